@@ -1,0 +1,115 @@
+// Package jsontree holds JSON as written: members in order, numbers as text,
+// and the offset of every value. A schema's identity depends on the first two,
+// and its error messages on the third.
+package jsontree
+
+// Kind is one of JSON's types.
+type Kind uint8
+
+// The kinds of JSON value.
+const (
+	Null Kind = iota
+	Bool
+	Number
+	String
+	Array
+	Object
+)
+
+func (k Kind) String() string {
+	return [...]string{"null", "boolean", "number", "string", "array", "object"}[k]
+}
+
+// Value is one JSON value.
+type Value struct {
+	Kind Kind
+	// Text is a String's decoded content, or the literal of a Null, Bool or Number.
+	Text string
+	// Items belong to an Array.
+	Items []*Value
+	// Members belong to an Object. A repeated key keeps its first place and its
+	// last value.
+	Members []Member
+	// Start and End are the value's byte offsets in the parsed text.
+	Start, End int
+}
+
+// Member is one key of an object with its value.
+type Member struct {
+	Key string
+	// KeyStart is the byte offset of the key's opening quote.
+	KeyStart int
+	Value    *Value
+}
+
+// Get returns an object's member, or nil. The receiver may be nil.
+func (v *Value) Get(key string) *Value {
+	if v != nil {
+		for i := range v.Members {
+			if v.Members[i].Key == key {
+				return v.Members[i].Value
+			}
+		}
+	}
+	return nil
+}
+
+// Append appends the value as compact JSON.
+func (v *Value) Append(dst []byte) []byte {
+	switch v.Kind {
+	case String:
+		return AppendString(dst, v.Text)
+	case Array:
+		dst = append(dst, '[')
+		for i, item := range v.Items {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = item.Append(dst)
+		}
+		return append(dst, ']')
+	case Object:
+		dst = append(dst, '{')
+		for i, member := range v.Members {
+			if i > 0 {
+				dst = append(dst, ',')
+			}
+			dst = member.Value.Append(append(AppendString(dst, member.Key), ':'))
+		}
+		return append(dst, '}')
+	default:
+		return append(dst, v.Text...)
+	}
+}
+
+func (v *Value) String() string { return string(v.Append(nil)) }
+
+// escapes maps a byte to the letter that follows its backslash, or to 0.
+var escapes = func() (table [256]byte) {
+	for c := range ' ' {
+		table[c] = 'u'
+	}
+	table['"'], table['\\'] = '"', '\\'
+	table['\b'], table['\f'], table['\n'], table['\r'], table['\t'] = 'b', 'f', 'n', 'r', 't'
+	return table
+}()
+
+// AppendString appends s, which must be UTF-8, as the JSON string that
+// Confluent writes: only quotes, backslashes and control characters are escaped.
+func AppendString[S string | []byte](dst []byte, s S) []byte {
+	const hex = "0123456789ABCDEF"
+	dst = append(dst, '"')
+	start := 0
+	for i := range len(s) {
+		letter := escapes[s[i]]
+		if letter == 0 {
+			continue
+		}
+		dst = append(append(dst, s[start:i]...), '\\', letter)
+		if letter == 'u' {
+			dst = append(dst, '0', '0', hex[s[i]>>4], hex[s[i]&15])
+		}
+		start = i + 1
+	}
+	return append(append(dst, s[start:]...), '"')
+}
