@@ -1,0 +1,50 @@
+// Package wire holds the primitives of Avro's binary encoding. It is exported
+// because code written by "kanon gen" imports it; programs use serde/avro.
+//
+// Every error that it makes is a *schemas.RecordError.
+package wire
+
+import (
+	"encoding/binary"
+	"math"
+)
+
+// AppendBool appends a boolean.
+func AppendBool(dst []byte, value bool) []byte {
+	var b byte
+	if value {
+		b = 1
+	}
+	return append(dst, b)
+}
+
+// AppendLong appends a long. Ints, counts, enum symbols and union branches
+// have the same encoding.
+func AppendLong(dst []byte, value int64) []byte {
+	u := uint64(value<<1) ^ uint64(value>>63)
+	for u >= 0x80 {
+		dst = append(dst, byte(u)|0x80)
+		u >>= 7
+	}
+	return append(dst, byte(u))
+}
+
+// AppendFloat appends a float.
+func AppendFloat(dst []byte, value float32) []byte {
+	return binary.LittleEndian.AppendUint32(dst, math.Float32bits(value))
+}
+
+// AppendDouble appends a double.
+func AppendDouble(dst []byte, value float64) []byte {
+	return binary.LittleEndian.AppendUint64(dst, math.Float64bits(value))
+}
+
+// AppendBytes appends bytes after their length.
+func AppendBytes(dst, value []byte) []byte {
+	return append(AppendLong(dst, int64(len(value))), value...)
+}
+
+// AppendString appends a string after its length.
+func AppendString(dst []byte, value string) []byte {
+	return append(AppendLong(dst, int64(len(value))), value...)
+}
