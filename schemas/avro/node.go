@@ -1,5 +1,14 @@
 package avro
 
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/kanon/kanon/internal/jsontree"
+)
+
 // Kind is one of Avro's types.
 type Kind uint8
 
@@ -51,6 +60,58 @@ type Node struct {
 	// Precision and Scale belong to "decimal".
 	Logical          string
 	Precision, Scale int
+
+	// written is the object that defines the type, if one does.
+	written *jsontree.Value
+	// places maps the names of many fields or symbols to their indexes.
+	places map[string]int
+}
+
+// fieldIndex returns the index of a record's field, or -1.
+func (n *Node) fieldIndex(name string) int {
+	if n.places == nil {
+		return slices.IndexFunc(n.Fields, func(f *Field) bool { return f.Name == name })
+	}
+	if i, ok := n.places[name]; ok && n.Kind == Record {
+		return i
+	}
+	return -1
+}
+
+// symbolIndex returns the index of an enum's symbol, or -1.
+func (n *Node) symbolIndex(symbol string) int {
+	if n.places == nil {
+		return slices.Index(n.Symbols, symbol)
+	}
+	if i, ok := n.places[symbol]; ok {
+		return i
+	}
+	return -1
+}
+
+// Label is what a union calls the type: its full name, or else its kind.
+func (n *Node) Label() string {
+	if n.Name != "" {
+		return n.Name
+	}
+	return n.Kind.String()
+}
+
+// String describes the type briefly, as in "array<string>" or "null | long".
+func (n *Node) String() string {
+	switch {
+	case n.Kind == Union:
+		names := make([]string, len(n.Branches))
+		for i, branch := range n.Branches {
+			names[i] = branch.String()
+		}
+		return cmp.Or(strings.Join(names, " | "), "empty union")
+	case n.Elem != nil:
+		return n.Kind.String() + "<" + n.Elem.String() + ">"
+	case n.Logical == "decimal":
+		return fmt.Sprintf("decimal(%d,%d)", n.Precision, n.Scale)
+	}
+	return cmp.Or(n.Name, n.Logical, n.Kind.String())
 }
 
 // Field is one field of a record.
@@ -61,4 +122,7 @@ type Field struct {
 	Type    *Node
 	// Default is the default as JSON text, or "" if there is none.
 	Default string
+
+	// written is the object that defines the field, and fallback its default.
+	written, fallback *jsontree.Value
 }
