@@ -1,0 +1,44 @@
+package jsonschema
+
+import (
+	"errors"
+	"sync"
+
+	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/schemas"
+)
+
+type schema struct {
+	source    schemas.Source
+	root      *jsonmodel.Node
+	canonical func() string
+}
+
+func newSchema(source schemas.Source, root *jsonmodel.Node, _ schemas.Limits) *schema {
+	return &schema{
+		source:    source,
+		root:      root,
+		canonical: sync.OnceValue(func() string { return jsonmodel.Canonical(root.Value) }),
+	}
+}
+
+// Root is what jsonmodel.Of looks for.
+func (s *schema) Root() *jsonmodel.Node { return s.root }
+
+func (s *schema) Format() schemas.Format { return Format{} }
+func (s *schema) Source() schemas.Source { return s.source }
+func (s *schema) Name() string           { return s.root.Annotation("title") }
+func (s *schema) Canonical() string      { return s.canonical() }
+func (s *schema) Normalized() string     { return jsonmodel.Sorted(s.root.Value) }
+
+// Identity heeds the order of keys, as Confluent does.
+func (s *schema) Identity() string { return s.canonical() }
+
+func (s *schema) Render(string) (string, error) { return "", nil }
+
+func (s *schema) Codec(string) (schemas.Codec, error) { return nil, errors.ErrUnsupported }
+
+func (s *schema) Select(payload []byte) (schemas.Codec, []byte, error) {
+	codec, err := s.Codec("")
+	return codec, payload, err
+}
