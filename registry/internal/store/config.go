@@ -1,0 +1,95 @@
+package store
+
+import (
+	"cmp"
+	"log/slog"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/registry"
+)
+
+// Machine is the state that the topic's records build. Its methods are never
+// called at the same time.
+type Machine interface {
+	// Apply takes committed records in order, tens of thousands at once during
+	// replay. The store does not use them again.
+	Apply(records []registry.Record)
+	// Repairs returns what a leader must commit before it takes writes, given
+	// the aborted records that no later committed record of the same key
+	// supersedes. The result may be split over several appends, in order.
+	Repairs(voided []registry.Record) []registry.Record
+}
+
+// Config says where the topic is. A zero value means the default.
+type Config struct {
+	// Client holds the seed brokers and whatever else connecting takes.
+	Client []kgo.Opt
+	Topic  string
+	Logger *slog.Logger
+
+	// ReplicationFactor is used if the topic has to be created. The default is
+	// 3, or the number of brokers if that is lower.
+	ReplicationFactor int
+	// TopicSettings are used if the topic has to be created, and without an
+	// Election also on a topic that exists.
+	TopicSettings map[string]string
+
+	// WriteTimeout bounds one append or catch-up. Kafka counts as away once it
+	// has not answered for this long.
+	WriteTimeout time.Duration
+	// InitTimeout is how long Open may go without progress.
+	InitTimeout time.Duration
+
+	// Election is nil for the bundled broker, whose directory lock is the fence.
+	Election *Election
+}
+
+// Election makes the node one of several on a Kafka cluster.
+type Election struct {
+	// Group is the Kafka group, and URL where other nodes reach this one.
+	Group, URL string
+	// Eligible lets the node lead. Unfenced has it write without transactions,
+	// so that a deposed leader's late record can overwrite a good one.
+	Eligible, Unfenced bool
+
+	SessionTimeout, HeartbeatInterval time.Duration
+}
+
+// The defaults. The names and the group's timing are Confluent's.
+const (
+	DefaultTopic          = "_schemas"
+	DefaultGroup          = "schema-registry"
+	DefaultSessionTimeout = 10 * time.Second
+	DefaultWriteTimeout   = 5 * time.Second
+	DefaultInitTimeout    = time.Minute
+
+	// bundledWriteTimeout only has to notice a disk that hangs.
+	bundledWriteTimeout = time.Minute
+)
+
+func (c Config) withDefaults() Config {
+	c.Topic = cmp.Or(c.Topic, DefaultTopic)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.InitTimeout = cmp.Or(c.InitTimeout, DefaultInitTimeout)
+	if c.Election == nil {
+		c.WriteTimeout = cmp.Or(c.WriteTimeout, bundledWriteTimeout)
+		return c
+	}
+	c.WriteTimeout = cmp.Or(c.WriteTimeout, DefaultWriteTimeout)
+	election := *c.Election
+	election.Group = cmp.Or(election.Group, DefaultGroup)
+	election.SessionTimeout = cmp.Or(election.SessionTimeout, DefaultSessionTimeout)
+	election.HeartbeatInterval = cmp.Or(election.HeartbeatInterval, election.SessionTimeout*3/10)
+	c.Election = &election
+	return c
+}
+
+// transactionalID is shared by all nodes on one topic, or "" without fencing.
+func (c Config) transactionalID() string {
+	if c.Election == nil || c.Election.Unfenced {
+		return ""
+	}
+	return "kanon-" + c.Topic
+}

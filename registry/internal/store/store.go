@@ -1,0 +1,269 @@
+// Package store keeps the registry's log in a Kafka topic. It follows the
+// topic, elects one writer among the nodes that share it, and has Kafka refuse
+// the writes of any earlier one.
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/kanon/kanon/registry"
+)
+
+// Store is a [registry.Log].
+type Store struct {
+	config  Config
+	machine Machine
+	topic   *topic
+	// member is nil without an election.
+	member *member
+
+	// running ends with Close, which waits for the tasks.
+	running context.Context
+	stop    context.CancelFunc
+	tasks   sync.WaitGroup
+
+	// writing is held for each use of the producer, and before applying.
+	writing  sync.Mutex
+	producer *producer
+
+	// applying is held for each call of the machine, and before mu.
+	applying sync.Mutex
+	// voided holds, by key, the aborted records that nothing supersedes.
+	voided map[string][]registry.Record
+
+	mu sync.Mutex
+	state
+	// changed is closed and replaced whenever state changes.
+	changed chan struct{}
+	// nextBarrier gathers the callers of CatchUp until its request is sent.
+	nextBarrier  *barrier
+	askingForEnd bool
+}
+
+var _ registry.Log = (*Store)(nil)
+
+// state is what the store's goroutines tell each other. See update and await.
+type state struct {
+	progress
+	maxAppendBytes     int
+	tombstoneRetention time.Duration
+
+	// term is set while this node may append.
+	term *term
+	// leader is the URL of the node that the last election chose, if any.
+	// electing is set while an election is under way or needed.
+	leader   string
+	electing bool
+	// firstElection is until when writes wait for the first leader.
+	firstElection time.Time
+	// lease is when the group gives this node up unless it hears from it.
+	lease time.Time
+
+	// broken lasts until a restart. The others end with their cause.
+	broken, badPolicy, away, cannotLead error
+}
+
+// stopped is why neither this node nor any other should write.
+func (s *state) stopped() error { return cmp.Or(s.broken, s.away, s.badPolicy) }
+
+// Status is a node's view of the log.
+type Status struct {
+	ClusterID string
+	// Leader is the URL of the elected node. It is "" if there is none, and
+	// with the bundled broker.
+	Leader  string
+	Leading bool
+	// Lag is the number of offsets known to be committed and not yet applied.
+	Lag int64
+	// Stale says that the node cannot follow the topic.
+	Stale bool
+	// Problem says why writes are stopped, or is "".
+	Problem string
+}
+
+var errClosed = errors.New("the registry is shutting down")
+
+// Open creates or checks the topic, and returns once machine has been given
+// its records. ctx bounds only that.
+func Open(ctx context.Context, config Config, machine Machine) (*Store, error) {
+	config = config.withDefaults()
+	client, err := newClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("the Kafka client's settings: %w", err)
+	}
+	s := &Store{
+		config: config, machine: machine, topic: newTopic(client, config.Topic),
+		voided: map[string][]registry.Record{}, changed: make(chan struct{}),
+	}
+	s.state = state{progress: progress{own: noWriter, lastForeign: -1, lastOwn: -1}, electing: true}
+	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
+	s.producer = newProducer(s.topic, config)
+	if err := s.start(ctx); err != nil {
+		s.Close()
+		return nil, cmp.Or(ctx.Err(), err)
+	}
+	return s, nil
+}
+
+func (s *Store) start(ctx context.Context) (err error) {
+	if s.config.Election != nil {
+		if s.member, err = newMember(s); err != nil {
+			return err
+		}
+	}
+	r, err := s.openTopic(ctx)
+	if err != nil {
+		return err
+	}
+	if err := r.replay(ctx, s.config.InitTimeout, s.apply); err != nil {
+		return err
+	}
+	s.firstElection = time.Now().Add(s.config.InitTimeout / 2)
+	s.tasks.Go(func() { s.follow(r) })
+	if s.member != nil {
+		s.tasks.Go(s.watchSettings)
+		s.tasks.Go(s.member.run)
+		return nil
+	}
+	s.tasks.Go(s.leadAlone)
+	return s.Lead(ctx)
+}
+
+func (s *Store) openTopic(ctx context.Context) (*reader, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.config.InitTimeout)
+	defer cancel()
+	if policy, given := s.config.TopicSettings["cleanup.policy"]; given && policy != "compact" {
+		return nil, fmt.Errorf("the schemas topic's cleanup.policy must be compact, not %s", policy)
+	}
+	if err := s.topic.prepare(ctx, s.config); err != nil {
+		return nil, err
+	}
+	current, err := s.topic.settings(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkPolicy(s.topic.name, current); err != nil {
+		return nil, err
+	}
+	s.adopt(current)
+	r, err := newReader(ctx, s.topic, s.config.WriteTimeout)
+	if err != nil {
+		return nil, err
+	}
+	s.applied, s.end = r.start, r.start
+	s.warnOfRisks(current, r.start)
+	return r, nil
+}
+
+func (s *Store) warnOfRisks(current settings, start int64) {
+	log := s.config.Logger.With("topic", s.topic.name)
+	if start > 0 {
+		log.Warn("the topic's first records have been deleted, so schemas may be missing", "first_offset", start)
+	}
+	if s.config.Election == nil {
+		return
+	}
+	if inSync := current.number("min.insync.replicas", 1); s.topic.replicas < 2 || inSync < 2 {
+		log.Warn("losing one broker can lose acknowledged schemas; use 3 replicas and min.insync.replicas=2",
+			"replicas", s.topic.replicas, "min.insync.replicas", inSync)
+	}
+	if current["unclean.leader.election.enable"] == "true" {
+		log.Warn("unclean.leader.election.enable is true, which can lose acknowledged schemas")
+	}
+	if s.config.Election.Unfenced {
+		log.Warn("fencing is off: a late write by a deposed leader can overwrite an acknowledged one")
+	}
+}
+
+// update changes the state and wakes everyone who awaits it.
+func (s *Store) update(change func()) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change()
+	close(s.changed)
+	s.changed = make(chan struct{})
+}
+
+// errPending is what a check returns to make await go on.
+var errPending = errors.New("pending")
+
+// await returns the first result of check, called under mu, other than errPending.
+func (s *Store) await(ctx context.Context, check func() error) error {
+	for {
+		s.mu.Lock()
+		err, changed := check(), s.changed
+		s.mu.Unlock()
+		if !errors.Is(err, errPending) {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return plainly(ctx.Err())
+		}
+	}
+}
+
+// snapshot returns a copy of the state.
+func (s *Store) snapshot() state {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.state
+}
+
+// report sets one of the state's problems, and logs when it comes and goes.
+func (s *Store) report(problem *error, err error, cured string) {
+	var was error
+	s.update(func() { was, *problem = *problem, err })
+	if err != nil && was == nil {
+		s.config.Logger.Error("writes are stopped", "cause", err)
+	} else if err == nil && was != nil {
+		s.config.Logger.Info(cured)
+	}
+}
+
+// Status returns at once.
+func (s *Store) Status() Status {
+	now := s.snapshot()
+	status := Status{
+		ClusterID: s.topic.clusterID, Leader: now.leader, Leading: s.leading(&now),
+		Lag: max(0, now.end-now.applied), Stale: now.broken != nil || now.away != nil,
+	}
+	if problem := cmp.Or(now.stopped(), now.cannotLead); problem != nil {
+		status.Problem = problem.Error()
+	}
+	return status
+}
+
+// MaxAppendBytes follows the topic's max.message.bytes.
+func (s *Store) MaxAppendBytes() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.maxAppendBytes
+}
+
+// Resign finishes the append under way and has another node elected. The store
+// goes on following, and Lead names the new leader. Without an election it does nothing.
+func (s *Store) Resign(ctx context.Context) error {
+	if s.member == nil {
+		return nil
+	}
+	return s.member.resign(ctx)
+}
+
+// Close leaves the group, and returns once the machine is no longer called.
+func (s *Store) Close() error {
+	s.stop()
+	s.update(func() { s.broken = errClosed })
+	s.tasks.Wait()
+	s.topic.client.Close()
+	if s.member != nil {
+		s.member.coordinator.client.Close()
+	}
+	return nil
+}
