@@ -40,9 +40,10 @@ type parser struct {
 	options Options
 	pos     int
 	// slab holds unused values; members and items hold those of open containers.
-	slab    []Value
-	members []Member
-	items   []*Value
+	slab     []Value
+	slabSize int
+	members  []Member
+	items    []*Value
 }
 
 func (p *parser) fail(offset int, format string, args ...any) error {
@@ -91,7 +92,8 @@ func (p *parser) skipComment() bool {
 func (p *parser) value(depth int) (*Value, error) {
 	c := p.peek()
 	if len(p.slab) == 0 {
-		p.slab = make([]Value, min(1+(len(p.text)-p.pos)/12, 128))
+		p.slabSize = min(p.slabSize+8, 128)
+		p.slab = make([]Value, p.slabSize)
 	}
 	v := &p.slab[0]
 	p.slab = p.slab[1:]
@@ -196,40 +198,6 @@ func distinct(members []Member) []Member {
 		kept = append(kept, member)
 	}
 	return kept
-}
-
-func (p *parser) quoted() (string, error) {
-	start, escaped, high := p.pos, false, byte(0)
-	for i := start + 1; i < len(p.text); i++ {
-		c := p.text[i]
-		high |= c
-		switch {
-		case c == '"':
-			p.pos = i + 1
-			text := p.text[start+1 : i]
-			if high >= utf8.RuneSelf && !utf8.ValidString(text) {
-				return "", p.fail(start, "the string is not valid UTF-8")
-			}
-			if escaped {
-				return p.unescape(start)
-			}
-			return text, nil
-		case c == '\\':
-			escaped = true
-			i++
-		case c < ' ':
-			return "", p.fail(i, "a string cannot hold the control character %q unescaped", c)
-		}
-	}
-	return "", p.fail(start, "the string is never closed")
-}
-
-func (p *parser) unescape(start int) (string, error) {
-	var text string
-	if err := json.Unmarshal([]byte(p.text[start:p.pos]), &text); err != nil {
-		return "", p.fail(start, "%v", err)
-	}
-	return text, nil
 }
 
 func (p *parser) number(v *Value) error {

@@ -83,33 +83,3 @@ func (v *Value) Append(dst []byte) []byte {
 }
 
 func (v *Value) String() string { return string(v.Append(nil)) }
-
-// escapes maps a byte to the letter that follows its backslash, or to 0.
-var escapes = func() (table [256]byte) {
-	for c := range ' ' {
-		table[c] = 'u'
-	}
-	table['"'], table['\\'] = '"', '\\'
-	table['\b'], table['\f'], table['\n'], table['\r'], table['\t'] = 'b', 'f', 'n', 'r', 't'
-	return table
-}()
-
-// AppendString appends s, which must be UTF-8, as the JSON string that
-// Confluent writes: only quotes, backslashes and control characters are escaped.
-func AppendString[S string | []byte](dst []byte, s S) []byte {
-	const hex = "0123456789ABCDEF"
-	dst = append(dst, '"')
-	start := 0
-	for i := range len(s) {
-		letter := escapes[s[i]]
-		if letter == 0 {
-			continue
-		}
-		dst = append(append(dst, s[start:i]...), '\\', letter)
-		if letter == 'u' {
-			dst = append(dst, '0', '0', hex[s[i]>>4], hex[s[i]&15])
-		}
-		start = i + 1
-	}
-	return append(append(dst, s[start:]...), '"')
-}

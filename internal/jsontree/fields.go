@@ -1,0 +1,72 @@
+package jsontree
+
+import (
+	"encoding/json"
+	"fmt"
+	"strconv"
+)
+
+// Fields reads typed members of one object. A missing or null member leaves its
+// target alone; the first member of a wrong type is kept for Err.
+type Fields struct {
+	Object *Value
+	text   string
+	err    error
+}
+
+// ParseFields parses text, which must be an object.
+func ParseFields(text string) (Fields, error) {
+	object, err := Parse(text, Options{MaxDepth: 32})
+	if err == nil && object.Kind != Object {
+		err = fmt.Errorf("expected a JSON object, found a JSON %s", object.Kind)
+	}
+	return Fields{Object: object, text: text}, err
+}
+
+// Err returns the first failure.
+func (f *Fields) Err() error { return f.err }
+
+func (f *Fields) get(key string) *Value {
+	if value := f.Object.Get(key); f.err == nil && value != nil && value.Kind != Null {
+		return value
+	}
+	return nil
+}
+
+// String returns a string member, or "".
+func (f *Fields) String(key string) string {
+	value := f.get(key)
+	if value == nil {
+		return ""
+	}
+	if value.Kind != String {
+		f.err = fmt.Errorf("%q must be a string, not a JSON %s", key, value.Kind)
+	}
+	return value.Text
+}
+
+// Int returns a 32-bit integer member, which may be quoted, or else missing.
+func (f *Fields) Int(key string, missing int) int {
+	value := f.get(key)
+	if value == nil {
+		return missing
+	}
+	n, err := strconv.ParseInt(value.Text, 10, 32)
+	if err != nil {
+		f.err = fmt.Errorf("%q must be a 32-bit integer", key)
+	}
+	return int(n)
+}
+
+// Decode returns a member as encoding/json decodes it, or the zero value.
+func Decode[T any](f *Fields, key string) (zero T) {
+	value := f.get(key)
+	if value == nil {
+		return zero
+	}
+	var target T
+	if err := json.Unmarshal([]byte(f.text[value.Start:value.End]), &target); err != nil {
+		f.err = fmt.Errorf("%q: %w", key, err)
+	}
+	return target
+}
