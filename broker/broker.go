@@ -1,0 +1,216 @@
+// Package broker is a durable, single-node Kafka broker that runs inside any Go
+// program. It serves topics, consumer groups and transactions to ordinary Kafka
+// clients, and acknowledges acks=all only after fsync.
+package broker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/broker/internal/catalog"
+	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/broker/internal/journal"
+	"github.com/kanon/kanon/broker/internal/partition"
+	"github.com/kanon/kanon/broker/internal/settings"
+	"github.com/kanon/kanon/broker/internal/txn"
+)
+
+// Broker is a Kafka broker. Its methods may be called concurrently.
+type Broker struct {
+	config    Config
+	settings  *settings.Broker
+	env       partition.Env
+	advertise address
+	clusterID string
+	lock      *flock.Flock
+
+	journal     *journal.Journal
+	topics      *catalog.Catalog
+	producerIDs *txn.IDs
+
+	// ctx ends when Close begins.
+	ctx         context.Context
+	stop        context.CancelFunc
+	starting    sync.Mutex // Orders the start of a task against Close.
+	tasks       sync.WaitGroup
+	connections atomic.Int64
+	close       func() error
+}
+
+// Open recovers the data directory and returns a broker that Dial can reach. It
+// does not listen; Serve does.
+func Open(config Config) (*Broker, error) {
+	b, err := newBroker(config, disk.OS, time.Now)
+	if err != nil {
+		return nil, err
+	}
+	if b.lock, err = lockDir(config.Dir); err != nil {
+		return nil, err
+	}
+	if err := b.recover(); err != nil {
+		return nil, errors.Join(err, b.lock.Close())
+	}
+	b.startMaintenance()
+	return b, nil
+}
+
+func newBroker(config Config, fs disk.FS, now func() time.Time) (b *Broker, err error) {
+	config.ProtectedTopics = slices.Clone(config.ProtectedTopics)
+	b = &Broker{config: config, env: partition.Env{FS: fs, Now: now, Logger: cmp.Or(config.Logger, slog.Default())}}
+	if b.settings, err = settings.ParseBroker(config.Settings); err != nil {
+		return nil, err
+	}
+	b.settings.CanValidate = config.Validator != nil
+	if config.Advertise != "" {
+		if b.advertise, err = parseAddress(config.Advertise); err != nil {
+			return nil, fmt.Errorf("the advertised address %q must be a host and a port", config.Advertise)
+		}
+	}
+	b.ctx, b.stop = context.WithCancel(context.Background())
+	b.close = sync.OnceValue(b.shutDown)
+	return b, nil
+}
+
+func (b *Broker) recover() (err error) {
+	if b.clusterID, err = prepareDir(b.env, b.config.Dir); err != nil {
+		return err
+	}
+	var state journal.State
+	if b.journal, state, err = journal.Open(b.env, filepath.Join(b.config.Dir, journalName)); err != nil {
+		return err
+	}
+	if b.topics, err = catalog.Open(b.env, filepath.Join(b.config.Dir, topicsName), b.journal, state, b.settings); err != nil {
+		b.journal.Log.Close()
+		return err
+	}
+	if err = b.checkTopics(); err == nil {
+		err = b.openCoordinators(state)
+	}
+	if err != nil {
+		b.closeLogs()
+	}
+	return err
+}
+
+func (b *Broker) openCoordinators(state journal.State) (err error) {
+	b.producerIDs, err = txn.OpenIDs(b.journal, state)
+	return err
+}
+
+func (b *Broker) checkTopics() error {
+	for _, t := range b.topics.All() {
+		if b.protected(t.Name) {
+			for _, log := range t.Logs {
+				if err := log.Scan(func(batch.Batch) error { return nil }); err != nil {
+					return err
+				}
+			}
+		} else if t.Settings.Validates() && b.config.Validator == nil {
+			b.env.Logger.Warn("a topic asks for validation, and refuses records since there is no schema registry", "topic", t.Name)
+		}
+	}
+	return nil
+}
+
+func (b *Broker) protected(topic string) bool {
+	return slices.Contains(b.config.ProtectedTopics, topic)
+}
+
+// start runs a task that Close waits for, unless Close has begun.
+func (b *Broker) start(task func()) bool {
+	b.starting.Lock()
+	defer b.starting.Unlock()
+	if b.ctx.Err() != nil {
+		return false
+	}
+	b.tasks.Go(task)
+	return true
+}
+
+// Serve answers the clients that connect to listener, which may be a TLS one,
+// and closes it. After Close it returns nil.
+func (b *Broker) Serve(listener net.Listener) error {
+	defer listener.Close()
+	defer context.AfterFunc(b.ctx, func() { listener.Close() })()
+	for {
+		socket, err := listener.Accept()
+		if err == nil {
+			b.admit(socket)
+			continue
+		}
+		if b.ctx.Err() != nil {
+			return nil
+		}
+		// Running out of file descriptors passes.
+		if passing, ok := errors.AsType[temporaryError](err); !ok || !passing.Temporary() {
+			return err
+		}
+		b.env.Logger.Warn("the broker cannot accept a connection", "error", err)
+		time.Sleep(250 * time.Millisecond)
+	}
+}
+
+type temporaryError interface {
+	error
+	Temporary() bool
+}
+
+func (b *Broker) admit(socket net.Conn) {
+	admitted := b.connections.Add(1) <= int64(b.settings.MaxConnections) && b.start(func() {
+		defer b.connections.Add(-1)
+		newConn(b, socket, false).serve()
+	})
+	if !admitted {
+		b.connections.Add(-1)
+		b.env.Logger.Debug("refusing a connection beyond max.connections", "client", socket.RemoteAddr())
+		socket.Close()
+	}
+}
+
+// Dial connects in process, whatever the address, and fits franz-go's kgo.Dialer.
+// The connection needs no authentication and may do anything, also to the
+// protected topics.
+func (b *Broker) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	client, server := net.Pipe()
+	if !b.start(newConn(b, server, true).serve) {
+		return nil, fmt.Errorf("the broker has stopped: %w", net.ErrClosed)
+	}
+	return client, nil
+}
+
+// Close drops all connections, makes every record durable, and unlocks the data
+// directory.
+func (b *Broker) Close() error { return b.close() }
+
+func (b *Broker) shutDown() error {
+	b.starting.Lock()
+	b.stop()
+	b.starting.Unlock()
+	b.tasks.Wait()
+	err := b.checkpoint(0)
+	b.closeLogs()
+	if b.lock != nil {
+		err = errors.Join(err, b.lock.Close())
+	}
+	return err
+}
+
+func (b *Broker) closeLogs() {
+	b.topics.Close()
+	b.journal.Log.Close()
+}

@@ -1,0 +1,98 @@
+package broker
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+)
+
+// Config is how a broker is set up. Only Dir is required.
+type Config struct {
+	// Dir is the data directory. It is created if missing, and locked against
+	// other brokers until Close.
+	Dir string
+	// Advertise is the host and port that clients are told to connect to. If it
+	// is empty, each is told the address that it connected to.
+	Advertise string
+	// ProtectedTopics can be created, written, trimmed, grown, reconfigured and
+	// deleted only through Dial. They are never validated, and Open checks them
+	// in full for damage.
+	ProtectedTopics []string
+	// Settings holds broker settings under Kafka's names, as docs/broker.md lists
+	// them. An unknown name is an error.
+	Settings map[string]string
+	// Validator checks the records of topics that ask for it. Without one, such
+	// topic settings are refused.
+	Validator Validator
+	// Access authenticates clients and grants them topics. Without one, there is
+	// no SASL and everything is allowed.
+	Access Access
+	// Logger defaults to slog.Default.
+	Logger *slog.Logger
+}
+
+// Validator decides whether keys and values may be stored.
+type Validator interface {
+	// Checker is called for each produced batch, once for keys and once for
+	// values as the topic asks. The result is called from one goroutine, for
+	// that batch only, so it may remember what it has looked up.
+	Checker(ctx context.Context, rule ValidationRule) Checker
+}
+
+// Checker says why a key or value, which is never null, must be refused. The
+// producer gets the error's text. It must not keep or change its arguments.
+type Checker func(data []byte, headers []Header) error
+
+// ErrValidatorUnavailable, wrapped in a Checker's error, means that no verdict
+// can be given now. The producer is told to try again.
+var ErrValidatorUnavailable = errors.New("records cannot be validated now")
+
+// ValidationRule is what a topic asks of its keys or of its values.
+type ValidationRule struct {
+	Topic string
+	// Key is true for keys and false for values.
+	Key bool
+	// Strategy is "TopicNameStrategy", "RecordNameStrategy" or "TopicRecordNameStrategy".
+	Strategy string
+	// Payload asks that the bytes be checked against the schema, and not only
+	// that its ID be registered under the right subject.
+	Payload bool
+}
+
+// Header is a record's header. Value is nil if it is null.
+type Header struct{ Key, Value []byte }
+
+// Right is something that a principal may do with a topic. None implies another.
+type Right int
+
+// The rights on a topic.
+const (
+	// Read covers fetching, and committing offsets.
+	Read Right = iota + 1
+	// Write covers producing.
+	Write
+	// Admin covers creating, deleting, trimming, growing and changing settings.
+	Admin
+)
+
+func (r Right) String() string {
+	return map[Right]string{Read: "read", Write: "write", Admin: "admin"}[r]
+}
+
+// Access authenticates clients and says what they may do. Its methods are called
+// concurrently, and never for connections from Dial.
+type Access interface {
+	// Password checks SASL PLAIN credentials.
+	Password(ctx context.Context, user, password string) (principal string, err error)
+	// Token checks a SASL OAUTHBEARER token.
+	Token(ctx context.Context, token string) (principal string, err error)
+	// Certificate reports whether a new connection may do without SASL, and as
+	// whom. The state is nil without TLS.
+	Certificate(state *tls.ConnectionState) (principal string, ok bool)
+	// Allow decides on an operation. A refusal is asked for once for each topic
+	// in a request, so it can be audited.
+	Allow(principal, topic string, right Right) bool
+	// Visible reports whether a topic, its settings and its offsets may be listed.
+	Visible(principal, topic string) bool
+}

@@ -1,0 +1,128 @@
+// Package journal keeps the broker's own state (topics, producer IDs, committed
+// offsets and transactions) as keys and JSON values in one compacted log.
+package journal
+
+import (
+	"encoding/json"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/broker/internal/partition"
+)
+
+// Small segments keep short what has to be read at start.
+var policy = partition.Policy{
+	SegmentBytes: 1 << 20, SegmentMillis: math.MaxInt64,
+	Compact: true, MinDirtyRatio: 0.5, MaxLagMillis: math.MaxInt64,
+}
+
+// Journal is the log of the broker's state.
+type Journal struct {
+	// Log is exposed for maintenance and closing.
+	Log *partition.Log
+	env partition.Env
+}
+
+// State is the latest value of every key.
+type State map[string][]byte
+
+// Change sets a key to a value's JSON, or deletes it if the value is nil.
+type Change struct {
+	Key   string
+	Value any
+}
+
+// Create makes an empty journal in dir.
+func Create(env partition.Env, dir string) error {
+	log, err := partition.Create(env, dir, policy)
+	if err == nil {
+		log.Close()
+	}
+	return err
+}
+
+// Open recovers and reads the journal in dir.
+func Open(env partition.Env, dir string) (*Journal, State, error) {
+	log, err := partition.Open(env, dir, policy)
+	if err != nil {
+		return nil, nil, err
+	}
+	state := State{}
+	err = log.Scan(func(b batch.Batch) error {
+		return b.Each(math.MaxInt32, func(record *batch.Record) error {
+			if record.Value == nil {
+				delete(state, string(record.Key))
+			} else {
+				state[string(record.Key)] = slices.Clone(record.Value)
+			}
+			return nil
+		})
+	})
+	if err != nil {
+		log.Close()
+		return nil, nil, err
+	}
+	return &Journal{log, env}, state, nil
+}
+
+// Load decodes the values whose keys start with prefix, by the rest of their keys.
+func Load[T any](state State, prefix string) (map[string]T, error) {
+	values := map[string]T{}
+	for key, data := range state {
+		if name, ok := strings.CutPrefix(key, prefix); ok {
+			var value T
+			if err := json.Unmarshal(data, &value); err != nil {
+				return nil, fmt.Errorf("the journal's entry %q cannot be read: %w", key, err)
+			}
+			values[name] = value
+		}
+	}
+	return values, nil
+}
+
+// Append writes changes that survive a crash together or not at all. They are
+// durable, with all earlier ones, once Sync of the result has returned.
+func (j *Journal) Append(changes ...Change) (end int64, err error) {
+	if len(changes) == 0 {
+		return 0, nil
+	}
+	records, now := make([]batch.Record, len(changes)), j.env.Now().UnixMilli()
+	for i, change := range changes {
+		records[i] = batch.Record{Key: []byte(change.Key), Timestamp: now}
+		if change.Value != nil {
+			if records[i].Value, err = json.Marshal(change.Value); err != nil {
+				return 0, err
+			}
+		}
+	}
+	receipt, err := j.Log.Append(batch.Build(batch.NoProducer, records...), false)
+	return receipt.Next, err
+}
+
+// Sync waits until the Append that returned end is durable. After a failure its
+// changes may or may not survive, and the journal takes no more.
+func (j *Journal) Sync(end int64) error { return j.Log.Sync(end) }
+
+// Write is Append and Sync.
+func (j *Journal) Write(changes ...Change) error {
+	end, err := j.Append(changes...)
+	if err != nil {
+		return err
+	}
+	return j.Sync(end)
+}
+
+// Unavailable turns a failure to store a coordinator's state into the error that
+// makes clients try again.
+func Unavailable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.New(kerr.CoordinatorNotAvailable, "%s", *fault.Message(err))
+}

@@ -1,0 +1,266 @@
+// Package partition keeps one partition's log on disk: segments of batches, and
+// a manifest that lists them and records a point up to which all is known, so
+// that recovery reads only what came later.
+package partition
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/broker/internal/disk"
+)
+
+// Policy is how a log is cut up and cleaned. Times are in milliseconds, and a
+// negative retention means no limit.
+type Policy struct {
+	SegmentBytes, SegmentMillis int64
+
+	Delete                          bool
+	RetentionBytes, RetentionMillis int64
+
+	Compact                    bool
+	MinDirtyRatio              float64
+	MinLagMillis, MaxLagMillis int64
+	TombstoneMillis            int64
+}
+
+// Env is what all the logs of a broker share.
+type Env struct {
+	FS     disk.FS
+	Now    func() time.Time
+	Logger *slog.Logger
+}
+
+// errClosed is what a client should hear of a log that was deleted under it.
+var errClosed = kerr.NotLeaderForPartition
+
+// Log is a partition. Its methods may be called concurrently.
+type Log struct {
+	env    Env
+	dir    string
+	policy atomic.Pointer[Policy]
+	closed atomic.Bool
+
+	// The locks are taken in this order.
+	cleaning   sync.Mutex // Held while sealed segments are chosen and removed.
+	committing sync.Mutex // Held to change the manifest or the list of segments.
+	syncing    sync.Mutex // Held to sync the active segment.
+	mu         sync.Mutex // Guards all below.
+
+	segments []*segment // Never empty; the last is the active one.
+	ledger   ledger
+	progress progress
+	start    int64
+	// synced is where the durable part ends, in offsets and in the active segment.
+	synced entry
+	// awaited is the end of the last batch that must be synced before it is
+	// read, and visible the end of what may be read.
+	awaited, visible int64
+	// checkpointed is the active segment's size in the manifest.
+	checkpointed int64
+	// failure stops all writes until the log is opened again.
+	failure  error
+	refusing bool // The last write failed, and that has been logged.
+	watchers map[chan<- struct{}]struct{}
+}
+
+// SetPolicy changes the policy from now on.
+func (l *Log) SetPolicy(policy Policy) { l.policy.Store(&policy) }
+
+func (l *Log) active() *segment { return l.segments[len(l.segments)-1] }
+func (l *Log) now() int64       { return l.env.Now().UnixMilli() }
+
+func (l *Log) writable() error {
+	if l.closed.Load() {
+		return errClosed
+	}
+	return l.failure
+}
+
+func (l *Log) fail(err error) error {
+	if l.failure == nil {
+		l.failure = fmt.Errorf("%s takes no writes until the broker is restarted: %w", l.dir, err)
+		l.env.Logger.Error("a partition takes no writes until the broker is restarted", "dir", l.dir, "error", err)
+	}
+	return l.failure
+}
+
+// Append stores a checked batch, giving it its offsets, unless it repeats one
+// that is stored. If durable, readers see it only after Sync, which the caller
+// must then call.
+func (l *Log) Append(b batch.Batch, durable bool) (Receipt, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	now := l.now()
+	for {
+		if err := l.writable(); err != nil {
+			return Receipt{}, err
+		}
+		if stored, err := l.ledger.check(b); err != nil {
+			return Receipt{}, err
+		} else if stored != nil {
+			return *stored, nil
+		}
+		active := l.active()
+		if !l.rollDue(b.Size(), now) {
+			break
+		}
+		l.mu.Unlock()
+		err := l.roll(active)
+		l.mu.Lock()
+		if err != nil {
+			return Receipt{}, l.refuse(b, err)
+		}
+	}
+	active := l.active()
+	b.Place(active.Next)
+	if err := active.write(b, now); err != nil {
+		if undo := active.data.Truncate(active.Size); undo != nil {
+			return Receipt{}, l.fail(errors.Join(err, undo))
+		}
+		return Receipt{}, l.refuse(b, err)
+	}
+	l.refusing = false
+	l.ledger.apply(b, now)
+	if durable {
+		l.awaited = active.Next
+	}
+	l.publish()
+	return receiptOf(b), nil
+}
+
+// refuse notes a write that failed but left the log sound, as on a full disk.
+func (l *Log) refuse(b batch.Batch, err error) error {
+	l.ledger.expect(b, l.now())
+	if !l.refusing && l.writable() == nil {
+		l.env.Logger.Error("a partition is refusing writes", "dir", l.dir, "error", err)
+	}
+	l.refusing = true
+	return err
+}
+
+// Expect notes that a batch was refused for now and will come again, so that
+// its producer's later batches cannot overtake it.
+func (l *Log) Expect(b batch.Batch) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.ledger.expect(b, l.now())
+}
+
+func (l *Log) rollDue(incoming, now int64) bool {
+	active, policy := l.active(), l.policy.Load()
+	maxAge := policy.SegmentMillis
+	if policy.Compact {
+		maxAge = min(maxAge, policy.MaxLagMillis)
+	}
+	return active.Size > 0 && (active.Size+incoming > policy.SegmentBytes || now-active.FirstWrite > maxAge)
+}
+
+// publish shows readers all that no longer waits for a sync.
+func (l *Log) publish() {
+	visible := max(l.visible, l.synced.offset)
+	if l.awaited <= l.synced.offset {
+		visible = l.active().Next
+	}
+	if visible != l.visible {
+		l.visible = visible
+		l.wake()
+	}
+}
+
+func (l *Log) wake() {
+	for watcher := range l.watchers {
+		select {
+		case watcher <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// Watch signals on a buffered channel whenever there may be more to read.
+func (l *Log) Watch(signal chan<- struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.watchers[signal] = struct{}{}
+}
+
+// Unwatch undoes Watch.
+func (l *Log) Unwatch(signal chan<- struct{}) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.watchers, signal)
+}
+
+// Sync returns once the offsets before next are durable. Callers that wait
+// together share one fsync.
+func (l *Log) Sync(next int64) error {
+	l.mu.Lock()
+	done := l.synced.offset >= next
+	l.mu.Unlock()
+	if done {
+		return nil
+	}
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	active := l.active()
+	end := entry{offset: active.Next, position: active.Size}
+	if l.synced.offset >= next {
+		return nil
+	}
+	if err := l.writable(); err != nil || l.synced == end {
+		return err
+	}
+	l.mu.Unlock()
+	err := active.data.Sync()
+	l.mu.Lock()
+	return l.finishSync(end, err)
+}
+
+// finishSync records how a sync of the active segment up to end went.
+func (l *Log) finishSync(end entry, err error) error {
+	active := l.active()
+	if err != nil {
+		// The kernel may now cache bytes that it will never write. Left in the
+		// file, they would pass the next recovery and vanish later.
+		l.visible = min(l.visible, l.synced.offset)
+		active.Next, active.Size = l.synced.offset, l.synced.position
+		return l.fail(errors.Join(err, active.data.Truncate(active.Size)))
+	}
+	l.synced = end
+	// The mark lets recovery tell damage from a torn tail. An older one is still true.
+	_ = active.index.put(syncedSlot, end)
+	l.publish()
+	return nil
+}
+
+// InTransaction reports whether a producer has a transaction open here.
+func (l *Log) InTransaction(producerID int64) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, open := l.ledger.Open[producerID]
+	return open
+}
+
+// Close waits for work in progress and closes the files, syncing nothing.
+func (l *Log) Close() {
+	if l.closed.Swap(true) {
+		return
+	}
+	for _, lock := range []*sync.Mutex{&l.cleaning, &l.committing, &l.syncing, &l.mu} {
+		lock.Lock()
+		defer lock.Unlock()
+	}
+	for _, s := range l.segments {
+		s.release()
+	}
+	l.wake()
+}

@@ -1,0 +1,145 @@
+package partition
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io/fs"
+	"path/filepath"
+	"slices"
+
+	"github.com/kanon/kanon/broker/internal/disk"
+)
+
+const manifestName = "manifest"
+
+// manifest is a log's state as of the end of its last extent. All that it
+// describes is durable before it is.
+type manifest struct {
+	Segments []extent `json:"segments"`
+	ledger
+	progress
+}
+
+func checksumLine(body []byte) []byte {
+	return fmt.Appendf(nil, "%08x\n", crc32.Checksum(body, castagnoli))
+}
+
+func emptyManifest() manifest {
+	return manifest{
+		Segments: []extent{emptyExtent(0, 0)},
+		ledger:   ledger{Producers: map[int64]producer{}, Open: map[int64]int64{}},
+	}
+}
+
+// readManifest reads a log's manifest. A log has none until it first needs one.
+func readManifest(files disk.FS, dir string) (manifest, error) {
+	m := emptyManifest()
+	path := filepath.Join(dir, manifestName)
+	data, err := disk.ReadFile(files, path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return m, nil
+	} else if err != nil {
+		return m, err
+	}
+	body, sum, _ := bytes.Cut(data, []byte("\n"))
+	if !bytes.Equal(sum, checksumLine(body)) {
+		return m, &DamageError{path, 0, errors.New("it does not match its checksum")}
+	}
+	err = json.Unmarshal(body, &m)
+	return m, err
+}
+
+func (l *Log) snapshot() manifest {
+	m := manifest{ledger: l.ledger.clone(), progress: l.progress}
+	for _, s := range l.segments {
+		m.Segments = append(m.Segments, s.extent)
+	}
+	return m
+}
+
+func (l *Log) writeManifest(m manifest) error {
+	body, err := json.Marshal(m)
+	if err != nil {
+		return err
+	}
+	return disk.Replace(l.env.FS, filepath.Join(l.dir, manifestName), slices.Concat(body, []byte("\n"), checksumLine(body)))
+}
+
+// commit writes a manifest of the present state as changed by edit, without
+// holding up appends. The caller holds l.committing.
+func (l *Log) commit(edit func(*manifest)) error {
+	l.mu.Lock()
+	m, active, err := l.snapshot(), l.active(), l.writable()
+	l.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	end := m.Segments[len(m.Segments)-1]
+	if err := errors.Join(l.Sync(end.Next), active.index.file.Sync()); err != nil {
+		return err
+	}
+	edit(&m)
+	err = l.writeManifest(m)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if errors.Is(err, disk.ErrUncertain) {
+		return l.fail(err)
+	} else if err == nil {
+		l.checkpointed = end.Size
+	}
+	return err
+}
+
+// Checkpoint moves the point that recovery starts from to the end of the log,
+// if more than slack bytes lie past it.
+func (l *Log) Checkpoint(slack int64) error {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	l.mu.Lock()
+	due := l.active().Size-l.checkpointed > slack && l.writable() == nil
+	l.mu.Unlock()
+	if !due {
+		return nil
+	}
+	return l.commit(func(*manifest) {})
+}
+
+// roll seals full, unless another caller has, and starts a new active segment.
+func (l *Log) roll(full *segment) error {
+	l.committing.Lock()
+	defer l.committing.Unlock()
+	l.syncing.Lock()
+	defer l.syncing.Unlock()
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil || l.active() != full || full.Size == 0 {
+		return err
+	}
+	if l.synced.offset < full.Next {
+		if err := l.finishSync(entry{offset: full.Next, position: full.Size}, full.data.Sync()); err != nil {
+			return err
+		}
+	}
+	next, err := openSegment(l.env.FS, l.env.FS.Create, l.dir, emptyExtent(full.Next, 0))
+	if err != nil {
+		return err
+	}
+	if err = errors.Join(full.index.file.Sync(), l.env.FS.SyncDir(l.dir)); err == nil {
+		m := l.snapshot()
+		m.Segments = append(m.Segments, next.extent)
+		err = l.writeManifest(m)
+	}
+	if errors.Is(err, disk.ErrUncertain) {
+		next.release()
+		return l.fail(err)
+	} else if err != nil {
+		next.discard()
+		return err
+	}
+	l.segments = append(l.segments, next)
+	l.synced.position, l.checkpointed = 0, 0
+	return nil
+}

@@ -1,0 +1,244 @@
+package partition
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+	"sync/atomic"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/broker/internal/buffers"
+	"github.com/kanon/kanon/broker/internal/disk"
+)
+
+const (
+	dataSuffix  = ".log"
+	indexSuffix = ".index"
+)
+
+// DamageError says that stored bytes are not what was written.
+type DamageError struct {
+	File     string
+	Position int64
+	Cause    error
+}
+
+func (e *DamageError) Error() string {
+	return fmt.Sprintf("%s is damaged at byte %d: %v", e.File, e.Position, e.Cause)
+}
+
+// Unwrap gives the error its Kafka code.
+func (e *DamageError) Unwrap() error { return kerr.CorruptMessage }
+
+// extent is what the manifest records of a segment. Times are in milliseconds.
+type extent struct {
+	// The segment covers the offsets from Base up to Next.
+	Base int64 `json:"base"`
+	Next int64 `json:"next"`
+	// Generation tells a compacted segment's files from those it replaces.
+	Generation   int64 `json:"generation"`
+	Size         int64 `json:"size"`
+	IndexEntries int64 `json:"indexEntries"`
+	MaxTimestamp int64 `json:"maxTimestamp"`
+	FirstWrite   int64 `json:"firstWrite"`
+	LastWrite    int64 `json:"lastWrite"`
+}
+
+func emptyExtent(base, generation int64) extent {
+	return extent{Base: base, Next: base, Generation: generation, MaxTimestamp: -1}
+}
+
+func (e extent) name() string { return fmt.Sprintf("%020d-%d", e.Base, e.Generation) }
+
+// age is the time since the latest timestamp, or since the last write if no
+// record has one.
+func (e extent) age(now int64) int64 {
+	if e.MaxTimestamp < 0 {
+		return now - e.LastWrite
+	}
+	return now - e.MaxTimestamp
+}
+
+// segment is a file of batches, exactly as consumers get them, and its index.
+type segment struct {
+	// extent and lastEntry change under the log's lock.
+	extent
+	lastEntry entry
+
+	fs    disk.FS
+	path  string // Without a suffix.
+	data  disk.File
+	index index
+	// The bytes from checked up to inherited were written before the log was
+	// opened, and have not been compared with their checksums since.
+	checked   atomic.Int64
+	inherited int64
+	// users counts the log and its readers. The last closes the files, and
+	// deletes them if they are obsolete.
+	users    atomic.Int32
+	obsolete atomic.Bool
+	// reported is set once a failed read has been logged.
+	reported atomic.Bool
+}
+
+// openSegment opens a segment's files with open, which is fs.Open or fs.Create.
+func openSegment(files disk.FS, open func(string) (disk.File, error), dir string, e extent) (*segment, error) {
+	s := &segment{extent: e, fs: files, path: filepath.Join(dir, e.name()), inherited: e.Size}
+	var err error
+	if s.data, err = open(s.path + dataSuffix); err != nil {
+		return nil, err
+	}
+	if s.index.file, err = open(s.path + indexSuffix); errors.Is(err, fs.ErrNotExist) {
+		s.index.file, err = files.Create(s.path + indexSuffix) // Reads only get slower.
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.data.Close())
+	}
+	s.users.Store(1)
+	return s, nil
+}
+
+func (s *segment) release() {
+	if s.users.Add(-1) > 0 {
+		return
+	}
+	// What matters has been synced, and the next Open deletes what is left over.
+	_, _ = s.data.Close(), s.index.file.Close()
+	if s.obsolete.Load() {
+		_, _ = s.fs.Remove(s.path+dataSuffix), s.fs.Remove(s.path+indexSuffix)
+	}
+}
+
+func (s *segment) discard() {
+	s.obsolete.Store(true)
+	s.release()
+}
+
+func (s *segment) write(b batch.Batch, now int64) error {
+	if _, err := s.data.WriteAt(b, s.Size); err != nil {
+		return err
+	}
+	s.extend(b, now)
+	return nil
+}
+
+// extend accounts for a batch that lies at the segment's end.
+func (s *segment) extend(b batch.Batch, now int64) {
+	if s.Size-s.lastEntry.position >= indexInterval {
+		// An entry that cannot be written only makes the index sparser.
+		if e := (entry{b.BaseOffset(), s.MaxTimestamp, s.Size}); s.index.put(s.IndexEntries, e) == nil {
+			s.lastEntry = e
+			s.IndexEntries++
+		}
+	}
+	if s.Size == 0 {
+		s.FirstWrite = now
+	}
+	s.Size += b.Size()
+	s.Next, s.MaxTimestamp, s.LastWrite = b.NextOffset(), max(s.MaxTimestamp, b.MaxTimestamp()), now
+}
+
+func (s *segment) damage(position int64, cause error) error {
+	return &DamageError{s.path + dataSuffix, position, cause}
+}
+
+// view is a segment as it was at one moment. It can be read without the log's
+// lock, and must be released.
+type view struct {
+	extent
+	lastEntry entry
+	segment   *segment
+}
+
+func (s *segment) view() view {
+	s.users.Add(1)
+	return view{s.extent, s.lastEntry, s}
+}
+
+func (v *view) release() { v.segment.release() }
+
+// errStop ends a scan early, without failure.
+var errStop = errors.New("stop scanning")
+
+// scan calls visit with each batch from an index entry on, checked against its
+// checksum. The batch is valid only during the call.
+func (v *view) scan(from entry, visit func(b batch.Batch, position int64) error) error {
+	return v.walk(from, true, visit)
+}
+
+// scanHeaders is scan, but reads only the batches' headers.
+func (v *view) scanHeaders(from entry, visit func(b batch.Batch, position int64) error) error {
+	return v.walk(from, false, visit)
+}
+
+func (v *view) walk(from entry, whole bool, visit func(batch.Batch, int64) error) error {
+	w := window{file: v.segment.data, end: v.Size, readAhead: indexInterval + batch.HeaderSize, buffer: buffers.Get(0)}
+	defer w.buffer.Release()
+	if whole {
+		w.readAhead = 256 << 10
+	}
+	for position, next := from.position, max(from.offset, v.Base); position < v.Size; {
+		b, err := v.batchAt(&w, position, next, whole)
+		if err == nil {
+			err = visit(b, position)
+		}
+		if errors.Is(err, errStop) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		position, next = position+b.Size(), b.NextOffset()
+	}
+	return nil
+}
+
+// batchAt reads the batch at a position, which follows the offsets before next.
+func (v *view) batchAt(w *window, position, next int64, whole bool) (batch.Batch, error) {
+	b, err := w.read(position, batch.HeaderSize)
+	if err == nil {
+		if err := b.CheckHeader(); err != nil {
+			return nil, v.segment.damage(position, err)
+		}
+		// No checksum covers the base offset. Only compaction leaves gaps.
+		if b.BaseOffset() < next || b.BaseOffset() >= v.Next || b.BaseOffset() > next && v.Generation == 0 {
+			return nil, v.segment.damage(position, fmt.Errorf("offset %d stands where %d should", b.BaseOffset(), next))
+		}
+		if whole || position+b.Size() > v.Size {
+			b, err = w.read(position, b.Size())
+		}
+	}
+	switch {
+	case errors.Is(err, io.EOF):
+		return nil, v.segment.damage(position, errors.New("the batch runs past the end of the file"))
+	case err == nil && whole && !b.Intact():
+		return nil, v.segment.damage(position, errors.New("the batch does not match its checksum"))
+	}
+	return b, err
+}
+
+// window reads forwards through a file in few calls.
+type window struct {
+	file                  disk.File
+	start, end, readAhead int64
+	buffer                *buffers.Buffer
+}
+
+func (w *window) read(position, size int64) (batch.Batch, error) {
+	if position+size > w.end {
+		return nil, io.EOF
+	}
+	if position+size > w.start+int64(len(w.buffer.Bytes)) {
+		w.start = position
+		w.buffer.Resize(0)
+		w.buffer.Resize(int(min(max(size, w.readAhead), w.end-position)))
+		n, err := w.file.ReadAt(w.buffer.Bytes, position)
+		if w.buffer.Resize(n); int64(n) < size {
+			return nil, err
+		}
+	}
+	return w.buffer.Bytes[position-w.start:][:size], nil
+}

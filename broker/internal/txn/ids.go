@@ -1,0 +1,40 @@
+package txn
+
+import (
+	"sync"
+
+	"github.com/kanon/kanon/broker/internal/journal"
+)
+
+const (
+	idsKey = "producer-ids"
+	// idBlock is how many IDs one write to the journal reserves.
+	idBlock = 1000
+)
+
+// IDs hands out producer IDs, never the same one twice.
+type IDs struct {
+	journal     *journal.Journal
+	mu          sync.Mutex
+	next, limit int64
+}
+
+// OpenIDs carries on after every ID that may have been handed out.
+func OpenIDs(j *journal.Journal, state journal.State) (*IDs, error) {
+	stored, err := journal.Load[int64](state, idsKey)
+	return &IDs{journal: j, next: stored[""], limit: stored[""]}, err
+}
+
+// Next returns a new producer ID.
+func (s *IDs) Next() (int64, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.next == s.limit {
+		if err := s.journal.Write(journal.Change{Key: idsKey, Value: s.limit + idBlock}); err != nil {
+			return -1, journal.Unavailable(err)
+		}
+		s.limit += idBlock
+	}
+	s.next++
+	return s.next - 1, nil
+}

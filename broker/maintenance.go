@@ -1,0 +1,63 @@
+package broker
+
+import (
+	"errors"
+	"time"
+
+	"github.com/kanon/kanon/broker/internal/partition"
+)
+
+// A log is checkpointed once it has grown by checkpointBytes, which bounds what
+// recovery reads.
+const (
+	checkpointBytes = 8 << 20
+	checkpointPoll  = time.Second
+)
+
+func (b *Broker) startMaintenance() {
+	b.every(checkpointPoll, "checkpointing", func() error { return b.checkpoint(checkpointBytes) })
+	b.every(b.settings.CheckpointInterval, "checkpointing", func() error { return b.checkpoint(0) })
+	b.every(b.settings.CleanerBackoff, "compaction", b.compact)
+	b.every(b.settings.RetentionInterval, "retention", b.expire)
+}
+
+// every repeats a job until Close. A failure that repeats is logged once.
+func (b *Broker) every(pause time.Duration, name string, job func() error) {
+	b.start(func() {
+		for failing := false; ; {
+			select {
+			case <-b.ctx.Done():
+				return
+			case <-time.After(pause):
+			}
+			err := job()
+			if err != nil && !failing {
+				b.env.Logger.Error("background work failed and will be tried again", "work", name, "error", err)
+			}
+			failing = err != nil
+		}
+	})
+}
+
+func (b *Broker) eachLog(job func(*partition.Log) error) error {
+	failures := []error{job(b.journal.Log)}
+	for _, t := range b.topics.All() {
+		for _, log := range t.Logs {
+			failures = append(failures, job(log))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (b *Broker) checkpoint(slack int64) error {
+	return b.eachLog(func(log *partition.Log) error { return log.Checkpoint(slack) })
+}
+
+func (b *Broker) compact() error {
+	maxKeys := int(b.settings.CleanerBytes / partition.KeyCost)
+	return b.eachLog(func(log *partition.Log) error { return log.Compact(b.ctx, maxKeys) })
+}
+
+func (b *Broker) expire() error {
+	return b.eachLog(func(log *partition.Log) error { return log.Expire(b.settings.ProducerExpiry.Milliseconds()) })
+}

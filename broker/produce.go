@@ -1,0 +1,184 @@
+package broker
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/twmb/franz-go/pkg/kbin"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/broker/internal/partition"
+)
+
+const (
+	acksNone   = 0
+	acksLeader = 1
+	acksAll    = -1
+
+	// maxProduceEntries bounds the topics and partitions of one request.
+	maxProduceEntries = 100_000
+)
+
+type produceResult = kmsg.ProduceResponseTopicPartition
+
+// readProduce decodes a produce request, leaving its records in place. Unlike
+// kmsg it caps the number of entries, as such a request may be very large.
+func readProduce(h header, r *kbin.Reader) (*kmsg.ProduceRequest, error) {
+	request := &kmsg.ProduceRequest{Version: h.version}
+	nullableString, plainString, bytes, arrayLen, skipTags := r.NullableString, r.String, r.NullableBytes, r.ArrayLen, func() {}
+	if h.flexible {
+		nullableString, plainString, bytes, arrayLen = r.CompactNullableString, r.CompactString, r.CompactNullableBytes, r.CompactArrayLen
+		skipTags = func() { kmsg.SkipTags(r) }
+	}
+	room := maxProduceEntries
+	count := func() int {
+		n := max(0, int(arrayLen()))
+		if room -= n; room < 0 {
+			return 0
+		}
+		return n
+	}
+	if h.version >= 3 {
+		request.TransactionID = nullableString()
+	}
+	request.Acks, request.TimeoutMillis = r.Int16(), r.Int32()
+	request.Topics = make([]kmsg.ProduceRequestTopic, count())
+	for i := range request.Topics {
+		topic := &request.Topics[i]
+		topic.Topic, topic.Partitions = plainString(), make([]kmsg.ProduceRequestTopicPartition, count())
+		for j := range topic.Partitions {
+			topic.Partitions[j].Partition, topic.Partitions[j].Records = r.Int32(), bytes()
+			skipTags()
+		}
+		skipTags()
+	}
+	if skipTags(); room < 0 || !r.Ok() {
+		return nil, violation("a Produce request cannot be read, or has over %d entries", maxProduceEntries)
+	}
+	return request, nil
+}
+
+// unsynced is a stored batch whose result stands only once it is durable.
+type unsynced struct {
+	log    *partition.Log
+	next   int64
+	result *produceResult
+}
+
+func (c *conn) produce(h header, r *kbin.Reader) error {
+	request, err := readProduce(h, r)
+	if err != nil {
+		return err
+	}
+	var (
+		response = &kmsg.ProduceResponse{Version: h.version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))}
+		waiting  []unsynced
+		failure  error
+	)
+	for i, topic := range request.Topics {
+		results := make([]produceResult, len(topic.Partitions))
+		response.Topics[i] = kmsg.ProduceResponseTopic{Topic: topic.Topic, Partitions: results}
+		t := c.topicFor(topic.Topic, Write)
+		durable := t.err == nil && (t.Settings.FlushEveryBatch || request.Acks == acksAll && c.settings.FsyncBeforeAck)
+		for j, part := range topic.Partitions {
+			result := &results[j]
+			result.Default()
+			result.Partition = part.Partition
+			receipt, err := c.store(request, t, part, durable)
+			if err != nil {
+				failure = err
+				failProduce(result, err)
+				continue
+			}
+			result.BaseOffset, result.LogStartOffset = receipt.Offset, t.Log(part.Partition).Bounds().Start
+			if t.Settings.AppendTime {
+				result.LogAppendTime = receipt.MaxTimestamp
+			}
+			if durable {
+				waiting = append(waiting, unsynced{t.Log(part.Partition), receipt.Next, result})
+			}
+		}
+	}
+	finish := func() error {
+		if syncAll(waiting); request.Acks == acksNone {
+			return nil
+		}
+		return c.reply(h, response)
+	}
+	if len(waiting) > 0 || c.pipeline != nil {
+		c.later(finish)
+	} else if err := finish(); err != nil {
+		return err
+	}
+	if request.Acks == acksNone && failure != nil {
+		return fmt.Errorf("a produce request with acks=0 failed: %w", failure) // Closing is the only signal.
+	}
+	return nil
+}
+
+func failProduce(result *produceResult, err error) {
+	result.BaseOffset, result.ErrorCode, result.ErrorMessage = -1, fault.Code(err), fault.Message(err)
+	if refused, ok := errors.AsType[*refusedRecords](err); ok {
+		result.ErrorRecords = refused.records
+	}
+}
+
+// syncAll syncs the logs side by side, which lets the file system share the work.
+func syncAll(waiting []unsynced) {
+	const mostAtOnce = 16
+	syncEvery := func(first int) {
+		for i := first; i < len(waiting); i += mostAtOnce {
+			if err := waiting[i].log.Sync(waiting[i].next); err != nil {
+				failProduce(waiting[i].result, err)
+			}
+		}
+	}
+	var others sync.WaitGroup
+	for first := 1; first < min(len(waiting), mostAtOnce); first++ {
+		others.Go(func() { syncEvery(first) })
+	}
+	syncEvery(0)
+	others.Wait()
+}
+
+// store checks one partition's batch and appends it.
+func (c *conn) store(request *kmsg.ProduceRequest, t target, part kmsg.ProduceRequestTopicPartition, durable bool) (partition.Receipt, error) {
+	log, err := t.partition(part.Partition, 0)
+	if err != nil {
+		return partition.Receipt{}, err
+	}
+	b, err := parseProduced(request, t, part.Records)
+	if err != nil {
+		return partition.Receipt{}, err
+	}
+	if err := c.checkRecords(t.Topic, b); err != nil {
+		if errors.Is(err, kerr.NotEnoughReplicas) {
+			log.Expect(b)
+		}
+		return partition.Receipt{}, err
+	}
+	if b.Transactional() {
+		return partition.Receipt{}, kerr.InvalidTxnState
+	}
+	return log.Append(b, durable)
+}
+
+func parseProduced(request *kmsg.ProduceRequest, t target, data []byte) (batch.Batch, error) {
+	switch {
+	case request.Version < 3:
+		return nil, kerr.UnsupportedVersion
+	case request.Acks != acksAll && request.Acks != acksLeader && request.Acks != acksNone:
+		return nil, kerr.InvalidRequiredAcks
+	case int64(len(data)) > t.Settings.MaxBatchBytes:
+		return nil, fault.New(kerr.MessageTooLarge, "the batch has %d bytes, over the topic's max.message.bytes (%d)", len(data), t.Settings.MaxBatchBytes)
+	}
+	b, err := batch.Parse(data)
+	if err == nil && b.Codec() == batch.Zstd && request.Version < 7 {
+		return nil, kerr.UnsupportedCompressionType
+	}
+	return b, err
+}
