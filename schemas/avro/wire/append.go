@@ -48,3 +48,11 @@ func AppendBytes(dst, value []byte) []byte {
 func AppendString(dst []byte, value string) []byte {
 	return append(AppendLong(dst, int64(len(value))), value...)
 }
+
+// AppendCount starts an array or map of count items, which a zero byte ends.
+func AppendCount(dst []byte, count int) []byte {
+	if count == 0 {
+		return dst
+	}
+	return AppendLong(dst, int64(count))
+}

@@ -44,3 +44,11 @@ func within(err error, path string) error {
 
 // TooDeep returns the error for a value nested beyond the limit.
 func TooDeep() error { return Errorf("the record is nested deeper than the nesting limit allows") }
+
+// NoSymbol returns the error for a value that is not one of an enum's symbols.
+func NoSymbol(value, enum string) error {
+	return Errorf("%.64q is not a symbol of enum %s", value, enum)
+}
+
+// NotOneBranch returns the error for a union that has count branches set.
+func NotOneBranch(count int) error { return Errorf("%d branches of the union are set, not one", count) }

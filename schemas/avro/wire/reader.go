@@ -96,6 +96,19 @@ func (r *Reader) tooBig() bool {
 	return false
 }
 
+// Detour runs read on other input, such as a field's default, under what is
+// left of the limits.
+func (r *Reader) Detour(data []byte, read func()) {
+	if r.err != nil {
+		return
+	}
+	saved := *r
+	r.data, r.pos, r.text, r.textEnd = data, 0, "", 0
+	if read(); r.err == nil {
+		r.data, r.pos, r.text, r.textEnd = saved.data, saved.pos, saved.text, saved.textEnd
+	}
+}
+
 // Bool reads a boolean.
 func (r *Reader) Bool() bool {
 	if pos := r.pos; uint(pos) < uint(len(r.data)) {
