@@ -1,0 +1,77 @@
+// Package binding is the contract between package serde, which frames records
+// and talks to the registry, and the packages that encode and decode them.
+package binding
+
+import (
+	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/schemas"
+)
+
+// Local describes the schema of a Go type.
+type Local struct {
+	Format schemas.Format
+	// Derive gives the type's schema if no option does. It may be nil. A
+	// reference with a Source and no Version is registered or looked up, depth
+	// first, under its Subject, or under its Name if it has no Subject.
+	Derive func() (schemas.Source, error)
+	// Message is the argument of Schema.Codec. Without a schema, it is also
+	// the record name.
+	Message string
+}
+
+// Encoder binds a Go type to a serializer.
+type Encoder[T any] struct {
+	Local
+	// Checker compares the local schema with one chosen by ID or as the latest.
+	Checker compat.Checker
+	// Plan runs once for each topic. If the local schema needs no registry, it
+	// first runs in the constructor, with that schema as the target.
+	Plan func(Encoding) (Encode[T], error)
+}
+
+// Encoding is what an Encoder plans for.
+type Encoding struct {
+	// Local is the Go type's schema, or nil if it has none.
+	Local schemas.Schema
+	// Target is the schema whose ID the frame carries. It is Local itself
+	// unless their identities differ.
+	Target schemas.Schema
+	// Codec is Target's codec for the message.
+	Codec  schemas.Codec
+	Limits schemas.Limits
+}
+
+// Encode appends the body of a value that is not nil, without the selector. It
+// must be safe for concurrent use. Its errors are reported as bad records.
+type Encode[T any] = func(dst []byte, value *T) ([]byte, error)
+
+// Decoder binds a Go type to a deserializer.
+type Decoder[T any] struct {
+	Local
+	// ChecksName says that a Decode fails on a record of another name. Among
+	// several event types, those that do are tried in turn on records whose
+	// schema has no single name, such as an Avro union.
+	ChecksName bool
+	// Plan runs once for each topic, writer schema and selector. Its error
+	// means that no such record can be read, and is remembered. If the local
+	// schema needs no registry, it first runs in the constructor, with that
+	// schema as the writer.
+	Plan func(Decoding) (Decode[T], error)
+}
+
+// Decoding is what a Decoder plans for.
+type Decoding struct {
+	// Local is the Go type's schema, or nil if it has none.
+	Local schemas.Schema
+	// Latest is the reader schema under UseLatest, and otherwise nil.
+	Latest schemas.Schema
+	Writer schemas.Schema
+	// Codec is Writer's codec for the frame's selector.
+	Codec  schemas.Codec
+	Limits schemas.Limits
+}
+
+// Decode overwrites into, which may hold an earlier record, and keeps no
+// reference to body. It must be safe for concurrent use. Its errors are
+// reported as bad records.
+type Decode[T any] = func(body []byte, into *T) error

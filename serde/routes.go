@@ -1,0 +1,166 @@
+package serde
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// scanLimit is the most routes for which a scan beats a map.
+	scanLimit = 8
+	// refreshPatience is how long one call waits for an expired route's
+	// successor before it goes on with the old one.
+	refreshPatience = 500 * time.Millisecond
+)
+
+// route is all that the records of one topic and frame prefix need. P is the
+// plan that encodes or decodes them.
+type route[P any] struct {
+	topic string
+	// prefix is a frame's head and selector. A serializer's routes have none.
+	prefix string
+	plan   P
+	// expired is set by a timer, so that no record pays for reading the clock.
+	expired atomic.Bool
+	// failing is set once a refresh has found the registry unavailable.
+	failing atomic.Bool
+	build   func(context.Context) (P, error)
+}
+
+// matches takes a whole frame for data. No prefix starts another, as a head has
+// a fixed size and a selector says how long it is.
+func (r *route[P]) matches(topic string, data []byte) bool {
+	return len(data) >= len(r.prefix) && string(data[:len(r.prefix)]) == r.prefix && r.topic == topic
+}
+
+type routeKey struct{ topic, head string }
+
+// routeTable never changes once it is published.
+type routeTable[P any] struct {
+	// all runs from oldest to newest.
+	all   []*route[P]
+	index map[routeKey][]*route[P]
+}
+
+// routes is a bounded set of routes that is read without a lock.
+type routes[P any] struct {
+	table  atomic.Pointer[routeTable[P]]
+	mutex  sync.Mutex
+	size   int
+	ttl    time.Duration
+	builds *cache[*route[P]]
+}
+
+// init prepares the set. Its routes expire only if they follow a latest version.
+func (rs *routes[P]) init(config *clientConfig, follow bool) {
+	rs.table.Store(&routeTable[P]{})
+	rs.size, rs.builds = config.cacheSize, newCache[*route[P]](config)
+	if follow {
+		rs.ttl = config.latestTTL
+	}
+}
+
+// find returns the route for a frame, or nil.
+func (rs *routes[P]) find(topic string, data []byte) *route[P] {
+	table := rs.table.Load()
+	candidates := table.all
+	if table.index != nil {
+		candidates = table.index[routeKey{topic, string(data[:min(headSize(data), len(data))])}]
+	}
+	for _, r := range candidates {
+		if r.matches(topic, data) {
+			return r
+		}
+	}
+	return nil
+}
+
+// add returns the route for a prefix, built once for all callers that lack it.
+func (rs *routes[P]) add(ctx context.Context, topic string, prefix []byte, build func(context.Context) (P, error)) (*route[P], error) {
+	// The caller's buffer may change while the build goes on without it.
+	own := string(prefix)
+	return rs.builds.load(ctx, own+topic, 0, func(ctx context.Context) (*route[P], error) {
+		if r := rs.find(topic, []byte(own)); r != nil {
+			return r, nil
+		}
+		plan, err := build(ctx)
+		if err != nil {
+			return nil, err
+		}
+		r := &route[P]{topic: topic, prefix: own, plan: plan, build: build}
+		rs.replace(nil, r)
+		return r, nil
+	})
+}
+
+// refresh returns the successor of an expired route, or the route itself if the
+// registry does not answer soon. Only one caller waits.
+func (rs *routes[P]) refresh(ctx context.Context, old *route[P]) (*route[P], error) {
+	if !old.expired.CompareAndSwap(true, false) {
+		return old, nil
+	}
+	var next *route[P]
+	var err error
+	done, failing := make(chan struct{}), old.failing.Load()
+	go func() {
+		defer close(done)
+		next, err = rs.rebuild(context.WithoutCancel(ctx), old)
+	}()
+	if failing {
+		return old, nil
+	}
+	select {
+	case <-done:
+		return next, err
+	case <-ctx.Done():
+	case <-time.After(refreshPatience):
+	}
+	return old, nil
+}
+
+func (rs *routes[P]) rebuild(ctx context.Context, old *route[P]) (*route[P], error) {
+	plan, err := old.build(ctx)
+	switch {
+	case err == nil:
+		next := &route[P]{topic: old.topic, prefix: old.prefix, plan: plan, build: old.build}
+		rs.replace(old, next)
+		return next, nil
+	case passing(err):
+		old.failing.Store(true)
+		rs.arm(old)
+		return old, nil
+	default:
+		rs.replace(old, nil)
+		return nil, err
+	}
+}
+
+func (rs *routes[P]) arm(r *route[P]) {
+	if rs.ttl > 0 {
+		time.AfterFunc(rs.ttl, func() { r.expired.Store(true) })
+	}
+}
+
+// replace publishes a table without old and with next; either may be nil. The
+// oldest route makes room.
+func (rs *routes[P]) replace(old, next *route[P]) {
+	rs.mutex.Lock()
+	defer rs.mutex.Unlock()
+	all := slices.DeleteFunc(slices.Clone(rs.table.Load().all), func(r *route[P]) bool { return r == old })
+	if next != nil {
+		all = append(all[max(0, len(all)+1-rs.size):], next)
+		rs.arm(next)
+	}
+	table := &routeTable[P]{all: all}
+	if len(all) > scanLimit {
+		table.index = make(map[routeKey][]*route[P], len(all))
+		for _, r := range all {
+			key := routeKey{r.topic, r.prefix[:headSize([]byte(r.prefix))]}
+			table.index[key] = append(table.index[key], r)
+		}
+	}
+	rs.table.Store(table)
+}
