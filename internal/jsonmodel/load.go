@@ -171,6 +171,10 @@ func (l *loader) node(d *Document, v *jsontree.Value) *Node {
 			_ = k.general() || k.scalar() || k.array() || k.object()
 		}
 	}
+	n.RequiredPlaces = make([]int, len(n.Required))
+	for i, name := range n.Required {
+		n.RequiredPlaces[i] = n.Place(name)
+	}
 	if n.Tuple != nil && d.Draft < Draft2020 {
 		n.Rest = n.AdditionalItems
 	}

@@ -134,6 +134,8 @@ type Node struct {
 	Dependencies                                     []Dependency
 	PropertyCount                                    Span
 
+	// RequiredPlaces holds, in a loaded node, the Place of each required name.
+	RequiredPlaces []int
 	// places indexes Properties if there are many.
 	places map[string]int
 }
@@ -206,6 +208,11 @@ func (n *Node) Annotation(keyword string) string {
 		return value.Text
 	}
 	return ""
+}
+
+// AppliesOthers reports whether the node has Conjuncts or Alternatives.
+func (n *Node) AppliesOthers() bool {
+	return n.Ref != nil || n.AllOf != nil || n.AnyOf != nil || n.OneOf != nil || n.If != nil || n.DynamicRef != nil || n.Dependencies != nil
 }
 
 // Conjuncts returns the schemas that always apply to the node's own value.

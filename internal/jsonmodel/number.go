@@ -4,6 +4,7 @@ import (
 	"math/big"
 	"strconv"
 	"strings"
+	"sync/atomic"
 )
 
 // Limits on a number in a record, which keep exact arithmetic cheap. The first
@@ -21,6 +22,7 @@ type Number struct {
 	Text string
 	// Float is the nearest float64, which may be infinite.
 	Float float64
+	rat   atomic.Pointer[big.Rat]
 }
 
 // NewNumber takes a JSON number.
@@ -29,12 +31,15 @@ func NewNumber(text string) *Number {
 	return &Number{Text: text, Float: float}
 }
 
-// Rat returns the exact value, or nil for a nil number.
+// Rat returns the exact value, which must not be changed, or nil for a nil number.
 func (n *Number) Rat() *big.Rat {
 	if n == nil {
 		return nil
 	}
-	return Rat(n.Text)
+	if n.rat.Load() == nil {
+		n.rat.Store(Rat(n.Text))
+	}
+	return n.rat.Load()
 }
 
 // Rat returns the value of a JSON number. A huge exponent is cut down to one

@@ -84,13 +84,14 @@ type ValueSet struct {
 	Values  []*jsontree.Value
 	strings map[string]bool
 	others  map[string]bool
+	kinds [jsontree.Object + 1]bool
 }
 
 // NewValueSet indexes values.
 func NewValueSet(values ...*jsontree.Value) *ValueSet {
 	set := &ValueSet{Values: values, strings: map[string]bool{}, others: map[string]bool{}}
 	for _, value := range values {
-		if value.Kind == jsontree.String {
+		if set.kinds[value.Kind] = true; value.Kind == jsontree.String {
 			set.strings[value.Text] = true
 		} else {
 			set.others[Key(value)] = true
@@ -98,6 +99,9 @@ func NewValueSet(values ...*jsontree.Value) *ValueSet {
 	}
 	return set
 }
+
+// HasKind reports whether the set holds any value of a kind.
+func (s *ValueSet) HasKind(kind jsontree.Kind) bool { return s.kinds[kind] }
 
 // HasString reports whether the set holds the string with that content.
 func (s *ValueSet) HasString(content []byte) bool { return s.strings[string(content)] }
@@ -107,5 +111,5 @@ func (s *ValueSet) Has(v *jsontree.Value) bool {
 	if v.Kind == jsontree.String {
 		return s.strings[v.Text]
 	}
-	return len(s.others) > 0 && s.others[Key(v)]
+	return s.kinds[v.Kind] && s.others[Key(v)]
 }
