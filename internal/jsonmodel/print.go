@@ -84,7 +84,7 @@ type ValueSet struct {
 	Values  []*jsontree.Value
 	strings map[string]bool
 	others  map[string]bool
-	kinds [jsontree.Object + 1]bool
+	kinds   [jsontree.Object + 1]bool
 }
 
 // NewValueSet indexes values.

@@ -1,10 +1,10 @@
 package jsonschema
 
 import (
-	"errors"
 	"sync"
 
 	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -12,12 +12,14 @@ type schema struct {
 	source    schemas.Source
 	root      *jsonmodel.Node
 	canonical func() string
+	codec     *codec
 }
 
-func newSchema(source schemas.Source, root *jsonmodel.Node, _ schemas.Limits) *schema {
+func newSchema(source schemas.Source, root *jsonmodel.Node, limits schemas.Limits) *schema {
 	return &schema{
 		source:    source,
 		root:      root,
+		codec:     &codec{root: root, validator: jsonvalidate.New(root, limits)},
 		canonical: sync.OnceValue(func() string { return jsonmodel.Canonical(root.Value) }),
 	}
 }
@@ -36,9 +38,8 @@ func (s *schema) Identity() string { return s.canonical() }
 
 func (s *schema) Render(string) (string, error) { return "", nil }
 
-func (s *schema) Codec(string) (schemas.Codec, error) { return nil, errors.ErrUnsupported }
+func (s *schema) Codec(string) (schemas.Codec, error) { return s.codec, nil }
 
 func (s *schema) Select(payload []byte) (schemas.Codec, []byte, error) {
-	codec, err := s.Codec("")
-	return codec, payload, err
+	return s.codec, payload, nil
 }

@@ -1,0 +1,49 @@
+package jsonschema
+
+import (
+	"bytes"
+	"encoding/json"
+	"math/rand/v2"
+
+	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/jsonsolve"
+	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/schemas"
+)
+
+// codec has little to convert: a record's body is its JSON text.
+type codec struct {
+	root      *jsonmodel.Node
+	validator *jsonvalidate.Validator
+}
+
+func (c *codec) Name() string               { return c.root.Annotation("title") }
+func (c *codec) Selector() []byte           { return nil }
+func (c *codec) Validate(body []byte) error { return c.validator.Validate(body) }
+
+func (c *codec) AppendJSON(dst, body []byte, options schemas.JSONOptions) ([]byte, error) {
+	return c.AppendBody(dst, body, options)
+}
+
+func (c *codec) AppendBody(dst, text []byte, options schemas.JSONOptions) ([]byte, error) {
+	check := c.validator.Validate
+	if options.SkipValidation {
+		check = c.validator.WellFormed
+	}
+	if err := check(text); err != nil {
+		return dst, err
+	}
+	compact := bytes.NewBuffer(dst)
+	if err := json.Compact(compact, text); err != nil {
+		return dst, &schemas.RecordError{Message: err.Error()}
+	}
+	return compact.Bytes(), nil
+}
+
+func (c *codec) Sample(random *rand.Rand) ([]byte, error) {
+	text, err := jsonsolve.Sample(c.root, random)
+	if err != nil {
+		return nil, err
+	}
+	return []byte(text), nil
+}
