@@ -50,7 +50,22 @@ func init() {
 		kmsg.AlterConfigs:            serves(0, 2, (*conn).alterConfigs),
 		kmsg.IncrementalAlterConfigs: serves(0, 1, (*conn).incrementalAlterConfigs),
 
-		kmsg.InitProducerID: serves(0, 4, (*conn).initProducerID),
+		kmsg.JoinGroup:      serves(0, 9, (*conn).joinGroup),
+		kmsg.SyncGroup:      serves(0, 5, (*conn).syncGroup),
+		kmsg.Heartbeat:      serves(0, 4, (*conn).heartbeat),
+		kmsg.LeaveGroup:     serves(0, 5, (*conn).leaveGroup),
+		kmsg.DescribeGroups: serves(0, 5, (*conn).describeGroups),
+		kmsg.ListGroups:     serves(0, 5, (*conn).listGroups),
+		kmsg.DeleteGroups:   serves(0, 2, (*conn).deleteGroups),
+		kmsg.OffsetCommit:   serves(2, 8, (*conn).offsetCommit),
+		kmsg.OffsetFetch:    serves(1, 8, (*conn).offsetFetch),
+		kmsg.OffsetDelete:   serves(0, 0, (*conn).offsetDelete),
+
+		kmsg.InitProducerID:     serves(0, 4, (*conn).initProducerID),
+		kmsg.AddPartitionsToTxn: serves(0, 3, (*conn).addPartitionsToTxn),
+		kmsg.AddOffsetsToTxn:    serves(0, 3, (*conn).addOffsetsToTxn),
+		kmsg.TxnOffsetCommit:    serves(0, 3, (*conn).txnOffsetCommit),
+		kmsg.EndTxn:             serves(0, 3, (*conn).endTxn),
 	}
 }
 

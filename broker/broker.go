@@ -21,6 +21,7 @@ import (
 	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/catalog"
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/broker/internal/group"
 	"github.com/kanon/kanon/broker/internal/journal"
 	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/settings"
@@ -36,9 +37,10 @@ type Broker struct {
 	clusterID string
 	lock      *flock.Flock
 
-	journal     *journal.Journal
-	topics      *catalog.Catalog
-	producerIDs *txn.IDs
+	journal      *journal.Journal
+	topics       *catalog.Catalog
+	groups       *group.Coordinator
+	transactions *txn.Coordinator
 
 	// ctx ends when Close begins.
 	ctx         context.Context
@@ -105,8 +107,17 @@ func (b *Broker) recover() (err error) {
 }
 
 func (b *Broker) openCoordinators(state journal.State) (err error) {
-	b.producerIDs, err = txn.OpenIDs(b.journal, state)
-	return err
+	if b.groups, err = group.Open(b.journal, state, b.topics, b.settings, b.env.Now); err != nil {
+		return err
+	}
+	if b.transactions, err = txn.Open(b.journal, state, b.topics, b.groups, b.settings, b.env.Now); err != nil {
+		b.groups.Close()
+		return err
+	}
+	if err := b.transactions.Sweep(); err != nil {
+		b.env.Logger.Error("some transactions cannot be finished yet", "error", err)
+	}
+	return nil
 }
 
 func (b *Broker) checkTopics() error {
@@ -202,6 +213,7 @@ func (b *Broker) shutDown() error {
 	b.stop()
 	b.starting.Unlock()
 	b.tasks.Wait()
+	b.groups.Close()
 	err := b.checkpoint(0)
 	b.closeLogs()
 	if b.lock != nil {

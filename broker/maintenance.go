@@ -19,6 +19,8 @@ func (b *Broker) startMaintenance() {
 	b.every(b.settings.CheckpointInterval, "checkpointing", func() error { return b.checkpoint(0) })
 	b.every(b.settings.CleanerBackoff, "compaction", b.compact)
 	b.every(b.settings.RetentionInterval, "retention", b.expire)
+	b.every(b.settings.RetentionInterval, "expiring offsets", b.groups.Expire)
+	b.every(b.settings.TransactionCheckInterval, "finishing transactions", b.transactions.Sweep)
 }
 
 // every repeats a job until Close. A failure that repeats is logged once.

@@ -162,7 +162,7 @@ func (c *conn) store(request *kmsg.ProduceRequest, t target, part kmsg.ProduceRe
 		return partition.Receipt{}, err
 	}
 	if b.Transactional() {
-		return partition.Receipt{}, kerr.InvalidTxnState
+		return c.appendInTransaction(request.TransactionID, t, part.Partition, b, durable)
 	}
 	return log.Append(b, durable)
 }

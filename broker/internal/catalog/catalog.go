@@ -3,6 +3,7 @@
 package catalog
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/hex"
 	"errors"
@@ -43,6 +44,11 @@ func (id *ID) UnmarshalText(text []byte) error {
 type Partition struct {
 	Topic ID    `json:"topic"`
 	Index int32 `json:"index"`
+}
+
+// Compare orders partitions by topic ID and index.
+func (p Partition) Compare(other Partition) int {
+	return cmp.Or(bytes.Compare(p.Topic[:], other.Topic[:]), cmp.Compare(p.Index, other.Index))
 }
 
 // Topic is a topic as it was at one moment. It is replaced, never changed.
@@ -160,6 +166,9 @@ func (c *Catalog) ByID(id ID) *Topic {
 	defer c.mu.RUnlock()
 	return c.byID[id]
 }
+
+// Log returns a partition's log, or nil.
+func (c *Catalog) Log(p Partition) *partition.Log { return c.ByID(p.Topic).Log(p.Index) }
 
 // All returns the topics, sorted by name.
 func (c *Catalog) All() []*Topic {

@@ -225,6 +225,17 @@ func (l *Log) Sync(next int64) error {
 	return l.finishSync(end, err)
 }
 
+// SyncAll makes all that has been appended durable.
+func (l *Log) SyncAll() error {
+	l.mu.Lock()
+	next, err := l.active().Next, l.failure
+	l.mu.Unlock()
+	if err != nil {
+		return err // Records may have been dropped.
+	}
+	return l.Sync(next)
+}
+
 // finishSync records how a sync of the active segment up to end went.
 func (l *Log) finishSync(end entry, err error) error {
 	active := l.active()

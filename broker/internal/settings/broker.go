@@ -23,6 +23,7 @@ var brokerDefinitions = []definition{
 	{name: "group.max.size", fallback: "10000", kind: intFrom(1)},
 	{name: "group.min.session.timeout.ms", fallback: "6000", kind: intFrom(1)},
 	{name: "kanon.decompressed.batch.max.bytes", fallback: "104857600", kind: intFrom(1)},
+	{name: "kanon.enforce.owners", fallback: "true", kind: boolean},
 	{name: "kanon.fsync.before.ack", fallback: "true", kind: boolean},
 	{name: "kanon.max.partitions", fallback: "10000", kind: intFrom(1)},
 	{name: "kanon.socket.stall.timeout.ms", fallback: "30000", kind: longFrom(1)},
@@ -53,8 +54,8 @@ var coarseNames = []struct {
 
 // Broker is the broker's settings.
 type Broker struct {
-	AutoCreateTopics, DeleteTopics, FsyncBeforeAck bool
-	DefaultPartitions, MaxPartitions               int
+	AutoCreateTopics, DeleteTopics, FsyncBeforeAck, EnforceOwners bool
+	DefaultPartitions, MaxPartitions                              int
 
 	MaxConnections, MaxRequestBytes, MaxFetchBytes, MaxDecompressedBytes int
 	IdleTimeout, StallTimeout, SessionLifetime                           time.Duration
@@ -140,6 +141,7 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 	b := &Broker{
 		AutoCreateTopics:         v.flag("auto.create.topics.enable"),
 		DeleteTopics:             v.flag("delete.topic.enable"),
+		EnforceOwners:            v.flag("kanon.enforce.owners"),
 		FsyncBeforeAck:           v.flag("kanon.fsync.before.ack"),
 		DefaultPartitions:        count("num.partitions"),
 		MaxPartitions:            count("kanon.max.partitions"),

@@ -12,21 +12,20 @@ const (
 	idBlock = 1000
 )
 
-// IDs hands out producer IDs, never the same one twice.
-type IDs struct {
+// ids hands out producer IDs, never the same one twice.
+type ids struct {
 	journal     *journal.Journal
 	mu          sync.Mutex
 	next, limit int64
 }
 
-// OpenIDs carries on after every ID that may have been handed out.
-func OpenIDs(j *journal.Journal, state journal.State) (*IDs, error) {
+// openIDs carries on after every ID that may have been handed out.
+func openIDs(j *journal.Journal, state journal.State) (*ids, error) {
 	stored, err := journal.Load[int64](state, idsKey)
-	return &IDs{journal: j, next: stored[""], limit: stored[""]}, err
+	return &ids{journal: j, next: stored[""], limit: stored[""]}, err
 }
 
-// Next returns a new producer ID.
-func (s *IDs) Next() (int64, error) {
+func (s *ids) take() (int64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.next == s.limit {

@@ -1,0 +1,289 @@
+package group
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kanon/kanon/broker/internal/catalog"
+	"github.com/kanon/kanon/broker/internal/journal"
+	"github.com/kanon/kanon/broker/internal/owner"
+)
+
+const (
+	offsetPrefix = "offset/"
+	stagedPrefix = "staged/"
+)
+
+// Offset is a group's position in a partition.
+type Offset struct {
+	Offset      int64  `json:"offset"`
+	LeaderEpoch int32  `json:"leaderEpoch"`
+	Metadata    string `json:"metadata"`
+	// Time is when it was committed, in milliseconds.
+	Time int64 `json:"time"`
+}
+
+// Commit is an offset with its partition.
+type Commit struct {
+	catalog.Partition
+	Offset
+}
+
+func offsetKey(id string, p catalog.Partition) string {
+	return fmt.Sprintf("%s%s-%d/%s", offsetPrefix, p.Topic, p.Index, id)
+}
+
+func stagedKey(id string, producerID int64) string {
+	return fmt.Sprintf("%s%d/%s", stagedPrefix, producerID, id)
+}
+
+func (c *Coordinator) loadOffsets(state journal.State) error {
+	committed, err := journal.Load[Commit](state, offsetPrefix)
+	if err != nil {
+		return err
+	}
+	for key, commit := range committed {
+		_, id, _ := strings.Cut(key, "/")
+		c.ensure(id).offsets[commit.Partition] = commit.Offset
+	}
+	staged, err := journal.Load[[]Commit](state, stagedPrefix)
+	for key, commits := range staged {
+		digits, id, _ := strings.Cut(key, "/")
+		producerID, err := strconv.ParseInt(digits, 10, 64)
+		if err != nil {
+			return err
+		}
+		c.ensure(id).staged[producerID] = commits
+	}
+	return err
+}
+
+// durably runs a step under the lock, and then waits until all the changes to
+// offsets so far, its own included, would survive a crash.
+func (c *Coordinator) durably(step func() error) error {
+	written, err := func() (int64, error) {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		err := step()
+		return c.written, err
+	}()
+	if err != nil {
+		return err
+	}
+	return journal.Unavailable(c.journal.Sync(written))
+}
+
+func (c *Coordinator) write(changes []journal.Change) error {
+	end, err := c.journal.Append(changes...)
+	c.written = max(c.written, end)
+	return journal.Unavailable(err)
+}
+
+// writeFor is write for changes that must not outlive a crash without their group.
+func (c *Coordinator) writeFor(g *group, changes ...journal.Change) error {
+	if !g.recorded {
+		changes = append(changes, g.change())
+	}
+	err := c.write(changes)
+	g.recorded = g.recorded || err == nil
+	return err
+}
+
+func (g *group) changes(commits []Commit) (changes []journal.Change) {
+	for _, commit := range commits {
+		changes = append(changes, journal.Change{Key: offsetKey(g.id, commit.Partition), Value: commit})
+	}
+	return changes
+}
+
+func (g *group) apply(commits []Commit) {
+	for _, commit := range commits {
+		g.offsets[commit.Partition] = commit.Offset
+	}
+}
+
+// Commit durably stores offsets. Only a member may, unless the group is empty.
+func (c *Coordinator) Commit(caller owner.Caller, who Membership, commits []Commit) error {
+	return c.durably(func() error {
+		g, err := c.claim(caller, who.Group)
+		if err != nil {
+			return err
+		}
+		defer c.dropIfUnused(g)
+		if who.Generation >= 0 || g.state != stateEmpty {
+			m, err := g.current(who)
+			if err != nil {
+				return err
+			}
+			if g.state == stateCompleting {
+				return kerr.RebalanceInProgress
+			}
+			c.keepAlive(g, m)
+		}
+		if err = c.writeFor(g, g.changes(commits)...); err == nil {
+			g.apply(commits)
+		}
+		return err
+	})
+}
+
+// Stage durably stores offsets that count only if Settle commits them.
+func (c *Coordinator) Stage(caller owner.Caller, who Membership, producerID int64, commits []Commit) error {
+	return c.durably(func() error {
+		g, err := c.claim(caller, who.Group)
+		if err != nil {
+			return err
+		}
+		defer c.dropIfUnused(g)
+		if who.Generation >= 0 || who.MemberID != "" {
+			if _, err := g.current(who); err != nil {
+				return err
+			}
+		}
+		latest := map[catalog.Partition]Commit{}
+		for _, commit := range slices.Concat(g.staged[producerID], commits) {
+			latest[commit.Partition] = commit
+		}
+		all := slices.SortedFunc(maps.Values(latest), func(a, b Commit) int { return a.Compare(b.Partition) })
+		if err = c.writeFor(g, journal.Change{Key: stagedKey(g.id, producerID), Value: all}); err == nil {
+			g.staged[producerID] = all
+		}
+		return err
+	})
+}
+
+// Settle commits or drops what a producer staged in some groups, in one durable
+// write with the transaction's decision.
+func (c *Coordinator) Settle(producerID int64, ids []string, commit bool, decision journal.Change) error {
+	return c.durably(func() error {
+		changes := []journal.Change{decision}
+		var groups []*group
+		for _, id := range ids {
+			if g := c.groups[id]; g != nil && g.staged[producerID] != nil {
+				groups, changes = append(groups, g), append(changes, journal.Change{Key: stagedKey(id, producerID)})
+				if commit {
+					changes = append(changes, g.changes(g.staged[producerID])...)
+				}
+			}
+		}
+		if err := c.write(changes); err != nil {
+			return err
+		}
+		for _, g := range groups {
+			if commit {
+				g.apply(g.staged[producerID])
+			}
+			delete(g.staged, producerID)
+		}
+		return nil
+	})
+}
+
+// Offsets returns a group's durable offsets, whoever owns it, and the partitions
+// for which an open transaction has others.
+func (c *Coordinator) Offsets(id string) (committed map[catalog.Partition]Offset, unstable map[catalog.Partition]bool, err error) {
+	unstable = map[catalog.Partition]bool{}
+	err = c.durably(func() error {
+		if g := c.groups[id]; g != nil {
+			committed = maps.Clone(g.offsets)
+			for _, commit := range slices.Concat(slices.Collect(maps.Values(g.staged))...) {
+				unstable[commit.Partition] = true
+			}
+		}
+		return nil
+	})
+	return committed, unstable, err
+}
+
+// forget deletes some of a group's offsets, or the whole group.
+func (c *Coordinator) forget(g *group, partitions []catalog.Partition, whole bool) error {
+	var changes []journal.Change
+	for _, p := range partitions {
+		changes = append(changes, journal.Change{Key: offsetKey(g.id, p)})
+	}
+	if whole {
+		changes = append(changes, journal.Change{Key: groupPrefix + g.id})
+	}
+	if err := c.write(changes); err != nil {
+		return err
+	}
+	for _, p := range partitions {
+		delete(g.offsets, p)
+	}
+	if whole {
+		g.stopAlarms()
+		delete(c.groups, g.id)
+	}
+	return nil
+}
+
+// Delete removes an empty group and its offsets.
+func (c *Coordinator) Delete(caller owner.Caller, id string) error {
+	return c.durably(func() error {
+		g, err := c.find(caller, id, kerr.GroupIDNotFound)
+		if err != nil {
+			return err
+		}
+		if g.state != stateEmpty || len(g.staged) > 0 {
+			return kerr.NonEmptyGroup
+		}
+		return c.forget(g, g.partitions(), true)
+	})
+}
+
+// DeleteOffsets removes offsets, except in the topics that members subscribe to,
+// which it returns.
+func (c *Coordinator) DeleteOffsets(caller owner.Caller, id string, partitions []catalog.Partition) (subscribed map[catalog.ID]bool, err error) {
+	err = c.durably(func() error {
+		g, err := c.find(caller, id, kerr.GroupIDNotFound)
+		if err != nil {
+			return err
+		}
+		if subscribed = c.subscriptions(g); subscribed == nil {
+			return kerr.NonEmptyGroup
+		}
+		return c.forget(g, slices.DeleteFunc(partitions, func(p catalog.Partition) bool { return subscribed[p.Topic] }), false)
+	})
+	return subscribed, err
+}
+
+// subscriptions returns the topics that members read, or nil if that is unknown.
+func (c *Coordinator) subscriptions(g *group) map[catalog.ID]bool {
+	topics := map[catalog.ID]bool{}
+	for _, m := range g.Members {
+		var metadata kmsg.ConsumerMemberMetadata
+		if g.ProtocolType != "consumer" || metadata.ReadFrom(m.Protocols[0].Metadata) != nil {
+			return nil
+		}
+		for _, name := range metadata.Topics {
+			if t := c.topics.Get(name); t != nil {
+				topics[t.ID] = true
+			}
+		}
+	}
+	return topics
+}
+
+// Expire drops the offsets of deleted topics and of groups that have long been
+// empty, and then the groups that have nothing left.
+func (c *Coordinator) Expire() error {
+	return c.durably(func() error {
+		limit := c.now().Add(-c.settings.OffsetRetention).UnixMilli()
+		for _, g := range c.groups {
+			idle := g.state == stateEmpty && len(g.invited)+len(g.staged) == 0
+			expired := slices.DeleteFunc(g.partitions(), func(p catalog.Partition) bool {
+				return c.topics.ByID(p.Topic) != nil && (!idle || max(g.EmptySince, g.offsets[p].Time) > limit)
+			})
+			if err := c.forget(g, expired, idle && len(expired) == len(g.offsets)); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}

@@ -1,0 +1,313 @@
+// Package txn hands out producer IDs and coordinates transactions. A decision is
+// durable before any marker is written, and its markers before the next
+// transaction begins, so recovery only has to finish each ID's last decision.
+package txn
+
+import (
+	"errors"
+	"maps"
+	"math"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kanon/kanon/broker/internal/catalog"
+	"github.com/kanon/kanon/broker/internal/group"
+	"github.com/kanon/kanon/broker/internal/journal"
+	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/broker/internal/settings"
+)
+
+const keyPrefix = "transaction/"
+
+// The states of a transactional ID.
+const (
+	stateReady     = "ready"
+	stateOpen      = "open"
+	stateCommitted = "committed"
+	stateAborted   = "aborted"
+)
+
+// Producer is a producer ID at an epoch.
+type Producer struct {
+	ID    int64 `json:"id"`
+	Epoch int16 `json:"epoch"`
+}
+
+// NoProducer is what a producer has before Init.
+var NoProducer = Producer{-1, -1}
+
+// record is a transactional ID's entry in the journal. Times are in milliseconds.
+type record struct {
+	Owner    owner.Owner `json:"owner"`
+	Producer Producer    `json:"producer"`
+	// Previous may still ask for Producer: it lost an answer, or timed out.
+	Previous Producer `json:"previous"`
+	State    string   `json:"state"`
+	Timeout  int64    `json:"timeout"`
+	// Since is when the state was entered.
+	Since int64 `json:"since"`
+	// Partitions and Groups are those of the latest transaction, sorted.
+	Partitions []catalog.Partition `json:"partitions"`
+	Groups     []string            `json:"groups"`
+}
+
+type transaction struct {
+	id string
+	// mu is shared while records are appended, so that no marker overtakes them.
+	mu sync.RWMutex
+	record
+	// unmarked holds the partitions that still lack the marker of a decision.
+	unmarked []catalog.Partition
+	removed  bool
+}
+
+// Coordinator holds all transactional IDs. Its methods may be called concurrently.
+type Coordinator struct {
+	journal  *journal.Journal
+	topics   *catalog.Catalog
+	groups   *group.Coordinator
+	settings *settings.Broker
+	now      func() time.Time
+	ids      *ids
+
+	mu           sync.Mutex
+	transactions map[string]*transaction
+}
+
+// Open restores the transactions in state. Sweep writes the markers that they lack.
+func Open(j *journal.Journal, state journal.State, topics *catalog.Catalog, groups *group.Coordinator, s *settings.Broker, now func() time.Time) (*Coordinator, error) {
+	c := &Coordinator{journal: j, topics: topics, groups: groups, settings: s, now: now, transactions: map[string]*transaction{}}
+	records, err := journal.Load[record](state, keyPrefix)
+	if err != nil {
+		return nil, err
+	}
+	for id, r := range records {
+		t := &transaction{id: id, record: r}
+		c.transactions[id] = t
+		for _, p := range r.Partitions {
+			if log := topics.Log(p); r.State != stateOpen && log != nil && log.InTransaction(r.Producer.ID) {
+				t.unmarked = append(t.unmarked, p)
+			}
+		}
+	}
+	c.ids, err = openIDs(j, state)
+	return c, err
+}
+
+// NewProducer returns a new ID for a producer that is only idempotent.
+func (c *Coordinator) NewProducer() (Producer, error) {
+	id, err := c.ids.take()
+	if err != nil {
+		return NoProducer, err
+	}
+	return Producer{ID: id}, nil
+}
+
+func (t *transaction) change(r record) journal.Change {
+	return journal.Change{Key: keyPrefix + t.id, Value: r}
+}
+
+func (c *Coordinator) save(t *transaction, r record) error {
+	if err := c.journal.Write(t.change(r)); err != nil {
+		return journal.Unavailable(err)
+	}
+	t.record = r
+	return nil
+}
+
+// lockOrMake returns a transactional ID's entry, locked.
+func (c *Coordinator) lockOrMake(caller owner.Caller, id string) *transaction {
+	for {
+		c.mu.Lock()
+		t := c.transactions[id]
+		if t == nil {
+			t = &transaction{id: id, record: record{Owner: caller.Owner, Producer: NoProducer, Previous: NoProducer, State: stateReady}}
+			c.transactions[id] = t
+		}
+		c.mu.Unlock()
+		if t.mu.Lock(); !t.removed {
+			return t
+		}
+		t.mu.Unlock()
+	}
+}
+
+func (t *transaction) allows(caller owner.Caller) bool {
+	return caller.May(t.Owner, func() []catalog.Partition { return t.Partitions })
+}
+
+// Init gives a transactional ID a new epoch, which fences its earlier holders and
+// aborts what they left open. A holder that wants to carry on passes what it has.
+func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration, held Producer) (Producer, error) {
+	if id == "" || len(id) > math.MaxInt16 {
+		return NoProducer, kerr.InvalidRequest
+	}
+	if timeout <= 0 || timeout > c.settings.MaxTransactionTimeout {
+		return NoProducer, kerr.InvalidTransactionTimeout
+	}
+	t := c.lockOrMake(caller, id)
+	defer t.mu.Unlock()
+	if !t.allows(caller) {
+		return NoProducer, kerr.TransactionalIDAuthorizationFailed
+	}
+	if held != NoProducer && t.Producer != NoProducer && held != t.Producer && held != t.Previous {
+		return NoProducer, kerr.ProducerFenced
+	}
+	if t.State == stateOpen {
+		if err := c.fence(t, held); err != nil {
+			return NoProducer, err
+		}
+	}
+	if c.mark(t) != nil {
+		return NoProducer, kerr.ConcurrentTransactions
+	}
+	if held != NoProducer && held == t.Previous && t.State == stateReady {
+		return t.Producer, nil
+	}
+	r := t.record
+	r.Owner, r.Previous, r.State, r.Timeout, r.Since = caller.Claim(r.Owner), held, stateReady, timeout.Milliseconds(), c.now().UnixMilli()
+	// The last epoch is kept for fence.
+	if r.Producer.Epoch++; t.Producer == NoProducer || t.Producer.Epoch >= math.MaxInt16-1 {
+		var err error
+		if r.Producer, err = c.NewProducer(); err != nil {
+			return NoProducer, err
+		}
+	}
+	if err := c.save(t, r); err != nil {
+		return NoProducer, err
+	}
+	return r.Producer, nil
+}
+
+// Holder is who a request says that it is from.
+type Holder struct {
+	owner.Caller
+	TransactionalID string
+	Producer        Producer
+}
+
+// as runs a step with the entry locked by lock, if the holder is the present one.
+func (c *Coordinator) as(h Holder, lock func(*transaction) sync.Locker, step func(*transaction) error) error {
+	c.mu.Lock()
+	t := c.transactions[h.TransactionalID]
+	c.mu.Unlock()
+	if t == nil {
+		return kerr.InvalidProducerIDMapping
+	}
+	lock(t).Lock()
+	defer lock(t).Unlock()
+	switch {
+	case !t.allows(h.Caller):
+		return kerr.TransactionalIDAuthorizationFailed
+	case t.removed || h.Producer.ID != t.Producer.ID || t.Producer == NoProducer:
+		return kerr.InvalidProducerIDMapping
+	case h.Producer != t.Producer:
+		return kerr.ProducerFenced
+	}
+	return step(t)
+}
+
+func exclusive(t *transaction) sync.Locker { return &t.mu }
+func shared(t *transaction) sync.Locker    { return t.mu.RLocker() }
+
+// Add durably makes partitions and groups part of the holder's transaction, which
+// it opens if need be.
+func (c *Coordinator) Add(h Holder, partitions []catalog.Partition, groups []string) error {
+	return c.as(h, exclusive, func(t *transaction) error {
+		if c.mark(t) != nil {
+			return kerr.ConcurrentTransactions
+		}
+		r := t.record
+		if r.State != stateOpen {
+			r.State, r.Since, r.Partitions, r.Groups = stateOpen, c.now().UnixMilli(), nil, nil
+		}
+		r.Partitions = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(r.Partitions, partitions)), catalog.Partition.Compare))
+		r.Groups = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Groups, groups))))
+		if t.State == stateOpen && len(r.Partitions) == len(t.Partitions) && len(r.Groups) == len(t.Groups) {
+			return nil
+		}
+		return c.save(t, r)
+	})
+}
+
+// Write calls appendBatch if the partition is part of the holder's open
+// transaction, which cannot end meanwhile.
+func (c *Coordinator) Write(h Holder, p catalog.Partition, appendBatch func() error) error {
+	return c.as(h, shared, func(t *transaction) error {
+		if _, added := slices.BinarySearchFunc(t.Partitions, p, catalog.Partition.Compare); !added || t.State != stateOpen {
+			return kerr.InvalidTxnState
+		}
+		return appendBatch()
+	})
+}
+
+// Stage makes a group's offsets part of the holder's open transaction.
+func (c *Coordinator) Stage(h Holder, who group.Membership, commits []group.Commit) error {
+	return c.as(h, shared, func(t *transaction) error {
+		if !slices.Contains(t.Groups, who.Group) || t.State != stateOpen {
+			return kerr.InvalidTxnState
+		}
+		return c.groups.Stage(h.Caller, who, h.Producer.ID, commits)
+	})
+}
+
+// End commits or aborts the holder's transaction. Saying so again succeeds.
+func (c *Coordinator) End(h Holder, commit bool) error {
+	return c.as(h, exclusive, func(t *transaction) error {
+		r := t.record
+		if r.State = stateAborted; commit {
+			r.State = stateCommitted
+		}
+		if t.State == stateOpen {
+			if err := c.decide(t, r); err != nil {
+				return err
+			}
+		} else if t.State != r.State {
+			return kerr.InvalidTxnState
+		}
+		_ = c.mark(t) // The decision stands; Sweep tries again and reports.
+		return nil
+	})
+}
+
+// Sweep aborts the transactions that have timed out, writes missing markers, and
+// forgets the transactional IDs that have long been unused.
+func (c *Coordinator) Sweep() error {
+	c.mu.Lock()
+	all := slices.Collect(maps.Values(c.transactions))
+	c.mu.Unlock()
+	var failures []error
+	for _, t := range all {
+		failures = append(failures, c.sweep(t))
+	}
+	return errors.Join(failures...)
+}
+
+func (c *Coordinator) sweep(t *transaction) error {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	age := c.now().UnixMilli() - t.Since
+	if t.State == stateOpen {
+		if age <= t.Timeout {
+			return nil
+		}
+		if err := c.fence(t, t.Producer); err != nil {
+			return err
+		}
+		return c.mark(t)
+	}
+	if err := c.mark(t); err != nil || t.removed || age <= c.settings.TransactionalIDExpiry.Milliseconds() {
+		return err
+	}
+	if _, err := c.journal.Append(journal.Change{Key: keyPrefix + t.id}); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	t.removed = true
+	delete(c.transactions, t.id)
+	return nil
+}

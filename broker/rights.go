@@ -1,0 +1,100 @@
+package broker
+
+import (
+	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kanon/kanon/broker/internal/catalog"
+	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/broker/internal/partition"
+)
+
+// authorize refuses what the connection may not do to a topic.
+func (c *conn) authorize(topic string, right Right) error {
+	switch {
+	case !c.unrestricted() && !c.config.Access.Allow(c.principal, topic, right):
+		return fault.New(kerr.TopicAuthorizationFailed, "%q has no %s right on topic %q", c.principal, right, topic)
+	case !c.inProcess && right != Read && c.protected(topic):
+		return fault.New(kerr.TopicAuthorizationFailed, "topic %q can be changed only by the server that holds it", topic)
+	}
+	return nil
+}
+
+func (c *conn) visible(topic string) bool {
+	return c.unrestricted() || c.config.Access.Visible(c.principal, topic)
+}
+
+// target is a topic that a request names, or why it cannot be used.
+type target struct {
+	*catalog.Topic
+	err error
+}
+
+// topicFor finds a topic on which the connection has a right.
+func (c *conn) topicFor(name string, right Right) target {
+	if err := c.authorize(name, right); err != nil {
+		return target{err: err}
+	}
+	return c.findTopic(name, true)
+}
+
+// visibleTopic finds a topic that the connection may see.
+func (c *conn) visibleTopic(name string) target { return c.findTopic(name, c.visible(name)) }
+
+func (c *conn) findTopic(name string, allowed bool) target {
+	if !allowed {
+		return target{err: kerr.TopicAuthorizationFailed}
+	}
+	if t := c.topics.Get(name); t != nil {
+		return target{Topic: t}
+	}
+	return target{err: catalog.Unknown(name)}
+}
+
+// partition returns a partition's log, if the client has the right leader epoch or none.
+func (t target) partition(index, leaderEpoch int32) (*partition.Log, error) {
+	log := t.Log(index)
+	switch {
+	case t.err != nil:
+		return nil, t.err
+	case log == nil:
+		return nil, kerr.UnknownTopicOrPartition
+	case leaderEpoch > 0:
+		return nil, kerr.UnknownLeaderEpoch
+	}
+	return log, nil
+}
+
+// identify returns a partition's lasting name.
+func (t target) identify(index int32) (catalog.Partition, error) {
+	if _, err := t.partition(index, 0); err != nil {
+		return catalog.Partition{}, err
+	}
+	return catalog.Partition{Topic: t.ID, Index: index}, nil
+}
+
+// caller is the connection as groups and transactional IDs see it.
+func (c *conn) caller() owner.Caller {
+	switch {
+	case c.inProcess:
+		return owner.Caller{Owner: owner.Server}
+	case c.config.Access == nil || !c.settings.EnforceOwners:
+		return owner.Caller{Owner: owner.Nobody}
+	}
+	return owner.Caller{Owner: owner.Principal(c.principal), Administers: func(partitions []catalog.Partition) bool {
+		return c.everyTopic(partitions, func(topic string) bool { return c.config.Access.Allow(c.principal, topic, Admin) })
+	}}
+}
+
+// everyTopic reports whether some of the partitions still exist, and all their topics pass.
+func (c *conn) everyTopic(partitions []catalog.Partition, passes func(topic string) bool) bool {
+	passed := map[catalog.ID]bool{}
+	for _, p := range partitions {
+		if t := c.topics.ByID(p.Topic); t != nil && !passed[t.ID] {
+			if passed[t.ID] = passes(t.Name); !passed[t.ID] {
+				return false
+			}
+		}
+	}
+	return len(passed) > 0
+}
