@@ -1,6 +1,7 @@
 package jsontree
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -69,4 +70,14 @@ func Decode[T any](f *Fields, key string) (zero T) {
 		f.err = fmt.Errorf("%q: %w", key, err)
 	}
 	return target
+}
+
+// AppendAny appends plain data, which cannot fail to encode, without
+// encoding/json's HTML escapes.
+func AppendAny(dst []byte, value any) []byte {
+	buffer := bytes.NewBuffer(dst)
+	encoder := json.NewEncoder(buffer)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(value)
+	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
 }

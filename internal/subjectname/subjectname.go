@@ -1,0 +1,60 @@
+// Package subjectname handles subjects that are qualified by a context, such as
+// ":.eu:orders". A scope is a subject, a whole context (":.eu:"), or the top
+// level ("").
+package subjectname
+
+import "strings"
+
+const (
+	// DefaultContext holds every subject that names no other.
+	DefaultContext = "."
+	// GlobalContext holds no schemas; its config and mode apply to all contexts.
+	GlobalContext = ".__GLOBAL"
+	// AllContexts starts a subject prefix that applies in every context.
+	AllContexts = ":*:"
+)
+
+// Clean returns a subject's one spelling: the default context is not named.
+func Clean(subject string) string {
+	for strings.HasPrefix(subject, ":.:") {
+		subject = subject[len(":.:"):]
+	}
+	if strings.HasPrefix(subject, ":.") {
+		return Join(Split(subject))
+	}
+	return subject
+}
+
+// Split returns a subject's context and its name within it.
+func Split(subject string) (context, name string) {
+	if !strings.HasPrefix(subject, ":.") {
+		return DefaultContext, subject
+	}
+	context, name, _ = strings.Cut(subject[1:], ":")
+	return context, name
+}
+
+// Context returns a subject's context.
+func Context(subject string) string {
+	context, _ := Split(subject)
+	return context
+}
+
+// Join is the inverse of Split.
+func Join(context, name string) string {
+	if context == DefaultContext {
+		return name
+	}
+	return ":" + context + ":" + name
+}
+
+// In returns what subject means when it is written within a context.
+func In(context, subject string) string {
+	if strings.HasPrefix(subject, ":.") {
+		return Clean(subject)
+	}
+	return Join(context, subject)
+}
+
+// Whole names all subjects of a context, also of the default one.
+func Whole(context string) string { return ":" + context + ":" }

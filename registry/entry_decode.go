@@ -1,0 +1,133 @@
+package registry
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unique"
+
+	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/schemas"
+)
+
+// decodeEntry reads a record as Confluent, Karapace, Redpanda or Kanon wrote it.
+func decodeEntry(record Record, ignoreSeq bool) (entry, error) {
+	// Karapace deletes with an empty value instead of a null one.
+	e := entry{tombstone: len(record.Value) == 0}
+	seq, err := e.decodeKey(string(record.Key))
+	if err != nil {
+		return e, fmt.Errorf("key %.200q: %w", record.Key, err)
+	}
+	if e.tombstone || e.key.kind == noopKind {
+		return e, nil
+	}
+	if e.void = seq != nil && !ignoreSeq && seq.Text != strconv.FormatInt(record.Offset, 10); e.void {
+		return e, nil
+	}
+	if err := e.decodeValue(record); err != nil {
+		return entry{key: e.key}, fmt.Errorf("value of %.200s: %w", record.Key, err)
+	}
+	return e, nil
+}
+
+// decodeKey also returns the offset that a Redpanda writer expected, if it is there.
+func (e *entry) decodeKey(text string) (seq *jsontree.Value, err error) {
+	if kind := entryKind(text); kind == highestIDsKind || kind == strictKind {
+		e.key.kind = kind
+		return nil, nil
+	}
+	fields, err := jsontree.ParseFields(text)
+	if err != nil {
+		return nil, err
+	}
+	e.key = entryKey{kind: entryKind(fields.String("keytype")), subject: strings.Clone(subjectname.Clean(fields.String("subject")))}
+	switch e.key.kind {
+	case schemaKind:
+		e.key.version = fields.Int("version", 0)
+		if magic := fields.Int("magic", 0); magic != 0 && magic != 1 {
+			return nil, fmt.Errorf("unknown magic %d", magic)
+		}
+		if e.key.subject == "" || e.key.version < 1 {
+			return nil, errors.New("it needs a subject and a positive version")
+		}
+	case contextKind:
+		e.key.subject = fields.String("context")
+	case associationKind:
+		e.key.subject = text
+	case configKind, modeKind, deleteSubjectKind, clearSubjectKind, noopKind:
+	default:
+		return nil, fmt.Errorf("unknown keytype %.40q", e.key.kind)
+	}
+	var buffer [512]byte
+	if string(e.key.append(buffer[:0])) != text {
+		e.spelling = text
+	}
+	return fields.Object.Get("seq"), fields.Err()
+}
+
+func (e *entry) decodeValue(record Record) error {
+	fields, err := jsontree.ParseFields(string(record.Value))
+	if err != nil {
+		return err
+	}
+	switch e.key.kind {
+	case schemaKind:
+		e.version, err = decodeVersion(e.key, &fields, record.Timestamp)
+	case configKind:
+		e.config = new(Config)
+		err = json.Unmarshal(record.Value, e.config)
+	case modeKind:
+		e.mode, err = parseMode(fields.String("mode"))
+	case deleteSubjectKind:
+		e.upTo = fields.Int("version", 0)
+	case associationKind:
+		e.association = &Association{stored: slices.Clone(record.Value)}
+		err = json.Unmarshal(record.Value, e.association)
+	case highestIDsKind:
+		e.highestIDs = jsontree.Decode[map[string]int](&fields, "highestIds")
+	case strictKind:
+		e.strict = jsontree.Decode[[]string](&fields, "strict")
+		slices.Sort(e.strict)
+	}
+	return cmp.Or(fields.Err(), err)
+}
+
+func decodeVersion(key entryKey, fields *jsontree.Fields, timestamp int64) (*Version, error) {
+	v := place(key.subject, key.version)
+	v.ID, v.Timestamp = fields.Int("id", -1), timestamp
+	if deleted := fields.Object.Get("deleted"); deleted != nil {
+		v.Deleted = deleted.Text == "true"
+	}
+	d := DecodeDefinition(fields)
+	if v.ID < 0 || d.Text == "" {
+		return nil, errors.New("it needs an id and a schema")
+	}
+	// The type would otherwise keep the whole record in memory.
+	d.Type = unique.Make(d.Type).Value()
+	d.Metadata, d.RuleSet = mergeMetadata(d.Metadata), mergeRuleSets(d.RuleSet)
+	v.Content = newContent(d)
+	if digest := jsontree.Decode[[]byte](fields, "md5"); len(digest) == len(v.GUID) {
+		v.GUID, v.storedGUID = GUID(digest), true
+	}
+	// Of the known writers, only Karapace puts the type after the text.
+	if schemaType := fields.Object.Get("schemaType"); schemaType != nil {
+		v.sortedKeys = schemaType.Start > fields.Object.Get("schema").Start
+	}
+	return v, nil
+}
+
+// DecodeDefinition reads the members that requests and stored records share.
+func DecodeDefinition(fields *jsontree.Fields) Definition {
+	return Definition{
+		Type:       cmp.Or(schemas.Type(fields.String("schemaType")), schemas.Avro),
+		Text:       fields.String("schema"),
+		References: jsontree.Decode[[]Reference](fields, "references"),
+		Metadata:   jsontree.Decode[*Metadata](fields, "metadata"),
+		RuleSet:    jsontree.Decode[*RuleSet](fields, "ruleSet"),
+	}
+}

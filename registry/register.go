@@ -1,0 +1,247 @@
+package registry
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/kanon/kanon/internal/subjectname"
+)
+
+// Registration is a Request to store a schema.
+type Registration struct {
+	Request
+	// ID is the ID to keep in IMPORT mode, or nil.
+	ID *int
+	// Version is 0 for any, the number that the version must get, or Latest to
+	// add a version unless the latest one holds the schema.
+	Version int
+	// Force skips the compatibility check.
+	Force bool
+}
+
+// Register stores a schema as a subject's next version, or returns the version
+// that already holds it.
+func (c Caller) Register(ctx context.Context, registration Registration) (*Version, error) {
+	p, err := c.propose(registration.Request)
+	if err != nil {
+		return nil, err
+	}
+	var result *Version
+	err = c.write(ctx, func(s *state) (entries []entry, err error) {
+		result, entries, err = p.register(s, &registration)
+		return entries, err
+	})
+	return result, explained(err)
+}
+
+// validateScope checks a name that something is about to be stored under.
+func validateScope(scope string) error {
+	_, name := subjectname.Split(scope)
+	if !utf8.ValidString(scope) || strings.ContainsFunc(scope, unicode.IsControl) {
+		return fail(CodeInvalidSubject, "The subject %q is invalid: it must be UTF-8 without control characters.", scope)
+	}
+	if name == "__GLOBAL" || name == "__EMPTY" || strings.HasPrefix(scope, subjectname.AllContexts) {
+		return fail(CodeInvalidSubject, "The subject %q is invalid: that name is reserved.", scope)
+	}
+	return nil
+}
+
+func validateSubject(subject string) error {
+	if context, name := subjectname.Split(subject); name == "" || context == subjectname.GlobalContext {
+		return fail(CodeInvalidSubject, "The subject %q is invalid: it cannot hold schemas.", subject)
+	}
+	return validateScope(subject)
+}
+
+func (p *proposal) register(s *state, r *Registration) (*Version, []entry, error) {
+	right := Write
+	if r.Force {
+		right = Admin
+	}
+	subject, err := p.caller.resolve(s, right, p.Subject)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := validateSubject(subject); err != nil {
+		return nil, nil, err
+	}
+	if r.Version < Latest {
+		return nil, nil, fail(CodeInvalidSchema, "The version %d is invalid.", r.Version)
+	}
+	config, _ := p.caller.registry.effectiveConfig(s, subject)
+	mode, _ := s.effectiveMode(subject)
+	normalize := p.normalizes(&config, mode)
+	acceptable := r.acceptable(s, subject)
+
+	if !p.blank() && (!config.addsToSchemas() || mode.imports()) {
+		if held, err := p.findAsSent(s, subject, &config, normalize, acceptable); held != nil || err != nil {
+			return held, nil, err
+		}
+	}
+	if err := mode.requireWritable(subject); err != nil {
+		return nil, nil, err
+	}
+	if mode.imports() != (r.ID != nil) {
+		if r.ID == nil {
+			return nil, nil, fail(CodeNotPermitted, "Subject %s is in IMPORT mode, so a new version needs an id.", subject)
+		}
+		return nil, nil, fail(CodeNotPermitted, "Subject %s is not in IMPORT mode, so a new version cannot bring an id.", subject)
+	}
+	var v *Version
+	if mode.imports() {
+		v, err = p.imported(s, subject, r, &config)
+	} else {
+		var held bool
+		if v, held, err = p.evolved(s, subject, r, &config, normalize); held {
+			return v, nil, nil
+		}
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return v, s.additionOf(v), nil
+}
+
+// acceptable says which existing versions may be the answer to a registration.
+func (r *Registration) acceptable(s *state, subject string) func(*Version) bool {
+	if r.ID == nil && r.Version == 0 {
+		return isLive
+	}
+	latest := s.version(subject, Latest)
+	return func(v *Version) bool {
+		switch {
+		case v.Deleted || r.ID != nil && v.ID != *r.ID:
+			return false
+		case r.Version == Latest:
+			return v == latest
+		}
+		return r.Version == 0 || r.ID != nil && v.Number == r.Version
+	}
+}
+
+// evolved completes the request from the latest version and the config, and
+// returns the version that holds the result, or else the one that should.
+func (p *proposal) evolved(s *state, subject string, r *Registration, config *Config, normalize bool) (v *Version, held bool, err error) {
+	context := subjectname.Context(subject)
+	latest := s.version(subject, Latest)
+	definition := &p.Definition
+	if p.blank() && latest != nil {
+		definition = &latest.Definition
+	}
+	draft, err := p.parse(s, context, definition, config, normalize)
+	if err != nil {
+		return nil, false, err
+	}
+	metadata, rules, numbered := p.inherited(latest, config)
+	content := draft.content(metadata, rules)
+	if p.blank() || config.addsToSchemas() || metadata != nil || rules != nil {
+		if v := p.find(s, subject, draft, content, r.acceptable(s, subject)); v != nil {
+			return v, true, nil
+		}
+	}
+	if draft.invalid != nil {
+		return nil, false, draft.invalid
+	}
+
+	if v, err = s.nextVersion(subject); err != nil {
+		return nil, false, err
+	}
+	if r.Version > 0 && r.Version != v.Number {
+		return nil, false, fail(CodeInvalidSchema, "Version %d is not the next version of subject %s, which is %d.", r.Version, subject, v.Number)
+	}
+	if numbered || r.Version != 0 {
+		metadata = mergeMetadata(metadata, &Metadata{Properties: map[string]string{versionProperty: strconv.Itoa(v.Number)}})
+		content = draft.content(metadata, rules)
+	}
+	if !r.Force {
+		verdict, err := p.judge(s, subject, draft, metadata, config, nil)
+		if err != nil {
+			return nil, false, err
+		}
+		if !verdict.Compatible {
+			return nil, false, &Error{Code: CodeIncompatible, Message: "The schema is incompatible with an earlier one of subject " + subject + ".", Verdict: verdict}
+		}
+	}
+	v.Content = content
+	v.ID, err = s.idFor(v)
+	return v, false, err
+}
+
+// imported returns the version that an import asks for, unless that would give
+// an ID or a version number a second meaning.
+func (p *proposal) imported(s *state, subject string, r *Registration, config *Config) (*Version, error) {
+	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, config, false)
+	if err != nil {
+		return nil, err
+	}
+	v := place(subject, r.Version)
+	if r.Version <= 0 {
+		if v, err = s.nextVersion(subject); err != nil {
+			return nil, err
+		}
+	}
+	v.ID, v.Content = *r.ID, draft.content(p.Metadata, p.RuleSet)
+	if holder := first(s.holders(v.context, v.ID), isAny); holder != nil && !holder.holds(v.Content) {
+		// Another writer may have stored the same schema in its own spelling.
+		stored, ok := p.caller.storedIdentity(s, holder)
+		respelled := v.Definition
+		if respelled.Text = holder.Text; !ok || stored != draft.storedIdentity() || !holder.equal(&respelled) {
+			return nil, fail(CodeNotPermitted, "ID %d belongs to a different schema.", v.ID)
+		}
+		v.Content = holder.Content
+	}
+	if taken := s.version(subject, v.Number); taken != nil && taken.ID != v.ID {
+		return nil, fail(CodeNotPermitted, "Version %d of subject %s already holds ID %d.", v.Number, subject, taken.ID)
+	}
+	return v, nil
+}
+
+func (s *state) nextVersion(subject string) (*Version, error) {
+	highest := first(s.newestFirst(subject), isAny)
+	if highest == nil {
+		return place(subject, 1), nil
+	}
+	if highest.Number == maxNumber {
+		return nil, fail(CodeNotPermitted, "Subject %s has used its last version number.", subject)
+	}
+	return place(subject, highest.Number+1), nil
+}
+
+// idFor returns the ID that a new version's content has in its context, or the
+// next one. Among imported IDs, the subject's own wins, and then the latest.
+func (s *state) idFor(v *Version) (int, error) {
+	var holder *Version
+	for other := range inContext(s.byGUID, guidKey(v.GUID), v.context) {
+		switch {
+		case !other.holds(v.Content):
+		case other.Subject == v.Subject:
+			v.Content = other.Content
+			return other.ID, nil
+		case holder == nil || other.offset > holder.offset:
+			holder = other
+		}
+	}
+	if holder != nil {
+		v.Content = holder.Content
+		return holder.ID, nil
+	}
+	if s.highestID(v.context) >= maxNumber {
+		return 0, fail(CodeNotPermitted, "Context %s has used its last ID.", v.context)
+	}
+	return s.highestID(v.context) + 1, nil
+}
+
+// additionOf returns the entries that add v, and that remove the soft-deleted
+// copies of it that nothing refers to.
+func (s *state) additionOf(v *Version) []entry {
+	entries := s.contextEntry(v.context)
+	for earlier := range s.byID.ofSubject(uint64(v.ID), v.Subject, v.Number-1) {
+		if earlier.Deleted && first(s.referrers(earlier), isAny) == nil {
+			entries = append(entries, versionTombstone(earlier))
+		}
+	}
+	return append(entries, versionEntry(v))
+}
