@@ -1,0 +1,229 @@
+// Package auth says who is asking and what they may do, for the HTTP API, the web
+// pages and the bundled broker alike.
+package auth
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/textfile"
+	"github.com/kanon/kanon/registry"
+)
+
+// ForwardedFor is the header in which one node tells another whose request it is
+// forwarding. Only a certificate listed under nodes is believed.
+const ForwardedFor = "Kanon-Forwarded-For"
+
+// ErrUnavailable is wrapped when credentials could not be checked at all.
+var ErrUnavailable = errors.New("credentials cannot be checked now")
+
+// verifiedCredentials bounds the credentials that need no second check.
+const verifiedCredentials = 10_000
+
+// Config names the sources of principals and rights.
+type Config struct {
+	AccessFile, PasswordFile string
+	// Issuer and Audience are what a bearer token must carry, and GroupsClaim is
+	// the claim that lists its groups.
+	Issuer, Audience, GroupsClaim string
+	// SchemasTopic is readable only by admins of all subjects.
+	SchemasTopic string
+	Logger       *slog.Logger
+}
+
+// Authority identifies principals. A nil Authority is access control turned off.
+type Authority struct {
+	config  Config
+	tokens  *tokenVerifier
+	current atomic.Pointer[files]
+}
+
+// files is one reading of the access and password files.
+type files struct {
+	rightsText, passwordsText string
+
+	rights    *rights
+	passwords *passwords
+	anonymous *Principal
+	verified  *lru.Cache[[sha256.Size]byte, verified]
+}
+
+type verified struct {
+	principal *Principal
+	// expires is zero for a password.
+	expires time.Time
+}
+
+// New reads the files. It returns nil if the config turns nothing on.
+func New(config Config) (*Authority, error) {
+	switch {
+	case config.AccessFile == "" && config.PasswordFile == "" && config.Issuer == "":
+		return nil, nil
+	case config.AccessFile == "":
+		return nil, errors.New("authentication needs an access file, since whatever it does not grant is denied")
+	case (config.Issuer == "") != (config.Audience == ""):
+		return nil, errors.New("bearer tokens need both an OIDC issuer and an audience")
+	}
+	a := &Authority{config: config}
+	if config.Issuer != "" {
+		a.tokens = newTokenVerifier(config)
+	}
+	return a, a.Reload()
+}
+
+// Reload takes up changes to the files. After an error the earlier contents stay
+// in force.
+func (a *Authority) Reload() (err error) {
+	if a == nil {
+		return nil
+	}
+	f := new(files)
+	if f.rightsText, err = textfile.Read(a.config.AccessFile); err != nil {
+		return fmt.Errorf("cannot read the access file: %w", err)
+	}
+	if a.config.PasswordFile != "" {
+		if f.passwordsText, err = textfile.Read(a.config.PasswordFile); err != nil {
+			return fmt.Errorf("cannot read the htpasswd file: %w", err)
+		}
+	}
+	earlier := a.current.Load()
+	if earlier != nil && earlier.rightsText == f.rightsText && earlier.passwordsText == f.passwordsText {
+		return nil
+	}
+	if f.rights, err = parseRights(f.rightsText); err != nil {
+		return fmt.Errorf("%s: %w", a.config.AccessFile, err)
+	}
+	if f.passwords, err = parsePasswords(f.passwordsText); err != nil {
+		return fmt.Errorf("%s: %w", a.config.PasswordFile, err)
+	}
+	f.anonymous = f.rights.principal(Anonymous)
+	if f.verified, err = lru.New[[sha256.Size]byte, verified](verifiedCredentials); err != nil {
+		return err
+	}
+	if a.current.Store(f); earlier != nil {
+		a.config.Logger.Info("reloaded rights and passwords", "grants", len(f.rights.Grants), "users", len(f.passwords.hashes))
+	}
+	return nil
+}
+
+// Identify returns a request's principal: that of its Authorization header, else
+// of its client certificate, else the anonymous one.
+func (a *Authority) Identify(r *http.Request) (*Principal, error) {
+	if a == nil {
+		return nil, nil
+	}
+	f := a.current.Load()
+	if header := r.Header.Get("Authorization"); header != "" {
+		return f.remembered(header, func() (verified, error) {
+			if user, password, ok := r.BasicAuth(); ok {
+				return f.verifyPassword(r.Context(), user, password)
+			}
+			if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
+				return a.verifyToken(r.Context(), f, token)
+			}
+			return verified{}, errors.New("the Authorization header is neither Basic nor Bearer")
+		})
+	}
+	name := certificateName(r.TLS)
+	if origin := r.Header.Get(ForwardedFor); origin != "" && origin != name {
+		if !slices.Contains(f.rights.Nodes, name) || origin != Anonymous && !strings.HasPrefix(origin, certPrefix) {
+			return nil, fmt.Errorf("%s forwarded a request for someone else, and is not listed under nodes in the access file", name)
+		}
+		name = origin
+	}
+	if name == Anonymous {
+		return f.anonymous, nil
+	}
+	return f.rights.principal(name), nil
+}
+
+// Challenges returns the WWW-Authenticate values for a 401.
+func (a *Authority) Challenges() (challenges []string) {
+	if a.config.PasswordFile != "" {
+		challenges = append(challenges, `Basic realm="Kanon", charset="UTF-8"`)
+	}
+	if a.tokens != nil {
+		challenges = append(challenges, `Bearer realm="Kanon"`)
+	}
+	return challenges
+}
+
+// AllowsTopic reports whether a principal has a right on a Kafka topic.
+func (a *Authority) AllowsTopic(p *Principal, right registry.Right, topic string) bool {
+	switch {
+	case a == nil:
+		return true
+	case topic == a.config.SchemasTopic:
+		return p.Allows(registry.Admin, subjectname.AllContexts)
+	}
+	return p.allowsTopic(right, topic)
+}
+
+// Audit logs a change or a denial, whatever the log level. p is nil if the
+// credentials were refused.
+func (a *Authority) Audit(outcome string, p *Principal, details ...any) {
+	if a == nil {
+		return
+	}
+	name := "unknown"
+	if p != nil {
+		name = p.Name
+	}
+	record := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
+	record.Add("outcome", outcome, "principal", name)
+	record.Add(details...)
+	_ = a.config.Logger.Handler().Handle(context.Background(), record) // There is nowhere else to report it.
+}
+
+// The outcomes in audit lines.
+const (
+	Changed = "changed"
+	Denied  = "denied"
+)
+
+// remembered spares a slow hash or a signature check for credentials seen before.
+func (f *files) remembered(credentials string, verify func() (verified, error)) (*Principal, error) {
+	key := sha256.Sum256([]byte(credentials))
+	if known, ok := f.verified.Get(key); ok && (known.expires.IsZero() || time.Now().Before(known.expires)) {
+		return known.principal, nil
+	}
+	result, err := verify()
+	if err == nil {
+		f.verified.Add(key, result)
+	}
+	return result.principal, err
+}
+
+func (f *files) verifyPassword(ctx context.Context, user, password string) (verified, error) {
+	if err := f.passwords.verify(ctx, user, password); err != nil {
+		return verified{}, err
+	}
+	return verified{principal: f.rights.principal(userPrefix + user)}, nil
+}
+
+func (a *Authority) verifyToken(ctx context.Context, f *files, token string) (verified, error) {
+	bearer, err := a.tokens.verify(ctx, token)
+	if err != nil {
+		return verified{}, err
+	}
+	return verified{f.rights.principal(bearer.name, bearer.groups...), bearer.expires}, nil
+}
+
+// certificateName names a verified client certificate by its common name.
+func certificateName(state *tls.ConnectionState) string {
+	if state == nil || len(state.VerifiedChains) == 0 {
+		return Anonymous
+	}
+	return certPrefix + state.VerifiedChains[0][0].Subject.CommonName
+}

@@ -1,0 +1,176 @@
+package auth
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/registry"
+	"go.yaml.in/yaml/v3"
+)
+
+// The names that a grant can give besides those of users, tokens, groups and
+// certificates.
+const (
+	// Anonymous is the principal of a request without credentials.
+	Anonymous     = "anonymous"
+	authenticated = "authenticated"
+)
+
+// The prefixes that keep the sources of names apart.
+const (
+	userPrefix  = "user:"
+	tokenPrefix = "token:"
+	groupPrefix = "group:"
+	certPrefix  = "cert:"
+)
+
+// rights is the access file.
+type rights struct {
+	// Nodes names the certificates that may forward a request for someone else.
+	Nodes  []string `yaml:"nodes"`
+	Grants []grant  `yaml:"grants"`
+}
+
+type grant struct {
+	Who      []string `yaml:"who"`
+	Right    string   `yaml:"right"`
+	Contexts []string `yaml:"contexts"`
+	Subjects []string `yaml:"subjects"`
+	Topics   []string `yaml:"topics"`
+
+	right registry.Right
+}
+
+func parseRights(text string) (*rights, error) {
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	decoder.KnownFields(true)
+	r := new(rights)
+	if err := decoder.Decode(r); errors.Is(err, io.EOF) {
+		return nil, errors.New(`it is empty; write "grants: []" to deny everything`)
+	} else if err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+	}
+	for _, node := range r.Nodes {
+		if !strings.HasPrefix(node, certPrefix) {
+			return nil, fmt.Errorf("the node %q must be a certificate, as in cert:NAME", node)
+		}
+	}
+	for i := range r.Grants {
+		if err := r.Grants[i].prepare(); err != nil {
+			return nil, fmt.Errorf("grant %d: %w", i+1, err)
+		}
+	}
+	return r, nil
+}
+
+func (g *grant) prepare() error {
+	for _, right := range []registry.Right{registry.Read, registry.Write, registry.Admin} {
+		if g.Right == right.String() {
+			g.right = right
+		}
+	}
+	switch {
+	case g.right == 0:
+		return fmt.Errorf("the right must be read, write or admin, not %q", g.Right)
+	case len(g.Who) == 0:
+		return errors.New("who is missing")
+	case len(g.Subjects)+len(g.Topics) == 0:
+		return errors.New("it names no subjects and no topics")
+	case len(g.Contexts) == 0:
+		g.Contexts = []string{subjectname.DefaultContext}
+	}
+	for _, name := range g.Who {
+		source, _, _ := strings.Cut(name, ":")
+		if name != Anonymous && name != authenticated && !slices.Contains([]string{userPrefix, tokenPrefix, groupPrefix, certPrefix}, source+":") {
+			return fmt.Errorf("%q must be anonymous, authenticated, or start with user:, token:, group: or cert: and a name", name)
+		}
+	}
+	for _, context := range g.Contexts {
+		if !strings.HasPrefix(context, ".") && context != "*" {
+			return fmt.Errorf("the context %q must start with a dot, or be *", context)
+		}
+	}
+	for _, subject := range g.Subjects {
+		if strings.HasPrefix(subject, ":") {
+			return fmt.Errorf("the subject %q must not name a context; list that under contexts", subject)
+		}
+	}
+	return nil
+}
+
+// principal collects the grants of a name and its groups. Whoever is signed in
+// may also do what the anonymous may.
+func (r *rights) principal(name string, groups ...string) *Principal {
+	p := &Principal{Name: name}
+	for i := range r.Grants {
+		applies := slices.ContainsFunc(r.Grants[i].Who, func(who string) bool {
+			return who == name || who == Anonymous || who == authenticated && name != Anonymous || slices.Contains(groups, who)
+		})
+		if applies {
+			p.grants = append(p.grants, &r.Grants[i])
+		}
+	}
+	return p
+}
+
+// Principal is who made a request, with its rights. A nil Principal, which stands
+// for anyone while access control is off, may do everything.
+type Principal struct {
+	// Name is "anonymous", or a name after "user:", "token:" or "cert:".
+	Name   string
+	grants []*grant
+}
+
+// HasRights reports whether anything at all is granted.
+func (p *Principal) HasRights() bool { return p == nil || len(p.grants) > 0 }
+
+// Allows implements registry.Guard's method of that name.
+func (p *Principal) Allows(right registry.Right, subject string) bool {
+	if p == nil {
+		return true
+	}
+	context, name := subjectname.Split(subject)
+	everywhere := subject == subjectname.AllContexts
+	return slices.ContainsFunc(p.grants, func(g *grant) bool {
+		switch {
+		case g.right < right:
+			return false
+		case everywhere:
+			return slices.Contains(g.Contexts, "*") && slices.Contains(g.Subjects, "*")
+		}
+		// Only "*" matches the empty name that stands for a whole context.
+		return matchesAny(g.Contexts, context) && matchesAny(g.Subjects, name)
+	})
+}
+
+// allowsTopic reports whether a grant covers a Kafka topic.
+func (p *Principal) allowsTopic(right registry.Right, topic string) bool {
+	return slices.ContainsFunc(p.grants, func(g *grant) bool { return g.right >= right && matchesAny(g.Topics, topic) })
+}
+
+func matchesAny(patterns []string, text string) bool {
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, text) })
+}
+
+// matches reports whether text fits a pattern in which * is any run of
+// characters. Unlike in path.Match, that includes slashes.
+func matches(pattern, text string) bool {
+	head, pattern, wild := strings.Cut(pattern, "*")
+	text, found := strings.CutPrefix(text, head)
+	if !found || !wild {
+		return found && text == ""
+	}
+	for {
+		var part string
+		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
+			return strings.HasSuffix(text, part)
+		}
+		if _, text, found = strings.Cut(text, part); !found {
+			return false
+		}
+	}
+}
