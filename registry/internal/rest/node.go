@@ -1,0 +1,54 @@
+package rest
+
+import (
+	"net/http"
+
+	"github.com/kanon/kanon/internal/buildinfo"
+)
+
+type object = map[string]any
+
+func root(*call) (any, error)       { return object{}, nil }
+func deployment(*call) (any, error) { return object{"attributes": []string{}}, nil }
+
+func clusterIDs(c *call) (any, error) {
+	clusters := object{"kafka-cluster": c.config.Cluster.Status().ClusterID, "schema-registry-cluster": c.config.Group}
+	return object{"scope": object{"path": []string{}, "clusters": clusters}}, nil
+}
+
+func serverVersion(*call) (any, error) {
+	return object{"version": buildinfo.Version(), "commitId": buildinfo.Commit()}, nil
+}
+
+type health struct {
+	Status  string `json:"status"`
+	Leading bool   `json:"leading"`
+	Leader  string `json:"leader,omitempty"`
+	Stale   bool   `json:"stale"`
+	Lag     int64  `json:"lag"`
+	Problem string `json:"problem,omitempty"`
+}
+
+func live(*call) (any, error) { return object{"status": "live"}, nil }
+
+// ready stays 200 on a stale node: when Kafka is away all nodes are stale, and
+// their reads are still wanted.
+func ready(c *call) (any, error) {
+	status := c.config.Cluster.Status()
+	answer := health{"ready", status.Leading, status.Leader, status.Stale, status.Lag, status.Problem}
+	switch {
+	case c.draining.Load():
+		answer.Status = "draining"
+		return withStatus{http.StatusServiceUnavailable, answer}, nil
+	case status.Stale:
+		answer.Status = "stale"
+	}
+	return answer, nil
+}
+
+func serveMetrics(c *call) (any, error) {
+	return streamed(func() int {
+		c.metrics.ServeHTTP(c.w, c.r)
+		return http.StatusOK
+	}), nil
+}

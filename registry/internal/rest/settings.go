@@ -1,0 +1,78 @@
+package rest
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/registry"
+)
+
+func getConfig(c *call) (any, error) {
+	if c.flag("defaultToGlobal") {
+		config, _, err := c.registry.EffectiveConfig(c.subject())
+		return config, err
+	}
+	return c.registry.Config(c.subject())
+}
+
+// putConfig calls the level "compatibility", where all else says "compatibilityLevel".
+func putConfig(c *call) (any, error) {
+	var patch map[string]json.RawMessage
+	if err := c.decodeBody(&patch); err != nil {
+		return nil, err
+	}
+	delete(patch, "compatibilityLevel")
+	if level, sent := patch["compatibility"]; sent {
+		patch["compatibilityLevel"] = level
+	}
+	config, err := c.registry.UpdateConfig(c.r.Context(), c.subject(), patch)
+	level := config.Level
+	config.Level = ""
+	return struct {
+		Level compat.Level `json:"compatibility,omitempty"`
+		registry.Config
+	}{level, config}, err
+}
+
+func deleteConfig(c *call) (any, error) { return c.registry.DeleteConfig(c.r.Context(), c.subject()) }
+
+type modeBody struct {
+	Mode registry.Mode `json:"mode"`
+}
+
+func getMode(c *call) (any, error) {
+	if c.flag("defaultToGlobal") {
+		mode, _, err := c.registry.EffectiveMode(c.subject())
+		return modeBody{mode}, err
+	}
+	mode, err := c.registry.Mode(c.subject())
+	return modeBody{mode}, err
+}
+
+func putMode(c *call) (any, error) {
+	var body modeBody
+	if err := c.decodeBody(&body); err != nil {
+		return nil, err
+	}
+	return body, c.registry.SetMode(c.r.Context(), c.subject(), body.Mode, c.flag("force"))
+}
+
+func deleteMode(c *call) (any, error) {
+	mode, err := c.registry.DeleteMode(c.r.Context(), c.subject(), c.flag("recursive"))
+	return modeBody{mode}, err
+}
+
+func listContexts(c *call) (any, error) {
+	contexts := slices.DeleteFunc(c.registry.Contexts(), func(name string) bool { return !strings.HasPrefix(name, c.query("contextPrefix")) })
+	return page(c, slices.Values(contexts), unboundedPage), nil
+}
+
+func deleteContext(c *call) (any, error) {
+	name, err := contextName(c.variables[0])
+	if err != nil {
+		return nil, err
+	}
+	return nil, c.registry.DeleteContext(c.r.Context(), name)
+}

@@ -1,0 +1,154 @@
+package rest
+
+import (
+	"slices"
+
+	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/registry"
+)
+
+// schemaRequest reads the body of a registration, a lookup or a check.
+func (c *call) schemaRequest() (registry.Registration, error) {
+	fields, err := jsontree.ParseFields(c.body)
+	if err != nil {
+		return registry.Registration{}, badBody(err)
+	}
+	request := registry.Registration{
+		Request: registry.Request{Subject: c.subject(), Definition: registry.DecodeDefinition(&fields), Normalize: c.flag("normalize")},
+		Version: fields.Int("version", 0),
+		Force:   c.flag("force"),
+	}
+	if id := fields.Int("id", -1); id >= 0 {
+		request.ID = new(id)
+	}
+	for _, name := range [...]string{"schemaTagsToAdd", "schemaTagsToRemove", "propagateSchemaTags"} {
+		if value := fields.Object.Get(name); value != nil && (len(value.Items) > 0 || value.Text == "true") {
+			return request, notSupported(tagEditing)
+		}
+	}
+	if err := fields.Err(); err != nil {
+		return request, badBody(err)
+	}
+	return request, c.checkFormat()
+}
+
+func register(c *call) (any, error) {
+	request, err := c.schemaRequest()
+	if err != nil {
+		return nil, err
+	}
+	v, err := c.registry.Register(c.r.Context(), request)
+	if err != nil {
+		return nil, err
+	}
+	return c.show(v, registrationObject)
+}
+
+func lookup(c *call) (any, error) {
+	request, err := c.schemaRequest()
+	if err != nil {
+		return nil, err
+	}
+	v, err := c.registry.Lookup(c.r.Context(), request.Request, c.flag("deleted"))
+	if err != nil {
+		return nil, err
+	}
+	return c.show(v, versionObject)
+}
+
+func (c *call) byVersion(deleted bool) (*registry.Version, error) {
+	number, err := c.version()
+	if err != nil {
+		return nil, err
+	}
+	return c.registry.Version(c.r.Context(), c.subject(), number, deleted)
+}
+
+func getVersion(c *call) (any, error) {
+	v, err := c.byVersion(c.flag("deleted"))
+	if err != nil {
+		return nil, err
+	}
+	return c.show(v, versionObject)
+}
+
+func getVersionText(c *call) (any, error) {
+	v, err := c.byVersion(c.flag("deleted"))
+	if err != nil {
+		return nil, err
+	}
+	text, err := c.text(v)
+	return bareText(text), err
+}
+
+func referencedBy(c *call) (any, error) {
+	target, err := c.byVersion(true)
+	if err != nil {
+		return nil, err
+	}
+	ids := mapped(c.registry.Referrers(target, c.flag("deleted")), func(v *registry.Version) int { return v.ID })
+	slices.Sort(ids)
+	return page(c, slices.Values(slices.Compact(ids)), boundedPage), nil
+}
+
+func latestWithMetadata(c *call) (any, error) {
+	keys, values := c.queryValues()["key"], c.queryValues()["value"]
+	properties := map[string]string{}
+	for i := range min(len(keys), len(values)) {
+		properties[keys[i]] = values[i]
+	}
+	v, err := c.registry.LatestWith(c.r.Context(), c.subject(), properties, c.flag("deleted"))
+	if err != nil {
+		return nil, err
+	}
+	return c.show(v, versionObject)
+}
+
+// listed returns whether the deleted and deletedOnly parameters ask for something
+// that is live, or is not.
+func (c *call) listed() func(live bool) bool {
+	deleted, deletedOnly := c.flag("deleted"), c.flag("deletedOnly")
+	return func(live bool) bool { return live != deletedOnly || deleted && !deletedOnly }
+}
+
+func listSubjects(c *call) (any, error) {
+	prefix := c.qualify(c.query("subjectPrefix"))
+	if c.context == "" && !c.queryValues().Has("subjectPrefix") {
+		prefix = subjectname.AllContexts
+	}
+	listed := c.listed()
+	return page(c, func(yield func(string) bool) {
+		for subject, live := range c.registry.Subjects(prefix) {
+			if listed(live) && !yield(subject) {
+				return
+			}
+		}
+	}, unboundedPage), nil
+}
+
+func listVersions(c *call) (any, error) {
+	versions, err := c.registry.Versions(c.r.Context(), c.subject(), c.flag("deleted") || c.flag("deletedOnly"))
+	listed, asNegative := c.listed(), c.flag("deletedAsNegative")
+	var numbers []int
+	for _, v := range versions {
+		if asNegative && v.Deleted {
+			numbers = append(numbers, -v.Number)
+		} else if asNegative || listed(!v.Deleted) {
+			numbers = append(numbers, v.Number)
+		}
+	}
+	return page(c, slices.Values(numbers), unboundedPage), err
+}
+
+func deleteSubject(c *call) (any, error) {
+	return c.registry.DeleteSubject(c.r.Context(), c.subject(), c.flag("permanent"))
+}
+
+func deleteVersion(c *call) (any, error) {
+	number, err := c.version()
+	if err != nil {
+		return nil, err
+	}
+	return c.registry.DeleteVersion(c.r.Context(), c.subject(), number, c.flag("permanent"))
+}
