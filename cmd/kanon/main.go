@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 
+	"github.com/kanon/kanon/internal/buildinfo"
+	"github.com/kanon/kanon/internal/terminal"
 	"github.com/spf13/cobra"
 )
 
@@ -59,7 +61,7 @@ func run(ctx context.Context, args []string) int {
 	}
 	exit := &exitError{status: 1, err: err}
 	if errors.As(err, &exit); exit.err != nil {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		fmt.Fprintf(os.Stderr, "%s: %s\n", name, terminal.Escape(err.Error()))
 	}
 	return exit.status
 }
@@ -68,6 +70,7 @@ func newRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "kanon",
 		Short:         "A schema registry and serde suite for Kafka",
+		Version:       buildinfo.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}

@@ -1,0 +1,164 @@
+package main
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/kanon/kanon/internal/textfile"
+	"github.com/kanon/kanon/registry/server"
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+// serverFlags are those that `kanon serve` and `kanon broker` share.
+type serverFlags struct {
+	config         server.Config
+	brokerSettings []string
+
+	certFile, keyFile, caFile string
+	requireClientCert         bool
+	logLevel, logFormat       string
+}
+
+func (f *serverFlags) add(flags *pflag.FlagSet) {
+	flags.SortFlags = false
+	flags.StringVar(&f.config.Broker.Dir, "data-dir", "kanon-data", "`directory` of the bundled broker's data")
+	flags.StringVar(&f.config.Broker.Listen, "broker-listen", server.DefaultBrokerListen, "`address` of the bundled broker")
+	flags.StringVar(&f.config.Broker.Advertise, "broker-advertise", "", "`address` that Kafka clients are told to use (default: the one they connected to)")
+	flags.StringArrayVar(&f.brokerSettings, "broker-setting", nil, "a broker setting under Kafka's name, as `name=value`; repeatable")
+
+	flags.StringVar(&f.certFile, "tls-cert", "", "PEM `file` with the certificate of every listener; read again when it changes")
+	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `file` with the certificate's key")
+	flags.StringVar(&f.caFile, "tls-ca", "", "PEM `file` with the authorities of clients' and other nodes' certificates")
+	flags.BoolVar(&f.requireClientCert, "tls-require-client-cert", false, "refuse connections without a client certificate")
+	flags.StringVar(&f.config.AccessFile, "access-file", "", "YAML `file` of rights, which turns access control on; read again when it changes")
+	flags.StringVar(&f.config.PasswordFile, "htpasswd", "", "`file` of users and password hashes; read again when it changes")
+	flags.StringVar(&f.config.OIDCIssuer, "oidc-issuer", "", "`URL` of the issuer of bearer tokens")
+	flags.StringVar(&f.config.OIDCAudience, "oidc-audience", "", "`audience` that bearer tokens must have")
+	flags.StringVar(&f.config.OIDCGroupsClaim, "oidc-groups-claim", "groups", "`claim` that lists a token's groups")
+
+	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
+}
+
+// setFromEnvironment gives each flag that is not on the command line the value
+// of KANON_<FLAG>. A repeatable flag takes values with white space between them.
+func setFromEnvironment(flags *pflag.FlagSet) (err error) {
+	flags.VisitAll(func(flag *pflag.Flag) {
+		name := "KANON_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		values := []string{os.Getenv(name)}
+		if flag.Changed || values[0] == "" {
+			return
+		}
+		if flag.Value.Type() == "stringArray" {
+			values = strings.Fields(values[0])
+		}
+		for _, value := range values {
+			if failure := flags.Set(flag.Name, value); failure != nil {
+				err = fmt.Errorf("%s: %w", name, failure)
+			}
+		}
+	})
+	return err
+}
+
+// complete fills in the parts of the config that no flag sets directly.
+func (f *serverFlags) complete(log io.Writer) (err error) {
+	if f.config.Logger, err = f.logger(log); err != nil {
+		return err
+	}
+	if f.config.Broker.Settings, err = parseSettings("--broker-setting", f.brokerSettings); err != nil {
+		return err
+	}
+	switch {
+	case (f.certFile == "") != (f.keyFile == ""):
+		return errors.New("--tls-cert and --tls-key go together")
+	case f.caFile != "" && f.certFile == "":
+		return errors.New("--tls-ca needs --tls-cert and --tls-key")
+	case f.requireClientCert && f.caFile == "":
+		return errors.New("--tls-require-client-cert needs --tls-ca")
+	case f.certFile != "":
+		f.config.TLS = f.loadTLS
+	}
+	return nil
+}
+
+func parseSettings(flag string, pairs []string) (map[string]string, error) {
+	settings := map[string]string{}
+	for _, pair := range pairs {
+		name, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			return nil, fmt.Errorf("%s %s must have the form name=value", flag, pair)
+		}
+		settings[name] = value
+	}
+	return settings, nil
+}
+
+func (f *serverFlags) logger(log io.Writer) (*slog.Logger, error) {
+	var level slog.Level
+	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
+		return nil, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", f.logLevel)
+	}
+	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
+	case "text":
+		return slog.New(slog.NewTextHandler(log, options)), nil
+	case "json":
+		return slog.New(slog.NewJSONHandler(log, options)), nil
+	}
+	return nil, fmt.Errorf("--log-format must be text or json, not %q", f.logFormat)
+}
+
+func (f *serverFlags) loadTLS() (*tls.Config, error) {
+	var pem [3][]byte
+	for i, path := range []string{f.certFile, f.keyFile, f.caFile} {
+		if path == "" {
+			continue
+		}
+		text, err := textfile.Read(path)
+		if err != nil {
+			return nil, err
+		}
+		pem[i] = []byte(text)
+	}
+	certificate, err := tls.X509KeyPair(pem[0], pem[1])
+	if err != nil {
+		return nil, fmt.Errorf("%s and %s: %w", f.certFile, f.keyFile, err)
+	}
+	config := &tls.Config{Certificates: []tls.Certificate{certificate}}
+	if f.caFile == "" {
+		return config, nil
+	}
+	config.ClientCAs, config.ClientAuth = x509.NewCertPool(), tls.VerifyClientCertIfGiven
+	if config.RootCAs = config.ClientCAs; !config.ClientCAs.AppendCertsFromPEM(pem[2]) {
+		return nil, fmt.Errorf("%s holds no PEM certificate", f.caFile)
+	}
+	if f.requireClientCert {
+		config.ClientAuth = tls.RequireAndVerifyClientCert
+	}
+	return config, nil
+}
+
+// runUntilStopped reloads on SIGHUP, and closes the server when the command ends.
+func runUntilStopped(cmd *cobra.Command, running *server.Server) error {
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	for {
+		select {
+		case <-hangups:
+			running.Reload()
+		case err := <-running.Failed():
+			return errors.Join(err, running.Close())
+		case <-cmd.Context().Done():
+			return running.Close()
+		}
+	}
+}

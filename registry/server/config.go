@@ -1,0 +1,114 @@
+package server
+
+import (
+	"cmp"
+	"crypto/tls"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/store"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// The defaults of Config.
+const (
+	DefaultListen          = "127.0.0.1:8081"
+	DefaultBrokerListen    = "127.0.0.1:9092"
+	DefaultTopic           = store.DefaultTopic
+	DefaultGroup           = store.DefaultGroup
+	DefaultSessionTimeout  = store.DefaultSessionTimeout
+	DefaultWriteTimeout    = store.DefaultWriteTimeout
+	DefaultMaxRequestBytes = 16 << 20
+)
+
+// Config describes a server. A zero field means its default; only Broker.Dir or
+// Kafka is required.
+type Config struct {
+	// Listen is the host and port of the HTTP API. Port 0 picks a free one.
+	Listen string
+	// AllowedHosts are the Host names, beside loopback ones, that a loopback
+	// listener answers to while access control is off. "*" allows all.
+	AllowedHosts []string
+
+	// Broker is the bundled broker, which runs unless Kafka is set.
+	Broker BrokerConfig
+	Kafka  *KafkaConfig
+	// Topic holds the registry's log, and is created with TopicSettings.
+	Topic         string
+	TopicSettings map[string]string
+	// WriteTimeout bounds one append to the topic.
+	WriteTimeout time.Duration
+
+	Registry        registry.Options
+	MaxRequestBytes int64
+	// IncompatibleCode is the error_code of an incompatible schema: 409 or 40901.
+	IncompatibleCode int
+	// LegacyAnswers leaves out the fields that Confluent added in 8.0.
+	LegacyAnswers bool
+
+	Security
+	Logger *slog.Logger
+}
+
+// BrokerConfig describes the bundled broker.
+type BrokerConfig struct {
+	// Dir is the data directory.
+	Dir string
+	// Listen is where it accepts clients, and Advertise where it tells them to go.
+	Listen, Advertise string
+	// Settings are broker settings under Kafka's names.
+	Settings map[string]string
+}
+
+// KafkaConfig makes the server one of the nodes on an existing cluster.
+type KafkaConfig struct {
+	// Client holds the seed brokers and whatever else connecting takes.
+	Client []kgo.Opt
+	// Group is the Kafka group in which nodes elect their leader.
+	Group string
+	// AdvertiseURL is where other nodes reach this one.
+	AdvertiseURL string
+	// NeverLead keeps the node out of elections' results.
+	NeverLead bool
+	// Unfenced writes without transactions, for clusters that have none. A
+	// deposed leader's late record can then overwrite a good one.
+	Unfenced          bool
+	ReplicationFactor int
+
+	SessionTimeout, HeartbeatInterval time.Duration
+}
+
+// Security protects the HTTP API and the bundled broker alike.
+type Security struct {
+	// TLS, if set, returns the listeners' settings. It is called again every few
+	// seconds, so that certificates can be replaced. The result also serves for
+	// calling other nodes.
+	TLS func() (*tls.Config, error)
+	// AccessFile grants rights, and turns access control on. PasswordFile is in
+	// htpasswd format. Both are read again when they change.
+	AccessFile, PasswordFile string
+	// OIDCIssuer and OIDCAudience are what a bearer token must carry, and
+	// OIDCGroupsClaim lists its groups.
+	OIDCIssuer, OIDCAudience, OIDCGroupsClaim string
+}
+
+func (c Config) withDefaults() Config {
+	c.Listen = cmp.Or(c.Listen, DefaultListen)
+	c.Broker.Listen = cmp.Or(c.Broker.Listen, DefaultBrokerListen)
+	c.Topic = cmp.Or(c.Topic, DefaultTopic)
+	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
+	c.IncompatibleCode = cmp.Or(c.IncompatibleCode, http.StatusConflict)
+	c.OIDCGroupsClaim = cmp.Or(c.OIDCGroupsClaim, "groups")
+	c.Logger = cmp.Or(c.Logger, slog.Default())
+	c.Registry.Logger = cmp.Or(c.Registry.Logger, c.Logger)
+	return c
+}
+
+func (c *Config) group() string {
+	if c.Kafka == nil {
+		return DefaultGroup
+	}
+	return cmp.Or(c.Kafka.Group, DefaultGroup)
+}
