@@ -25,8 +25,7 @@ func BindDeserializer[T any](client *Client, settings binding.Settings, decoder 
 		return nil, err
 	}
 	d := &Deserializer[T]{decoder: decoder}
-	d.reader.local, d.reader.plan = l, d.plan
-	d.reader.parse = func(writer *Registered) (schemas.Schema, error) { return writer.Parse(l.format) }
+	d.reader.local, d.reader.parse, d.reader.plan = l, l.parseRegistered, d.plan
 	d.reader.routes.init(&client.config, l.follows())
 	if l.schema != nil {
 		codec, err := l.schema.Codec(l.message)

@@ -16,6 +16,7 @@ type local struct {
 	client   *Client
 	settings binding.Settings
 	format   schemas.Format
+	formats  func(schemas.Type) (schemas.Format, error)
 	message  string
 	// schema is nil if the type has none, or if it waits for its references.
 	schema   schemas.Schema
@@ -26,7 +27,7 @@ func newLocal(client *Client, settings binding.Settings, bound binding.Local) (*
 	if client == nil {
 		return nil, errors.New("the client is nil; make one with serde.NewClient")
 	}
-	l := &local{client: client, settings: settings, format: bound.Format, message: bound.Message}
+	l := &local{client: client, settings: settings, format: bound.Format, formats: bound.Formats, message: bound.Message}
 	if settings.Schema == nil && bound.Derive != nil {
 		source, err := bound.Derive()
 		if err != nil {
@@ -95,5 +96,16 @@ func (l *local) use(registered *Registered) (schemas.Schema, error) {
 	if err := registered.refuseRules(l.settings.IgnoreRules); err != nil {
 		return nil, err
 	}
-	return registered.Parse(l.format)
+	return l.parseRegistered(registered)
+}
+
+func (l *local) parseRegistered(registered *Registered) (schemas.Schema, error) {
+	if l.formats == nil {
+		return registered.Parse(l.format)
+	}
+	format, err := l.formats(registered.Type)
+	if err != nil {
+		return nil, err
+	}
+	return registered.Parse(format)
 }

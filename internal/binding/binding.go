@@ -10,6 +10,9 @@ import (
 // Local describes the schema of a Go type.
 type Local struct {
 	Format schemas.Format
+	// Formats, if not nil, stands in for Format when a type without a schema
+	// takes whichever format the registered schema has.
+	Formats func(schemas.Type) (schemas.Format, error)
 	// Derive gives the type's schema if no option does. It may be nil. A
 	// reference with a Source and no Version is registered or looked up, depth
 	// first, under its Subject, or under its Name if it has no Subject.
