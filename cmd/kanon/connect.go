@@ -2,17 +2,16 @@ package main
 
 import (
 	"cmp"
-	"net/http"
 	"os"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kanon/kanon/internal/kafkaconf"
 	"github.com/kanon/kanon/internal/remote"
+	"github.com/kanon/kanon/serde"
 )
 
 // Where the tools look when they are told nothing.
@@ -21,8 +20,11 @@ const (
 	localBroker   = "localhost:9092"
 )
 
-// registryTimeout bounds one request of a tool, which may be for a whole backup.
-const registryTimeout = 5 * time.Minute
+// How long a registry may stay silent, and a request to a cluster is repeated.
+const (
+	registryTimeout = time.Minute
+	clusterTimeout  = 10 * time.Second
+)
 
 // envFlag is a string flag that KANON_<NAME> stands in for. The variable is not
 // the flag's default, as the help text would then show secrets.
@@ -43,6 +45,8 @@ func (f *envFlag) value() string { return cmp.Or(f.given, os.Getenv(f.variable()
 type registryFlags struct {
 	url, auth, token, ca, cert, key envFlag
 	fallback                        string
+	// retries is for commands whose every request is safe to repeat.
+	retries int
 }
 
 // addRegistryFlags gives cmd and its subcommands --registry and its companions.
@@ -77,23 +81,24 @@ func (f *registryFlags) connect() (*remote.Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.TLSClientConfig, transport.MaxIdleConnsPerHost = tlsConfig, remote.Parallelism
-	options := []sr.ClientOpt{
-		sr.URLs(strings.Split(address, ",")...),
-		sr.HTTPClient(&http.Client{Transport: transport, Timeout: registryTimeout}),
-		sr.UserAgent("kanon"),
-		sr.BearerToken(f.token.value()),
+	options := []serde.ClientOption{serde.Timeout(registryTimeout), serde.Retries(f.retries, time.Second, 5*time.Second)}
+	if f.ca.value() != "" || f.cert.value() != "" || f.key.value() != "" {
+		options = append(options, serde.TLS(tlsConfig))
 	}
-	if auth := f.auth.value(); auth != "" {
-		user, password, ok := strings.Cut(auth, ":")
-		if !ok || f.token.value() != "" {
-			return nil, usageErrorf("give either --%s as USER:PASSWORD, or --%s", f.auth.name, f.token.name)
-		}
-		options = append(options, sr.BasicAuth(user, password))
+	user, password, isPair := strings.Cut(f.auth.value(), ":")
+	switch token := f.token.value(); {
+	case f.auth.value() != "" && (!isPair || token != ""):
+		return nil, usageErrorf("give either --%s as USER:PASSWORD, or --%s", f.auth.name, f.token.name)
+	case isPair:
+		options = append(options, serde.BasicAuth(user, password))
+	case token != "":
+		options = append(options, serde.BearerToken(token))
 	}
-	api, err := sr.NewClient(options...)
-	return remote.New(api, address), err
+	client, err := serde.NewClient(address, options...)
+	if err != nil {
+		return nil, usageErrorf("--%s: %w", f.url.name, err)
+	}
+	return remote.New(client), nil
 }
 
 // kafkaFlags say how to reach a Kafka cluster.
@@ -113,6 +118,18 @@ const kafkaUsage = "the Kafka cluster's `HOSTS` (default " + localBroker + ")"
 // given reports whether the command line itself names a cluster.
 func (f *kafkaFlags) given() bool { return f.servers.given != "" || f.config.given != "" }
 
+// named reports whether the command line or the environment does.
+func (f *kafkaFlags) named() bool { return f.servers.value() != "" || f.config.value() != "" }
+
+// connect returns a client that has not dialled yet.
+func (f *kafkaFlags) connect(cmd *cobra.Command) (*kgo.Client, error) {
+	options, err := f.options(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return kgo.NewClient(options...)
+}
+
 // options returns what a client needs to connect, and warns of properties that
 // have no effect.
 func (f *kafkaFlags) options(cmd *cobra.Command) ([]kgo.Opt, error) {
@@ -128,5 +145,5 @@ func (f *kafkaFlags) options(cmd *cobra.Command) ([]kgo.Opt, error) {
 	if len(unused) > 0 {
 		warnf(cmd, "these properties have no effect: %s", strings.Join(unused, ", "))
 	}
-	return options, err
+	return append(options, kgo.RetryTimeout(clusterTimeout)), err
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -30,6 +31,10 @@ func takesArgs(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		if len(args) < least || most >= 0 && len(args) > most {
 			return usageErrorf("usage: %s", cmd.UseLine())
+		}
+		// An unset variable must not turn a subject into the top level.
+		if slices.Contains(args, "") {
+			return usageErrorf("an argument is empty; usage: %s", cmd.UseLine())
 		}
 		return nil
 	}

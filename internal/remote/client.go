@@ -4,6 +4,7 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,35 +13,23 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/serde"
 )
 
-// Parallelism is how many requests a tool has under way at once.
-const Parallelism = 8
+// parallelism is how many requests a tool has under way at once.
+const parallelism = 8
 
 // Client talks to one registry. It is safe for concurrent use.
-type Client struct {
-	api     *sr.Client
-	address string
-}
+type Client struct{ transport *serde.Client }
 
-// New wraps api, which talks to the registry at address.
-func New(api *sr.Client, address string) *Client {
-	addresses := strings.Split(address, ",")
-	for i, one := range addresses {
-		one = strings.TrimRight(strings.TrimSpace(one), "/")
-		if parsed, err := url.Parse(one); err == nil && parsed.User != nil {
-			parsed.User = nil
-			one = parsed.String()
-		} else if at := strings.LastIndexByte(one, '@'); at >= 0 {
-			one = one[at+1:]
-		}
-		addresses[i] = one
-	}
-	return &Client{api: api, address: strings.Join(addresses, ",")}
-}
+// New returns a client with the credentials, retries and failover of transport.
+func New(transport *serde.Client) *Client { return &Client{transport} }
 
 // String returns the registry's address, without credentials.
-func (c *Client) String() string { return c.address }
+func (c *Client) String() string { return c.transport.URL() }
 
 // Error is a registry's refusal.
 type Error struct {
@@ -77,8 +66,8 @@ func IsAbsent(err error) bool {
 	}
 }
 
-// unlessAbsent drops an error that IsAbsent reports.
-func unlessAbsent(err error) error {
+// UnlessAbsent drops an error that IsAbsent reports.
+func UnlessAbsent(err error) error {
 	if IsAbsent(err) {
 		return nil
 	}
@@ -90,7 +79,7 @@ func (c *Client) get(ctx context.Context, path string, query url.Values, answer 
 }
 
 func (c *Client) do(ctx context.Context, method, path string, query url.Values, body, answer any) error {
-	err := c.api.Do(sr.WithParams(ctx, sr.RawParams(query)), method, path, body, answer)
+	err := c.transport.SR().Do(sr.WithParams(ctx, sr.RawParams(query)), method, path, body, answer)
 	if response, ok := errors.AsType[*sr.ResponseError](err); ok {
 		if response.ErrorCode == 0 {
 			// The body is not a registry's: a proxy's page, perhaps.
@@ -99,8 +88,8 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 		}
 		return &Error{Status: response.StatusCode, Code: response.ErrorCode, Message: strings.TrimSuffix(response.Message, ".")}
 	}
-	if transport, ok := errors.AsType[*url.Error](err); ok {
-		return fmt.Errorf("no answer from the registry at %s: %w", c, transport.Err)
+	if unreachable, ok := errors.AsType[*serde.UnreachableError](err); ok {
+		return unreachable
 	}
 	return err
 }
@@ -121,43 +110,34 @@ func flag(name string, on bool) url.Values {
 	return url.Values{name: {"true"}}
 }
 
-// DefaultContext is the context of a subject that names none.
-const DefaultContext = "."
-
-// SplitContext separates a qualified subject such as ":.eu:orders" into ".eu"
-// and "orders".
-func SplitContext(subject string) (context, name string) {
-	if !strings.HasPrefix(subject, ":.") {
-		return DefaultContext, subject
-	}
-	context, name, _ = strings.Cut(subject[1:], ":")
-	return context, name
-}
-
-// JoinContext is the reverse of SplitContext.
-func JoinContext(context, name string) string {
-	if context == DefaultContext {
-		return name
-	}
-	return ":" + context + ":" + name
-}
-
-// Qualify returns the subject that a reference or alias in referrer means: one
-// that names no context lies in the referrer's.
+// Qualify returns the subject that a reference or an alias in referrer means.
 func Qualify(referrer, subject string) string {
-	if strings.HasPrefix(subject, ":.") {
-		return JoinContext(SplitContext(subject))
-	}
-	context, _ := SplitContext(referrer)
-	return JoinContext(context, subject)
+	return subjectname.In(subjectname.Context(referrer), subject)
 }
 
-// Relative is the reverse of Qualify.
-func Relative(referrer, subject string) string {
-	home, _ := SplitContext(referrer)
-	context, name := SplitContext(subject)
-	if context == home {
-		return name
+// IsSubject reports whether a scope is a subject, not a context or the top level.
+func IsSubject(scope string) bool {
+	_, name := subjectname.Split(scope)
+	return name != ""
+}
+
+// ContextHint returns what finds an ID anywhere in the context of subject. A
+// qualified subject itself would find only the IDs that it holds.
+func ContextHint(subject string) string {
+	if context := subjectname.Context(subject); context != subjectname.DefaultContext {
+		return subjectname.Join(context, "")
 	}
-	return ":" + context + ":" + name
+	return subject
+}
+
+// Each calls do for every item, several at once, and stops at the first error.
+func Each[T any](ctx context.Context, items []T, do func(context.Context, T) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelism)
+	for _, item := range items {
+		if groupCtx.Err() == nil {
+			group.Go(func() error { return do(groupCtx, item) })
+		}
+	}
+	return cmp.Or(group.Wait(), ctx.Err())
 }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"net/url"
 	"strconv"
+
+	"github.com/kanon/kanon/internal/subjectname"
 )
 
 // schemasPage is the most that Confluent lists of /schemas at once.
@@ -13,26 +15,46 @@ const schemasPage = 1000
 func (c *Client) Contexts(ctx context.Context) ([]string, error) {
 	var contexts []string
 	err := c.get(ctx, "/contexts", nil, &contexts)
-	return contexts, unlessAbsent(err)
+	return contexts, UnlessAbsent(err)
 }
 
-// Listed is an entry of the registry's list of all schemas.
-type Listed struct {
+// AllVersions reads the versions of the subjects with a prefix, soft-deleted
+// ones too. Unlike the routes of a subject, it follows no alias. A registry
+// that has no list of all schemas gives none.
+func (c *Client) AllVersions(ctx context.Context, prefix string) ([]Version, error) {
+	entries, err := c.schemas(ctx, url.Values{"subjectPrefix": {prefix}, "deleted": {"true"}})
+	versions := make([]Version, len(entries))
+	for i, entry := range entries {
+		versions[i] = entry.Version
+	}
+	return versions, err
+}
+
+// Aliases lists the subjects that stand for others, if the registry tells.
+func (c *Client) Aliases(ctx context.Context) ([]string, error) {
+	entries, err := c.schemas(ctx, url.Values{"subjectPrefix": {subjectname.AllContexts}, "latestOnly": {"true"}, "aliases": {"true"}})
+	var aliases []string
+	for _, entry := range entries {
+		for _, alias := range entry.Aliases {
+			aliases = append(aliases, Qualify(entry.Subject, alias))
+		}
+	}
+	return aliases, err
+}
+
+type listed struct {
 	Version
-	// Aliases holds the subjects that are other names for this one.
 	Aliases []string `json:"aliases"`
 }
 
-// Schemas reads every page of /schemas for a query. Unlike the routes of a
-// subject, it follows no alias. A registry without the route lists nothing.
-func (c *Client) Schemas(ctx context.Context, query url.Values) ([]Listed, error) {
-	var all []Listed
+func (c *Client) schemas(ctx context.Context, query url.Values) ([]listed, error) {
+	var all []listed
 	for {
 		query.Set("offset", strconv.Itoa(len(all)))
 		query.Set("limit", strconv.Itoa(schemasPage))
-		var page []Listed
+		var page []listed
 		if err := c.get(ctx, "/schemas", query, &page); err != nil {
-			return nil, unlessAbsent(err)
+			return nil, UnlessAbsent(err)
 		}
 		if len(all) > 0 && len(page) > 0 && page[0].Key() == all[0].Key() {
 			return all, nil // The registry ignores paging.
@@ -51,16 +73,17 @@ func (c *Client) MaxID(ctx context.Context, v Version) (int, error) {
 	}
 	query := url.Values{"subject": {v.Subject}, "fetchMaxId": {"true"}}
 	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(v.ID), query, &answer)
-	return answer.MaxID, unlessAbsent(err)
+	return answer.MaxID, UnlessAbsent(err)
 }
 
 // Holders lists the versions, soft-deleted or not, that have an ID in the
 // context of subject.
 func (c *Client) Holders(ctx context.Context, id int, subject string) ([]Key, error) {
 	var holders []Key
-	query := url.Values{"subject": {subject}, "deleted": {"true"}}
+	query := subjectHint(subject)
+	query.Set("deleted", "true")
 	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(id)+"/versions", query, &holders)
-	return holders, unlessAbsent(err)
+	return holders, UnlessAbsent(err)
 }
 
 // IDsOf returns the ID that a GUID has in each context.
@@ -74,7 +97,7 @@ func (c *Client) IDsOf(ctx context.Context, guid string) (map[string]int, error)
 	for _, entry := range answer {
 		ids[entry.Context] = entry.ID
 	}
-	return ids, unlessAbsent(err)
+	return ids, UnlessAbsent(err)
 }
 
 // ClusterID returns the ID of the Kafka cluster that holds the registry's

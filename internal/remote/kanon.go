@@ -24,7 +24,7 @@ func unlessForeign(err error) error {
 	if Status(err) == http.StatusForbidden {
 		return nil
 	}
-	return unlessAbsent(err)
+	return UnlessAbsent(err)
 }
 
 func strictPath(subject string) string { return kanonRoot + subjectPath(subject) + "/strict" }

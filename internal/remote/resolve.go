@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/kanon/kanon/internal/formats"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -26,13 +27,6 @@ func (r *Resolver) Source(ctx context.Context, v Version) (*schemas.Source, erro
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.resolve(ctx, v, 0)
-}
-
-// Fetch does the same for a version that has not been read yet.
-func (r *Resolver) Fetch(ctx context.Context, key Key) (*schemas.Source, error) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	return r.fetch(ctx, key, 0)
 }
 
 func (r *Resolver) resolve(ctx context.Context, v Version, depth int) (*schemas.Source, error) {
@@ -65,4 +59,13 @@ func (r *Resolver) fetch(ctx context.Context, key Key, depth int) (*schemas.Sour
 		r.sources[key] = source
 	}
 	return source, err
+}
+
+// Parse parses a stored schema, which is exempt from the checks on new ones.
+func (r *Resolver) Parse(ctx context.Context, v Version) (schemas.Schema, error) {
+	source, err := r.Source(ctx, v)
+	if err != nil {
+		return nil, err
+	}
+	return formats.Parse(v.Type(), *source, schemas.ParseOptions{Lenient: true})
 }

@@ -38,6 +38,15 @@ func (v Version) Properties() map[string]string {
 	return metadata.Properties
 }
 
+// Metadata returns the metadata that has those properties, or nil for none.
+func Metadata(properties map[string]string) json.RawMessage {
+	if len(properties) == 0 {
+		return nil
+	}
+	metadata, _ := json.Marshal(map[string]any{"properties": properties}) // Strings always encode.
+	return metadata
+}
+
 // scopePath addresses a subject, a context such as ":.eu:", or with "" the top level.
 func scopePath(route, scope string) string {
 	if scope == "" {
@@ -51,7 +60,7 @@ func scopePath(route, scope string) string {
 func (c *Client) Config(ctx context.Context, scope string) (Config, error) {
 	var config Config
 	err := c.get(ctx, scopePath("/config", scope), nil, &config)
-	return config, unlessAbsent(err)
+	return config, UnlessAbsent(err)
 }
 
 // EffectiveConfig returns the config that applies to a scope.
@@ -75,6 +84,20 @@ func (c *Client) SetConfig(ctx context.Context, scope string, changes Config) er
 	return c.do(ctx, http.MethodPut, scopePath("/config", scope), nil, body, nil)
 }
 
+// UpdateConfig is SetConfig that keeps the level in effect. A scope's first own
+// config would otherwise put it at the server's default level, not the inherited one.
+func (c *Client) UpdateConfig(ctx context.Context, scope string, changes Config) error {
+	if _, setsLevel := changes[LevelKey]; !setsLevel {
+		current, err := c.EffectiveConfig(ctx, scope)
+		if err != nil {
+			return err
+		}
+		changes = maps.Clone(changes)
+		changes[LevelKey] = current[LevelKey]
+	}
+	return c.SetConfig(ctx, scope, changes)
+}
+
 // DeleteConfig makes a scope inherit its config again.
 func (c *Client) DeleteConfig(ctx context.Context, scope string) error {
 	return c.do(ctx, http.MethodDelete, scopePath("/config", scope), nil, nil, nil)
@@ -94,7 +117,7 @@ type modeBody struct {
 func (c *Client) Mode(ctx context.Context, scope string) (string, error) {
 	var answer modeBody
 	err := c.get(ctx, scopePath("/mode", scope), nil, &answer)
-	return answer.Mode, unlessAbsent(err)
+	return answer.Mode, UnlessAbsent(err)
 }
 
 // EffectiveMode returns the mode that applies to a scope.

@@ -126,9 +126,16 @@ func (c *Client) Versions(ctx context.Context, subject string, deleted bool) ([]
 // ByID reads the schema with that ID, as a consumer of subject would.
 func (c *Client) ByID(ctx context.Context, id int, subject string) (Version, error) {
 	var version Version
-	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(id), url.Values{"subject": {subject}}, &version)
+	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(id), subjectHint(subject), &version)
 	version.ID = id
 	return version, err
+}
+
+func subjectHint(subject string) url.Values {
+	if subject == "" {
+		return url.Values{}
+	}
+	return url.Values{"subject": {subject}}
 }
 
 // ByGUID reads the schema with that GUID.
@@ -145,13 +152,6 @@ func (c *Client) Register(ctx context.Context, v Version, normalize bool) (int, 
 	var answer Version
 	err := c.do(ctx, http.MethodPost, subjectPath(v.Subject)+"/versions", flag("normalize", normalize), v.request(), &answer)
 	return answer.ID, err
-}
-
-// Lookup returns the live version of v's subject that holds v's schema.
-func (c *Client) Lookup(ctx context.Context, v Version, normalize bool) (Version, error) {
-	var answer Version
-	err := c.do(ctx, http.MethodPost, subjectPath(v.Subject), flag("normalize", normalize), v.request(), &answer)
-	return answer, err
 }
 
 // Verdict is a registry's answer to a compatibility check.
@@ -184,4 +184,19 @@ func (c *Client) DeleteSubject(ctx context.Context, subject string, permanent bo
 	var numbers []int
 	err := c.do(ctx, http.MethodDelete, subjectPath(subject), flag("permanent", permanent), nil, &numbers)
 	return numbers, err
+}
+
+// NumberOf returns the newest live version of a subject that has an ID. Older
+// registries answer a registration with the ID alone.
+func (c *Client) NumberOf(ctx context.Context, subject string, id int) (int, error) {
+	numbers, err := c.Numbers(ctx, subject, false)
+	if err != nil {
+		return 0, err
+	}
+	for _, number := range slices.Backward(numbers) {
+		if version, err := c.Version(ctx, Key{subject, number}); err != nil || version.ID == id {
+			return number, err
+		}
+	}
+	return 0, fmt.Errorf("the registry gave the ID %d, but no version of %q has it", id, subject)
 }

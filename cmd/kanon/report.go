@@ -1,0 +1,86 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/schemafile"
+	"github.com/kanon/kanon/internal/terminal"
+)
+
+// longestExample is how many characters of a record a readable report shows.
+const longestExample = 400
+
+// reportView shows a compatibility report to a person.
+type reportView struct {
+	report compat.Report
+	file   *schemafile.File
+	level  compat.Level
+	// against says what the file was compared with, and nameOf names the earlier
+	// version with a number. If nothing was compared, remark says why.
+	against, remark string
+	nameOf          func(number int) string
+}
+
+func (v *reportView) print(out *terminal.Printer) {
+	verdict := terminal.Green.Of("Compatible:")
+	if !v.report.Compatible {
+		verdict = terminal.Red.Of("Incompatible:")
+	}
+	if v.remark != "" {
+		out.Printf("%s %s %s\n", verdict, v.file.Path, v.remark)
+	} else {
+		out.Printf("%s %s against %s (%s)\n", verdict, v.file.Path, v.against, v.level)
+	}
+	v.printFindings(out, "")
+}
+
+func (v *reportView) printFindings(out *terminal.Printer, indent string) {
+	for _, finding := range v.report.Findings {
+		severity := terminal.Red.Of("error")
+		if finding.Severity == compat.Warning {
+			severity = terminal.Yellow.Of("warning")
+		}
+		place := schemafile.Place(v.file.Path, finding.Position) + ":"
+		out.Printf("\n%s%s %s %s\n", indent, terminal.Bold.Of(place), severity, terminal.Dim.Of(finding.Rule))
+		out.Printf("%s  %s\n", indent, finding.Message)
+		for _, detail := range v.details(finding) {
+			out.Printf("%s  %-8s %s\n", indent, terminal.Bold.Of(detail.label), detail.text)
+		}
+	}
+	if v.report.Repaired == "" {
+		return
+	}
+	before, after := v.file.Text, v.report.Repaired
+	if !strings.Contains(strings.TrimSpace(before), "\n") || !strings.Contains(strings.TrimSpace(after), "\n") {
+		before, after = schemafile.Readable(before), schemafile.Readable(after)
+	}
+	out.Printf("\n%s%s\n", indent, terminal.Bold.Of("With this change, "+v.file.Path+" passes:"))
+	out.Diff(indent+"  ", before, after)
+}
+
+type findingDetail struct{ label, text string }
+
+func (v *reportView) details(finding compat.Finding) []findingDetail {
+	var details []findingDetail
+	if example := finding.Example; example != nil {
+		writer, reader := v.nameOf(finding.Version), v.file.Path
+		if finding.Direction == compat.OldReadsNew {
+			writer, reader = reader, writer
+		}
+		record := example.JSON
+		if characters := []rune(record); len(characters) > longestExample {
+			record = string(characters[:longestExample]) + "… (--json has all of it)"
+		}
+		details = append(details,
+			findingDetail{"Record", fmt.Sprintf("%s, written with %s", strings.TrimSpace(example.Message+" "+record), writer)},
+			findingDetail{"Outcome", fmt.Sprintf("Read with %s: %s", reader, example.Outcome)})
+	} else if finding.NoExample != "" {
+		details = append(details, findingDetail{"Record", finding.NoExample})
+	}
+	if finding.Fix != "" {
+		details = append(details, findingDetail{"Fix", finding.Fix})
+	}
+	return details
+}
