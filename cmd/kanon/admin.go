@@ -1,0 +1,131 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kanon/kanon/internal/impact"
+	"github.com/kanon/kanon/internal/remote"
+	"github.com/kanon/kanon/internal/terminal"
+)
+
+// adminFamily is a command such as "kanon config", whose subcommands each ask a
+// registry for something and show the answer as text or JSON.
+type adminFamily struct {
+	cmd      *cobra.Command
+	registry *registryFlags
+	json     bool
+}
+
+// adminAnswer is what a subcommand has to show: value as JSON, or print's text.
+type adminAnswer struct {
+	value any
+	print func(*terminal.Printer)
+}
+
+type adminAction func(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error)
+
+func newAdminFamily(name, short, example string) *adminFamily {
+	f := &adminFamily{cmd: &cobra.Command{
+		Use: name, GroupID: groupSchemas, Short: short, Example: example,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return usageErrorf("%q is not a command; see '%s --help'", args[0], cmd.CommandPath())
+			}
+			return cmd.Help()
+		},
+	}}
+	f.registry = addRegistryFlags(f.cmd)
+	f.cmd.PersistentFlags().BoolVar(&f.json, "json", false, "print the answer as JSON")
+	return f
+}
+
+func (f *adminFamily) add(use, short string, args cobra.PositionalArgs, action adminAction) *cobra.Command {
+	cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
+		client, err := f.registry.connect()
+		if err != nil {
+			return err
+		}
+		answer, err := action(cmd, client, args)
+		if err != nil {
+			return err
+		}
+		if f.json {
+			answer.print = func(out *terminal.Printer) { out.JSON(answer.value) }
+		}
+		return printTo(cmd, answer.print)
+	}}
+	f.cmd.AddCommand(cmd)
+	return cmd
+}
+
+func sentenceAnswer(value any, format string, args ...any) adminAnswer {
+	return adminAnswer{value, func(out *terminal.Printer) { out.Printf(format+"\n", args...) }}
+}
+
+func tableAnswer(value any, header []string, rows [][]string) adminAnswer {
+	return adminAnswer{value, func(out *terminal.Printer) { out.Table(header, rows) }}
+}
+
+// scopeOf returns the optional subject of a config or mode command.
+func scopeOf(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
+// deleteFlags belong to the commands that delete subjects and versions.
+type deleteFlags struct {
+	kafka            *kafkaFlags
+	permanent, force bool
+	topics           []string
+}
+
+func (f *deleteFlags) register(cmd *cobra.Command) {
+	f.kafka = addKafkaFlags(cmd, kafkaUsage)
+	cmd.Flags().BoolVar(&f.permanent, "permanent", false, "remove for good, unless records in the topic still need it")
+	cmd.Flags().BoolVar(&f.force, "force", false, "with --permanent, do not look at the topic")
+	cmd.Flags().StringArrayVar(&f.topics, "topic", nil, "a `TOPIC` to look at (default: the one in the subject's name); may be repeated")
+}
+
+// guard refuses a permanent delete of versions that records may still need.
+func (f *deleteFlags) guard(cmd *cobra.Command, client *remote.Client, versions []remote.Version) error {
+	if !f.permanent || f.force {
+		return nil
+	}
+	kafka, err := f.kafka.connect(cmd)
+	if err != nil {
+		return err
+	}
+	defer kafka.Close()
+	progress := terminal.NewProgress(cmd.ErrOrStderr())
+	defer progress.Clear()
+	guard := impact.Guard{Registry: client, Kafka: kafka, Topics: f.topics, ClusterNamed: f.kafka.named(), Progress: progress.Update}
+	if err := guard.Unused(cmd.Context(), versions); err != nil {
+		return fmt.Errorf("nothing was deleted: %w; --force deletes regardless", err)
+	}
+	return nil
+}
+
+// run deletes softly what is live, and then for good if that was asked for.
+func (f *deleteFlags) run(ctx context.Context, live bool, remove func(ctx context.Context, permanent bool) error) error {
+	if live || !f.permanent {
+		if err := remove(ctx, false); err != nil || !f.permanent {
+			return err
+		}
+	}
+	if err := remove(ctx, true); err != nil {
+		return fmt.Errorf("it stays soft-deleted: %w", err)
+	}
+	return nil
+}
+
+func (f *deleteFlags) pastTense() string {
+	if f.permanent {
+		return "Permanently deleted"
+	}
+	return "Soft-deleted"
+}

@@ -1,0 +1,234 @@
+// Package topicscan reads a topic once, from its start to where it ended when
+// it was opened. It sends its own fetches, since only they show how far a
+// partition has been read when its last offsets hold no record to deliver:
+// transaction markers, aborted records, or gaps left by compaction.
+package topicscan
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+	"golang.org/x/sync/errgroup"
+)
+
+const (
+	// partitionsAtOnce and fetchBytes bound the memory of a scan.
+	partitionsAtOnce = 4
+	fetchBytes       = 1 << 20
+	// A partition may fail to advance this often in a row, as during an election.
+	attempts  = 20
+	retryWait = 500 * time.Millisecond
+)
+
+// ErrNoTopic is wrapped by the error for a topic that does not exist.
+var ErrNoTopic = errors.New("the cluster has no such topic")
+
+// Partition is the range of offsets that a scan covers, End excluded.
+type Partition struct {
+	ID         int32
+	Start, End int64
+	leader     int32
+}
+
+// Topic is a topic as it stood at one moment.
+type Topic struct {
+	Name       string
+	Partitions []Partition
+	id         kadm.TopicID
+	client     *kgo.Client
+}
+
+// Open learns a topic's partitions and their committed ends.
+func Open(ctx context.Context, client *kgo.Client, name string) (*Topic, error) {
+	t := &Topic{Name: name, client: client}
+	if err := t.open(ctx); err != nil {
+		return nil, fmt.Errorf("opening topic %q: %w", name, err)
+	}
+	return t, nil
+}
+
+func (t *Topic) open(ctx context.Context) error {
+	detail, err := t.describe(ctx)
+	if err != nil {
+		return err
+	}
+	t.id = detail.ID
+	admin := kadm.NewClient(t.client)
+	starts, err := admin.ListStartOffsets(ctx, t.Name)
+	if err != nil {
+		return err
+	}
+	ends, err := admin.ListCommittedOffsets(ctx, t.Name)
+	if err != nil {
+		return err
+	}
+	for _, partition := range detail.Partitions.Sorted() {
+		start, hasStart := starts.Lookup(t.Name, partition.Partition)
+		end, hasEnd := ends.Lookup(t.Name, partition.Partition)
+		if !hasStart || !hasEnd {
+			return fmt.Errorf("partition %d has no leader", partition.Partition)
+		}
+		if err := errors.Join(start.Err, end.Err); err != nil {
+			return fmt.Errorf("partition %d: %w", partition.Partition, err)
+		}
+		t.Partitions = append(t.Partitions, Partition{partition.Partition, start.Offset, max(start.Offset, end.Offset), partition.Leader})
+	}
+	return nil
+}
+
+func (t *Topic) describe(ctx context.Context) (kadm.TopicDetail, error) {
+	metadata, err := kadm.NewClient(t.client).Metadata(ctx, t.Name)
+	if err != nil {
+		return kadm.TopicDetail{}, err
+	}
+	detail, ok := metadata.Topics[t.Name]
+	if !ok || errors.Is(detail.Err, kerr.UnknownTopicOrPartition) {
+		return detail, ErrNoTopic
+	}
+	return detail, detail.Err
+}
+
+// Offsets returns how many offsets a scan passes.
+func (t *Topic) Offsets() (total int64) {
+	for _, p := range t.Partitions {
+		total += p.End - p.Start
+	}
+	return total
+}
+
+// Visitor takes the committed records of one fetch, and the number of offsets
+// that the fetch passed. It must not keep the records.
+type Visitor func(records []*kgo.Record, passed int64) error
+
+// Scan gives each partition's records, in order, to a visitor of its own.
+// Several partitions are read at once; visitorFor is called from one goroutine.
+func (t *Topic) Scan(ctx context.Context, visitorFor func(Partition) Visitor) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(partitionsAtOnce)
+	for _, partition := range t.Partitions {
+		visit := visitorFor(partition)
+		group.Go(func() error { return t.scanPartition(ctx, partition, visit) })
+	}
+	return group.Wait()
+}
+
+type fetched struct {
+	records []*kgo.Record
+	passed  int64
+}
+
+// scanPartition fetches one step ahead of the visitor.
+func (t *Topic) scanPartition(ctx context.Context, p Partition, visit Visitor) error {
+	group, ctx := errgroup.WithContext(ctx)
+	steps := make(chan fetched)
+	group.Go(func() error {
+		defer close(steps)
+		decompressor := kgo.DefaultDecompressor()
+		for offset := p.Start; offset < p.End; {
+			step, err := t.advance(ctx, &p, offset, decompressor)
+			if err != nil {
+				return fmt.Errorf("reading topic %q, partition %d, at offset %d: %w", t.Name, p.ID, offset, err)
+			}
+			offset += step.passed
+			select {
+			case steps <- step:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+		return nil
+	})
+	group.Go(func() error {
+		for step := range steps {
+			if err := visit(step.records, step.passed); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	return group.Wait()
+}
+
+// errStalled is a fetch that brought nothing although more must be there.
+var errStalled = errors.New("the broker sends no records")
+
+// advance fetches until it gets past offset, following a change of leader.
+func (t *Topic) advance(ctx context.Context, p *Partition, offset int64, decompressor kgo.Decompressor) (fetched, error) {
+	for attempt := 1; ; attempt++ {
+		step, err := t.fetch(ctx, *p, offset, decompressor)
+		if code, ok := errors.AsType[*kerr.Error](err); err == nil || attempt == attempts || ok && !code.Retriable {
+			return step, err
+		}
+		select {
+		case <-time.After(retryWait):
+		case <-ctx.Done():
+			return step, ctx.Err()
+		}
+		if detail, err := t.describe(ctx); err == nil {
+			p.leader = detail.Partitions[p.ID].Leader
+		}
+	}
+}
+
+func (t *Topic) fetch(ctx context.Context, p Partition, offset int64, decompressor kgo.Decompressor) (fetched, error) {
+	response, err := t.request(p.ID, offset).RequestWith(ctx, t.client.Broker(int(p.leader)))
+	if err == nil {
+		err = kerr.ErrorForCode(response.ErrorCode)
+	}
+	if err != nil {
+		return fetched{}, err
+	}
+	if len(response.Topics) == 0 || len(response.Topics[0].Partitions) == 0 {
+		return fetched{}, errStalled
+	}
+	raw := &response.Topics[0].Partitions[0]
+	if raw.ErrorCode == kerr.OffsetOutOfRange.Code {
+		return t.skipExpired(ctx, p, offset)
+	}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: t.Name, Partition: p.ID}
+	partition, next := kgo.ProcessFetchPartition(options, raw, decompressor, nil)
+	switch {
+	case partition.Err != nil:
+		return fetched{}, partition.Err
+	case len(raw.RecordBatches) == 0 && raw.LastStableOffset >= p.End:
+		next = p.End // Compaction has left nothing from here on.
+	case next <= offset:
+		return fetched{}, errStalled
+	}
+	records := partition.Records
+	if next > p.End {
+		records = slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Offset >= p.End })
+	}
+	return fetched{records, min(next, p.End) - offset}, nil
+}
+
+// skipExpired passes the records that retention removed during the scan.
+func (t *Topic) skipExpired(ctx context.Context, p Partition, offset int64) (fetched, error) {
+	starts, err := kadm.NewClient(t.client).ListStartOffsets(ctx, t.Name)
+	if err != nil {
+		return fetched{}, err
+	}
+	if start, ok := starts.Lookup(t.Name, p.ID); ok && start.Err == nil && start.Offset > offset {
+		return fetched{passed: min(start.Offset, p.End) - offset}, nil
+	}
+	return fetched{}, kerr.OffsetOutOfRange
+}
+
+func (t *Topic) request(partition int32, offset int64) *kmsg.FetchRequest {
+	const readCommitted = 1
+	wanted := kmsg.NewFetchRequestTopicPartition()
+	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, offset, fetchBytes
+	topic := kmsg.NewFetchRequestTopic()
+	topic.Topic, topic.TopicID, topic.Partitions = t.Name, t.id, []kmsg.FetchRequestTopicPartition{wanted}
+	request := kmsg.NewPtrFetchRequest()
+	request.ReplicaID, request.MaxBytes, request.IsolationLevel = -1, fetchBytes, readCommitted
+	request.Topics = []kmsg.FetchRequestTopic{topic}
+	return request
+}
