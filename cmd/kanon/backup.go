@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kanon/kanon/internal/atomicfile"
+	"github.com/kanon/kanon/internal/backup"
+	"github.com/kanon/kanon/internal/terminal"
+)
+
+func init() { commands = append(commands, newBackupCommand) }
+
+// standardStream is the file name that stands for stdin or stdout.
+const standardStream = "-"
+
+// stateFlags say where a registry's state is: behind Kanon's API, or in a topic.
+type stateFlags struct {
+	registry  *registryFlags
+	kafka     *kafkaFlags
+	topic     string
+	ignoreSeq bool
+}
+
+func addStateFlags(cmd *cobra.Command, kafkaUsage string) *stateFlags {
+	f := &stateFlags{registry: addRegistryFlags(cmd), kafka: addKafkaFlags(cmd, kafkaUsage)}
+	cmd.Flags().StringVar(&f.topic, "topic", "_schemas", "the schemas `TOPIC`")
+	cmd.Flags().BoolVar(&f.ignoreSeq, "ignore-seq", false, "count every record of a copy of Redpanda's topic, whose offsets have changed")
+	cmd.MarkFlagsMutuallyExclusive("registry", "bootstrap-server")
+	cmd.MarkFlagsMutuallyExclusive("registry", "topic")
+	return f
+}
+
+// usesTopic reports whether the command line points at a topic.
+func (f *stateFlags) usesTopic(cmd *cobra.Command) bool {
+	return f.kafka.given() || cmd.Flags().Changed("topic")
+}
+
+func (f *stateFlags) fromTopic(cmd *cobra.Command) (*backup.State, error) {
+	options, err := f.kafka.options(cmd)
+	if err != nil {
+		return nil, err
+	}
+	return adviseOnSeq(backup.FromTopic(cmd.Context(), options, f.topic, f.ignoreSeq))
+}
+
+func (f *stateFlags) fromRegistry(cmd *cobra.Command) (*backup.State, error) {
+	client, err := f.registry.connect()
+	if err != nil {
+		return nil, err
+	}
+	return backup.FromRegistry(cmd.Context(), client)
+}
+
+func (f *stateFlags) fromFile(cmd *cobra.Command, path string) (*backup.State, error) {
+	input := cmd.InOrStdin()
+	if path != standardStream {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		input = file
+	}
+	return adviseOnSeq(backup.FromLines(input, path, f.ignoreSeq))
+}
+
+func adviseOnSeq(state *backup.State, err error) (*backup.State, error) {
+	if errors.Is(err, backup.ErrMoved) {
+		err = fmt.Errorf("%w; use the original topic, or --ignore-seq to count them all", err)
+	}
+	return state, err
+}
+
+func describeState(state *backup.State) string {
+	stats := state.Stats()
+	return terminal.Count(stats.Versions, "version") + " of " + terminal.Count(stats.Subjects, "subject")
+}
+
+func warnOfLeftOut(cmd *cobra.Command, state *backup.State) {
+	if n := state.Stats().SkippedRecords + state.Void; n > 0 {
+		warnf(cmd, "left out %s that a registry ignores too; 'kanon doctor' says why", terminal.Count(n, "record"))
+	}
+}
+
+func newBackupCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "backup [flags] [FILE]",
+		GroupID: groupOperator,
+		Short:   "Write a registry's whole state as JSON Lines",
+		Long: `Write the state of a Kanon server or, with --bootstrap-server, of any registry's
+schemas topic. FILE is replaced in one step; without it the backup goes to stdout.`,
+		Example: `  kanon backup schemas.jsonl
+  kanon backup --bootstrap-server kafka:9092 schemas.jsonl`,
+		Args: takesArgs(0, 1),
+	}
+	flags := addStateFlags(cmd, "read the schemas topic on the Kafka cluster at `HOSTS`")
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		read := flags.fromRegistry
+		if flags.usesTopic(cmd) {
+			read = flags.fromTopic
+		}
+		state, err := read(cmd)
+		if err != nil {
+			return err
+		}
+		warnOfLeftOut(cmd, state)
+		if len(args) == 0 || args[0] == standardStream {
+			return state.WriteLines(cmd.OutOrStdout())
+		}
+		if err := atomicfile.Write(args[0], 0o600, state.WriteLines); err != nil {
+			return err
+		}
+		return printTo(cmd, func(out *terminal.Printer) { out.Printf("Wrote %s to %s.\n", describeState(state), args[0]) })
+	}
+	return cmd
+}
