@@ -1,0 +1,91 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/internal/plan"
+	"github.com/kanon/kanon/internal/remote"
+	"github.com/kanon/kanon/internal/terminal"
+)
+
+func init() { commands = append(commands, newApplyCommand) }
+
+func newApplyCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "apply [flags] DIR|PLAN",
+		GroupID: groupSchemas,
+		Short:   "Register a folder of schemas, or carry out a saved plan",
+		Long: `Plan DIR as 'kanon plan' does and make the changes, or make those of a saved PLAN.
+Kanon makes all of them or none, and refuses if it has changed since the plan. Any
+other registry takes them one by one.
+
+The exit status is 0 on success, 1 if a change is incompatible or the plan is out
+of date, and 2 on an error.`,
+		Example: "  kanon apply schemas",
+		Args:    takesArgs(1, 1),
+	}
+	cmd.RunE = givesVerdict(addPlanFlags(cmd).apply)
+	return cmd
+}
+
+type applyOutcome struct {
+	Applied bool              `json:"applied"`
+	Atomic  bool              `json:"atomic"`
+	Results []kanonapi.Result `json:"results"`
+	Plan    *plan.Plan        `json:"plan"`
+}
+
+func (f *planFlags) apply(cmd *cobra.Command, args []string) (bool, error) {
+	client, err := f.registry.connect()
+	if err != nil {
+		return false, err
+	}
+	p, err := f.loadOrMake(cmd, client, args[0])
+	if err != nil {
+		return false, err
+	}
+	if !p.Atomic() && p.Compatible && len(p.Changes()) > 0 {
+		warnf(cmd, "this registry is not Kanon, so the changes are made step by step, and a failure leaves the earlier ones in place")
+	}
+	results, err := p.Apply(cmd.Context(), client)
+	outcome := applyOutcome{err == nil, p.Atomic(), append([]kanonapi.Result{}, results...), p}
+	if errors.Is(err, plan.ErrStale) || !p.Compatible {
+		err = &exitError{statusRefused, err}
+	}
+	return true, cmp.Or(err, printTo(cmd, func(out *terminal.Printer) {
+		if f.json {
+			out.JSON(outcome)
+		} else {
+			outcome.print(out)
+		}
+	}))
+}
+
+func (f *planFlags) loadOrMake(cmd *cobra.Command, client *remote.Client, path string) (*plan.Plan, error) {
+	if info, err := os.Stat(path); err == nil && !info.IsDir() {
+		return plan.Load(path)
+	}
+	return f.make(cmd, client, path)
+}
+
+func (o applyOutcome) print(out *terminal.Printer) {
+	for _, result := range o.Results {
+		if result.ID == 0 {
+			out.Printf("Set the level of %s.\n", result.Subject)
+		} else {
+			out.Printf("Registered %s version %d, ID %d.\n", result.Subject, result.Version, result.ID)
+		}
+	}
+	if o.Applied && len(o.Results) > 0 {
+		manner := "step by step"
+		if o.Atomic {
+			manner = "atomically"
+		}
+		out.Printf("%s\n", terminal.Green.Of("Applied "+terminal.Count(len(o.Results), "change")+" "+manner+"."))
+	}
+}
