@@ -212,12 +212,14 @@ func flatten(differences, route []difference, into []located) []located {
 }
 
 // path returns the place as Confluent writes it.
-func (l located) path() string {
+func (l located) path() string { return pathOf(l.steps()) }
+
+func (l located) steps() []step {
 	steps := make([]step, 0, len(l.route)+1)
 	for _, d := range l.route {
 		steps = append(steps, d.step)
 	}
-	return pathOf(append(steps, l.step))
+	return append(steps, l.step)
 }
 
 func pathOf(steps []step) string {

@@ -84,8 +84,9 @@ func (s *Solver) Ways(n *jsonmodel.Node) []Way {
 	l.arrays()
 	l.scalars()
 	l.combinations()
-	s.budget.Spend(caseSteps * len(l.list))
-	s.ways[n] = l.list
+	if s.budget.Spend(caseSteps * len(l.list)) {
+		s.ways[n] = l.list
+	}
 	return l.list
 }
 
