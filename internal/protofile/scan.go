@@ -1,0 +1,245 @@
+package protofile
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/kanon/kanon/schemas"
+)
+
+// expansionLimit bounds the bytes by which indentation, or full names, can
+// make a text grow. Both are a product of two things that an author chooses.
+const expansionLimit = 128 << 20
+
+const tooExpansive = "the schema's nesting and names would expand to more than 128 MiB"
+
+// scanner reads tokens. After the first fault it acts as if the text had ended,
+// so callers need not check each step.
+type scanner struct {
+	text            string
+	pos             int
+	depth, maxDepth int
+	indentation     int
+	err             error
+}
+
+func syntaxError(text string, offset int, format string, args ...any) *schemas.SyntaxError {
+	return &schemas.SyntaxError{Position: schemas.PositionAt(text, offset), Message: fmt.Sprintf(format, args...)}
+}
+
+func (s *scanner) failAt(offset int, format string, args ...any) {
+	if s.err == nil {
+		s.err = syntaxError(s.text, offset, format, args...)
+	}
+	s.pos = len(s.text)
+}
+
+// expected reports that the next token is not the wanted one.
+func (s *scanner) expected(wanted string) {
+	found := "the end of the text"
+	if rest := s.text[s.next():]; rest != "" {
+		_, size := utf8.DecodeRuneInString(rest)
+		found = fmt.Sprintf("%.40q", rest[:max(size, wordLength(rest, true))])
+	}
+	s.failAt(s.pos, "expected %s but found %s", wanted, found)
+}
+
+// next skips spaces and comments, and returns the offset of the next token.
+func (s *scanner) next() int {
+	for s.pos < len(s.text) {
+		switch s.text[s.pos] {
+		case ' ', '\t', '\r', '\n':
+			s.pos++
+		case '/':
+			s.skipComment()
+		default:
+			return s.pos
+		}
+	}
+	return s.pos
+}
+
+func (s *scanner) skipComment() {
+	switch rest := s.text[s.pos:]; {
+	case strings.HasPrefix(rest, "//"):
+		line, _, _ := strings.Cut(rest, "\n")
+		s.pos += len(line)
+	case strings.HasPrefix(rest, "/*"):
+		if end := strings.Index(rest[2:], "*/"); end >= 0 {
+			s.pos += end + len("/**/")
+		} else {
+			s.failAt(s.pos, "the comment is never closed")
+		}
+	default:
+		s.failAt(s.pos, "a comment must start with // or /*")
+	}
+}
+
+// trailingComment reads a comment that starts on the current line.
+func (s *scanner) trailingComment() string {
+	rest := strings.TrimLeft(s.text[s.pos:], " \t")
+	if !strings.HasPrefix(rest, "/") {
+		return ""
+	}
+	start := len(s.text) - len(rest)
+	s.pos = start
+	s.skipComment()
+	return s.text[start:s.pos]
+}
+
+// peek returns the first byte of the next token, or 0 at the end.
+func (s *scanner) peek() byte {
+	if s.next() == len(s.text) {
+		return 0
+	}
+	return s.text[s.pos]
+}
+
+func (s *scanner) take(c byte) bool {
+	if s.peek() != c {
+		return false
+	}
+	s.pos++
+	return true
+}
+
+func (s *scanner) require(c byte) {
+	if !s.take(c) {
+		s.expected(strconv.Quote(string(c)))
+	}
+}
+
+// descend counts one level of nesting, which the caller takes off again.
+func (s *scanner) descend() {
+	if s.depth++; s.depth > s.maxDepth {
+		s.failAt(s.pos, "the schema is nested deeper than the limit of %d", s.maxDepth)
+	}
+}
+
+// block calls element until the closing bracket.
+func (s *scanner) block(opening, closing byte, element func()) {
+	s.require(opening)
+	s.descend()
+	for s.err == nil {
+		before := s.pos
+		if s.take(closing) {
+			break
+		}
+		if s.pos == len(s.text) {
+			s.expected(strconv.Quote(string(closing)))
+		} else if s.indentation += 2 * s.depth; s.indentation > expansionLimit {
+			s.failAt(s.pos, tooExpansive)
+		} else {
+			s.pos = before // element may want the comments
+			element()
+		}
+	}
+	s.depth--
+}
+
+func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+
+func wordLength(text string, dots bool) int {
+	for i := range len(text) {
+		c := text[i]
+		if letter := 'a' <= c|0x20 && c|0x20 <= 'z'; !letter && !isDigit(c) && c != '_' && c != '-' && (c != '.' || !dots) {
+			return i
+		}
+	}
+	return len(text)
+}
+
+func isWord(text string) bool { return text != "" && wordLength(text, true) == len(text) }
+
+// word reads a name or a number; what names it for an error.
+func (s *scanner) word(what string) string { return s.wordPart(what, true) }
+
+func (s *scanner) wordPart(what string, dots bool) string {
+	start := s.next()
+	s.pos += wordLength(s.text[start:], dots)
+	if s.pos == start {
+		s.expected(what)
+		return ""
+	}
+	return s.text[start:s.pos]
+}
+
+// takeWord reads the next word if it is the given one.
+func (s *scanner) takeWord(word string) bool {
+	rest := s.text[s.next():]
+	if !strings.HasPrefix(rest, word) || wordLength(rest, true) != len(word) {
+		return false
+	}
+	s.pos += len(word)
+	return true
+}
+
+func (s *scanner) integer() (int32, Span) {
+	start := s.next()
+	digits, base := s.word("a number"), 10
+	if len(digits) > 2 && strings.EqualFold(digits[:2], "0x") {
+		digits, base = digits[2:], 16
+	}
+	number, err := strconv.ParseInt(digits, base, 32)
+	if err != nil {
+		s.pos = start
+		s.expected("a 32-bit integer")
+	}
+	return int32(number), Span{start, s.pos}
+}
+
+func (s *scanner) atString() bool { return s.peek() == '"' || s.peek() == '\'' }
+
+// quoted reads a string, joining adjacent ones.
+func (s *scanner) quoted() string {
+	if !s.atString() {
+		s.expected("a quoted string")
+	}
+	var out []byte
+	for s.atString() {
+		start, quote := s.pos, s.text[s.pos]
+		for s.pos++; s.pos < len(s.text) && s.text[s.pos] != quote; {
+			c := s.text[s.pos]
+			if s.pos++; c == '\\' && s.pos < len(s.text) {
+				out = s.appendEscape(out)
+			} else {
+				out = append(out, c)
+			}
+		}
+		if s.pos == len(s.text) {
+			s.failAt(start, "the string is never closed")
+		} else {
+			s.pos++
+		}
+	}
+	if !utf8.Valid(out) {
+		s.failAt(s.pos, "the string before this place is not UTF-8")
+	}
+	return string(out)
+}
+
+// appendEscape reads what follows a backslash. A number gives the character of
+// that code, and an unknown letter gives itself.
+func (s *scanner) appendEscape(out []byte) []byte {
+	c := s.text[s.pos]
+	digits, width, base := "01234567", 3, 8
+	if c == 'x' || c == 'X' {
+		digits, width, base = "0123456789abcdefABCDEF", 2, 16
+		s.pos++
+	} else if c < '0' || c > '7' {
+		s.pos++
+		if i := strings.IndexByte("abfnrtv", c); i >= 0 {
+			c = "\a\b\f\n\r\t\v"[i]
+		}
+		return append(out, c)
+	}
+	window := s.text[s.pos:min(s.pos+width, len(s.text))]
+	length := len(window) - len(strings.TrimLeft(window, digits))
+	code, err := strconv.ParseUint(window[:length], base, 16)
+	if s.pos += length; err != nil {
+		s.failAt(s.pos, `expected a hexadecimal digit after \x`)
+	}
+	return utf8.AppendRune(out, rune(code))
+}

@@ -1,0 +1,181 @@
+// Package protorecord checks Protobuf records and converts them to and from
+// JSON, working on their bytes and within limits on depth and memory.
+package protorecord
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"sync"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+
+	"github.com/kanon/kanon/schemas"
+)
+
+// Planner compiles message types, each once. It is safe for concurrent use.
+type Planner struct {
+	limits schemas.Limits
+	// find resolves the type of an Any.
+	find func(fullName string) (protoreflect.MessageDescriptor, error)
+
+	mu    sync.Mutex
+	plans map[protoreflect.MessageDescriptor]*Plan
+}
+
+// NewPlanner returns a planner whose plans keep to limits. They call find for
+// the type inside an Any, and only when they convert JSON.
+func NewPlanner(limits schemas.Limits, find func(fullName string) (protoreflect.MessageDescriptor, error)) *Planner {
+	return &Planner{limits: limits.WithDefaults(), find: find, plans: map[protoreflect.MessageDescriptor]*Plan{}}
+}
+
+// Plan handles the records of one message type. It is safe for concurrent use.
+type Plan struct {
+	Descriptor protoreflect.MessageDescriptor
+
+	planner *Planner
+	fields  []*field // by number
+	// byTag finds the fields whose tag is one byte, in their usual wire type.
+	byTag [128]*field
+	// required has the bit of each field that a complete record must have.
+	required uint64
+	cost     int
+	form     jsonForm
+}
+
+type field struct {
+	protoreflect.FieldDescriptor
+	number   protowire.Number
+	kind     protoreflect.Kind
+	wireType protowire.Type
+	repeated bool // a list or a map
+	utf8     bool
+	bit      uint64
+	message  *Plan
+}
+
+// jsonForm says how a well-known type is written in JSON.
+type jsonForm uint8
+
+const (
+	asObject jsonForm = iota
+	asString
+	asOnlyField
+	asValue
+	asAny
+)
+
+// manyRequired is never set by a field, so a plan that needs it never finds a
+// record complete by its quick count.
+const manyRequired = 1 << 63
+
+// Plan returns the plan of a message type.
+func (p *Planner) Plan(d protoreflect.MessageDescriptor) *Plan {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var queue []*Plan
+	planOf := func(d protoreflect.MessageDescriptor) *Plan {
+		if d != nil && p.plans[d] == nil {
+			p.plans[d] = &Plan{Descriptor: d, planner: p, cost: messageCost + d.Fields().Len()*slotCost, form: formOf(d)}
+			queue = append(queue, p.plans[d])
+		}
+		return p.plans[d]
+	}
+	root := planOf(d)
+	for i := 0; i < len(queue); i++ {
+		queue[i].compile(planOf)
+	}
+	return root
+}
+
+func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
+	nextBit := uint64(1)
+	for i := range p.Descriptor.Fields().Len() {
+		d := p.Descriptor.Fields().Get(i)
+		f := &field{FieldDescriptor: d, number: d.Number(), kind: d.Kind(), wireType: WireType(d.Kind()), message: planOf(d.Message())}
+		f.repeated = d.Cardinality() == protoreflect.Repeated
+		f.utf8 = f.kind == protoreflect.StringKind && checksUTF8(d)
+		if d.Cardinality() == protoreflect.Required || p.Descriptor.IsMapEntry() && f.message != nil {
+			if p.required |= nextBit; nextBit != manyRequired {
+				f.bit, nextBit = nextBit, nextBit<<1
+			}
+		}
+		if tag := protowire.EncodeTag(f.number, f.wireType); tag < uint64(len(p.byTag)) {
+			p.byTag[tag] = f
+		}
+		p.fields = append(p.fields, f)
+	}
+	slices.SortFunc(p.fields, func(a, b *field) int { return cmp.Compare(a.number, b.number) })
+}
+
+func checksUTF8(d protoreflect.FieldDescriptor) bool {
+	if editions, ok := d.(interface{ EnforceUTF8() bool }); ok && d.Syntax() == protoreflect.Editions {
+		return editions.EnforceUTF8()
+	}
+	return d.Syntax() == protoreflect.Proto3
+}
+
+// find returns the field that takes a tag, or nil if a reader would skip it.
+func (p *Plan) find(number protowire.Number, wireType protowire.Type) *field {
+	i, ok := slices.BinarySearchFunc(p.fields, number, func(f *field, n protowire.Number) int { return cmp.Compare(f.number, n) })
+	if !ok {
+		return nil
+	}
+	if f := p.fields[i]; wireType == f.wireType || wireType == protowire.BytesType && f.repeated && f.message == nil {
+		return f
+	}
+	return nil
+}
+
+// WireType returns how one value of a kind is encoded.
+func WireType(kind protoreflect.Kind) protowire.Type {
+	switch kind {
+	case protoreflect.StringKind, protoreflect.BytesKind, protoreflect.MessageKind:
+		return protowire.BytesType
+	case protoreflect.GroupKind:
+		return protowire.StartGroupType
+	case protoreflect.Fixed32Kind, protoreflect.Sfixed32Kind, protoreflect.FloatKind:
+		return protowire.Fixed32Type
+	case protoreflect.Fixed64Kind, protoreflect.Sfixed64Kind, protoreflect.DoubleKind:
+		return protowire.Fixed64Type
+	}
+	return protowire.VarintType
+}
+
+// formOf gives a special form only to a type with the real one's fields, since
+// a schema may declare anything under a well-known name.
+func formOf(d protoreflect.MessageDescriptor) jsonForm {
+	if d.FullName().Parent() != "google.protobuf" {
+		return asObject
+	}
+	if genuine, err := protoregistry.GlobalTypes.FindMessageByName(d.FullName()); err != nil || !sameFields(d, genuine.Descriptor()) {
+		return asObject
+	}
+	switch name := string(d.Name()); {
+	case name == "Timestamp" || name == "Duration" || name == "FieldMask":
+		return asString
+	case name == "Any":
+		return asAny
+	case name == "Value":
+		return asValue
+	case name == "Struct" || strings.HasSuffix(name, "Value") && d.Fields().Len() == 1:
+		return asOnlyField
+	}
+	return asObject
+}
+
+func sameFields(a, b protoreflect.MessageDescriptor) bool {
+	for i := range b.Fields().Len() {
+		want := b.Fields().Get(i)
+		if got := a.Fields().ByNumber(want.Number()); got == nil || got.Kind() != want.Kind() || got.IsList() != want.IsList() || got.IsMap() != want.IsMap() {
+			return false
+		}
+	}
+	return a.Fields().Len() == b.Fields().Len()
+}
+
+func (f *field) isNull() bool {
+	return f.kind == protoreflect.EnumKind && f.Enum().FullName() == "google.protobuf.NullValue"
+}

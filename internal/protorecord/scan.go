@@ -1,0 +1,250 @@
+package protorecord
+
+import (
+	"errors"
+	"io"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/kanon/kanon/schemas"
+)
+
+// Estimates of the bytes that a decoded record takes up.
+const (
+	messageCost = 48
+	slotCost    = 16 // each field that a message declares
+	valueCost   = 40 // each value on the wire, besides its content
+	packedCost  = 8
+	// DynamicWeight is how many times more a dynamic message takes.
+	DynamicWeight = 6
+)
+
+// scanner walks a record without decoding it.
+type scanner struct {
+	limits        *schemas.Limits
+	depth, memory int // what is left of each
+	// unknown is set by a field that the type lacks, and incomplete by a piece
+	// of a message that lacks a required field, which another piece may supply.
+	unknown, incomplete bool
+}
+
+func (p *Plan) scanner() scanner {
+	limits := &p.planner.limits
+	return scanner{limits: limits, depth: limits.RecordDepth, memory: limits.RecordBytes}
+}
+
+// Validate reports whether body is one whole record, within the limits.
+func (p *Plan) Validate(body []byte) error {
+	s := p.scanner()
+	return s.record(p, body).asError()
+}
+
+// Fits reports whether body is valid and holds no field that the type lacks.
+func (p *Plan) Fits(body []byte) bool {
+	s := p.scanner()
+	return s.record(p, body) == nil && !s.unknown
+}
+
+// Guard is Validate without the check of required fields, for a decoder that
+// takes weight times the memory of generated code.
+func (p *Plan) Guard(body []byte, weight int) error {
+	s := p.scanner()
+	s.memory /= weight
+	return s.message(p, body).asError()
+}
+
+// SafeSize returns the length up to which no record can pass the memory limit.
+func (p *Plan) SafeSize(weight int) int {
+	costliest := 0
+	for queue, seen := []*Plan{p}, map[*Plan]bool{}; len(queue) > 0; queue = queue[1:] {
+		costliest = max(costliest, queue[0].cost)
+		for _, f := range queue[0].fields {
+			if f.message != nil && !seen[f.message] {
+				queue, seen[f.message] = append(queue, f.message), true
+			}
+		}
+	}
+	const smallestMessage = 2
+	return (p.planner.limits.RecordBytes/weight - p.cost) / (costliest + valueCost) * smallestMessage
+}
+
+func (s *scanner) record(p *Plan, body []byte) *fault {
+	if err := s.message(p, body); err != nil || !s.incomplete {
+		return err
+	}
+	return p.missingField([]piece{{data: body}})
+}
+
+func (s *scanner) message(p *Plan, body []byte) *fault {
+	if s.depth--; s.depth < 0 {
+		return tooDeep(*s.limits)
+	}
+	s.memory -= p.cost
+	var seen uint64
+	for rest := body; len(rest) > 0; {
+		var f *field
+		if tag := rest[0]; tag < 0x80 {
+			f = p.byTag[tag]
+		}
+		var size int
+		var err *fault
+		if f != nil && len(rest) > 1 && rest[1] < 0x80 && f.wireType == protowire.VarintType {
+			size = 2
+		} else if f != nil && len(rest) > 1 && rest[1] < 0x80 && f.wireType == protowire.BytesType && int(rest[1])+2 <= len(rest) {
+			size = int(rest[1]) + 2
+			err = s.content(f, rest[2:size])
+		} else {
+			f, size, err = s.anyField(p, rest)
+		}
+		if err != nil {
+			return p.locate(err, f, body[:len(body)-len(rest)])
+		}
+		if f != nil {
+			seen |= f.bit
+		}
+		s.memory -= valueCost
+		rest = rest[size:]
+	}
+	if s.memory < 0 {
+		return tooLarge(*s.limits)
+	}
+	s.incomplete = s.incomplete || seen != p.required
+	s.depth++
+	return nil
+}
+
+// anyField reads the field at the start of data, and returns its size.
+func (s *scanner) anyField(p *Plan, data []byte) (*field, int, *fault) {
+	v, size, err := p.next(data)
+	switch f := v.field; {
+	case err != nil:
+	case f == nil:
+		s.unknown, s.memory = true, s.memory-size
+	case v.packed:
+		err = s.packed(f, v.data)
+	case f.wireType == protowire.BytesType || f.message != nil:
+		err = s.content(f, v.data)
+	}
+	return v.field, size, err
+}
+
+func (s *scanner) content(f *field, data []byte) *fault {
+	if f.message != nil {
+		return s.message(f.message, data)
+	}
+	if s.memory -= len(data); f.utf8 && !utf8.Valid(data) {
+		return faultf("the string is not UTF-8")
+	}
+	return nil
+}
+
+func (s *scanner) packed(f *field, data []byte) *fault {
+	for len(data) > 0 {
+		_, size := consumeNumber(f.wireType, data)
+		if size < 0 {
+			return malformed(size)
+		}
+		data, s.memory = data[size:], s.memory-packedCost
+	}
+	return nil
+}
+
+// locate adds a field to a fault's path, counting its values in what came before.
+func (p *Plan) locate(err *fault, f *field, before []byte) *fault {
+	if f == nil {
+		return err
+	}
+	if f.repeated && len(err.steps) < shownSteps*4 {
+		index := 0
+		for len(before) > 0 {
+			v, size, _ := p.next(before)
+			if before = before[size:]; v.field == f {
+				index++
+			}
+		}
+		if f.wireType == protowire.BytesType || f.message != nil {
+			err.at(index)
+		}
+	}
+	return err.in(f)
+}
+
+// piece is one occurrence of a field on the wire. Its field is nil if unknown.
+type piece struct {
+	field  *field
+	number uint64
+	data   []byte
+	packed bool
+}
+
+// next reads the piece at the start of data, and returns its size.
+func (p *Plan) next(data []byte) (piece, int, *fault) {
+	number, wireType, tagSize := protowire.ConsumeTag(data)
+	if tagSize < 0 {
+		return piece{}, 0, malformed(tagSize)
+	}
+	if !number.IsValid() {
+		return piece{}, 0, faultf("the bytes are not Protobuf: %d is not a field number", number)
+	}
+	v := piece{field: p.find(number, wireType)}
+	var size int
+	switch data = data[tagSize:]; wireType {
+	case protowire.BytesType:
+		v.data, size = protowire.ConsumeBytes(data)
+		v.packed = v.field != nil && v.field.wireType != wireType
+	case protowire.StartGroupType:
+		v.data, size = protowire.ConsumeGroup(number, data)
+	case protowire.VarintType, protowire.Fixed32Type, protowire.Fixed64Type:
+		v.number, size = consumeNumber(wireType, data)
+	default:
+		return v, 0, faultf("the bytes are not Protobuf: field number %d has the wire type %d", number, wireType)
+	}
+	if size < 0 {
+		return v, 0, malformed(size)
+	}
+	return v, tagSize + size, nil
+}
+
+func consumeNumber(wireType protowire.Type, data []byte) (uint64, int) {
+	switch wireType {
+	case protowire.Fixed32Type:
+		number, size := protowire.ConsumeFixed32(data)
+		return uint64(number), size
+	case protowire.Fixed64Type:
+		return protowire.ConsumeFixed64(data)
+	}
+	return protowire.ConsumeVarint(data)
+}
+
+func malformed(code int) *fault {
+	if errors.Is(protowire.ParseError(code), io.ErrUnexpectedEOF) {
+		return faultf("the record ends in the middle of a value")
+	}
+	return faultf("the bytes are not Protobuf: a tag, number or group is malformed")
+}
+
+// missingField finds a required field that a scanned message lacks.
+func (p *Plan) missingField(parts []piece) *fault {
+	pieces := p.gather(parts)
+	for _, f := range p.fields {
+		own := takeField(&pieces, f)
+		switch {
+		case len(own) == 0 && f.Cardinality() == protoreflect.Required:
+			return faultf("the required field is missing").in(f)
+		case f.message == nil:
+		case f.repeated:
+			for i := range own {
+				if err := f.message.missingField(own[i : i+1]); err != nil {
+					return err.at(i).in(f)
+				}
+			}
+		case len(own) > 0 || p.Descriptor.IsMapEntry():
+			if err := f.message.missingField(own); err != nil {
+				return err.in(f)
+			}
+		}
+	}
+	return nil
+}
