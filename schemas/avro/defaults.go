@@ -50,8 +50,6 @@ func (p *parser) checkDefault(f *Field) error {
 
 // defaultChecker decides whether a JSON value can be the default of a type.
 type defaultChecker struct {
-	// exact also asks that a string be a symbol of an enum, or fill a fixed type.
-	exact   bool
 	steps   int
 	records map[typedValue]bool
 }
@@ -80,21 +78,12 @@ func (c *defaultChecker) fits(n *Node, v *jsontree.Value) bool {
 	case Map:
 		return v.Kind == jsontree.Object && !slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return !c.fits(n.Elem, m.Value) })
 	case Union:
-		return c.branch(n, v) >= 0
+		return slices.ContainsFunc(n.Branches, func(branch *Node) bool { return c.fits(branch, v) })
 	case Record:
 		return v.Kind == jsontree.Object && c.fitsRecord(n, v)
-	case Enum:
-		return v.Kind == jsontree.String && (!c.exact || n.symbolIndex(v.Text) >= 0)
-	case Fixed:
-		return v.Kind == jsontree.String && (!c.exact || len([]rune(v.Text)) == n.Size)
 	default:
 		return v.Kind == jsontree.String
 	}
-}
-
-// branch returns the first branch of a union that v fits, or -1.
-func (c *defaultChecker) branch(union *Node, v *jsontree.Value) int {
-	return slices.IndexFunc(union.Branches, func(branch *Node) bool { return c.fits(branch, v) })
 }
 
 func (c *defaultChecker) fitsRecord(n *Node, v *jsontree.Value) bool {

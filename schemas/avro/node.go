@@ -37,6 +37,12 @@ var kindNames = [...]string{
 
 func (k Kind) String() string { return kindNames[k] }
 
+// Reads reports whether the writer's kind is k, or one that is promoted to k.
+func (k Kind) Reads(writer Kind) bool {
+	return k == writer || Int <= writer && writer < k && k <= Double ||
+		k == Bytes && writer == String || k == String && writer == Bytes
+}
+
 // Node is one type in a parsed schema. Every use of a named type shares one
 // Node, so nodes can form cycles. Nodes must not be changed.
 type Node struct {
@@ -67,8 +73,8 @@ type Node struct {
 	places map[string]int
 }
 
-// fieldIndex returns the index of a record's field, or -1.
-func (n *Node) fieldIndex(name string) int {
+// FieldIndex returns the index of a record's field, or -1.
+func (n *Node) FieldIndex(name string) int {
 	if n.places == nil {
 		return slices.IndexFunc(n.Fields, func(f *Field) bool { return f.Name == name })
 	}
@@ -78,8 +84,8 @@ func (n *Node) fieldIndex(name string) int {
 	return -1
 }
 
-// symbolIndex returns the index of an enum's symbol, or -1.
-func (n *Node) symbolIndex(symbol string) int {
+// SymbolIndex returns the index of an enum's symbol, or -1.
+func (n *Node) SymbolIndex(symbol string) int {
 	if n.places == nil {
 		return slices.Index(n.Symbols, symbol)
 	}

@@ -292,7 +292,7 @@ func separate(dst []byte, index int) []byte {
 
 // typeOf returns the type of a record's field or a map's value, or nil.
 func (n *Node) typeOf(key string) *Node {
-	if i := n.fieldIndex(key); i >= 0 {
+	if i := n.FieldIndex(key); i >= 0 {
 		return n.Fields[i].Type
 	}
 	return n.Elem

@@ -4,7 +4,6 @@
 package avro
 
 import (
-	"errors"
 	"strings"
 	"sync"
 
@@ -64,6 +63,8 @@ type Schema struct {
 	referenced []*Node
 
 	canonical lazy[string]
+	compiled  lazy[*codec]
+	heights   lazy[map[*Node]int]
 }
 
 // lazy is a value that is computed on first use.
@@ -119,12 +120,11 @@ func (s *Schema) Render(format string) (string, error) {
 }
 
 // Codec returns the schema's only codec, whatever the name.
-func (s *Schema) Codec(string) (schemas.Codec, error) { return nil, errors.ErrUnsupported }
+func (s *Schema) Codec(string) (schemas.Codec, error) { return s.codec(), nil }
 
 // Select returns the schema's codec and all of payload: Avro has no selector.
 func (s *Schema) Select(payload []byte) (schemas.Codec, []byte, error) {
-	codec, err := s.Codec("")
-	return codec, payload, err
+	return s.codec(), payload, nil
 }
 
 // Fields lists the fields of every record, down to the nesting limit.
