@@ -1,0 +1,147 @@
+// Package jsonschema serializes Go values as JSON in Confluent's framing, and
+// validates each record against its JSON Schema on the way out and on the way in.
+//
+// Values map to JSON as they do in encoding/json, tags and Marshalers included.
+// The schema is the one given by [serde.Schema], or else that of [Derive].
+package jsonschema
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"slices"
+
+	compatjson "github.com/kanon/kanon/compat/jsonschema"
+	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/schemas"
+	schemasjson "github.com/kanon/kanon/schemas/jsonschema"
+	"github.com/kanon/kanon/serde"
+)
+
+type config struct {
+	skipValidation, allowUnknown bool
+}
+
+// SkipValidation writes and reads any JSON document, whatever its schema says.
+// It is Confluent's json.fail.invalid.schema=false.
+func SkipValidation() serde.Option {
+	return binding.Option(func(c *config) { c.skipValidation = true })
+}
+
+// AllowUnknownProperties makes a deserializer drop the properties that a struct
+// has no field for, instead of refusing the record. Consumers need it where
+// producers add properties first. It is Confluent's json.fail.unknown.properties=false.
+func AllowUnknownProperties() serde.Option {
+	return binding.Option(func(c *config) { c.allowUnknown = true })
+}
+
+// NewSerializer returns a serializer of T. A type that takes any JSON, such as
+// json.RawMessage or map[string]any, has no schema of its own: give it one, or
+// use a registered one.
+func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde.Serializer[T], error) {
+	var own config
+	settings, err := binding.Read(&own, options)
+	if err != nil {
+		return nil, err
+	}
+	plan := func(e binding.Encoding) (binding.Encode[T], error) {
+		root, err := jsonmodel.Of(e.Target)
+		if err != nil {
+			return nil, err
+		}
+		check := own.check(root, e.Limits)
+		return func(dst []byte, value *T) ([]byte, error) {
+			data, err := appendJSON(dst, value)
+			if err != nil {
+				return nil, err
+			}
+			return data, check(data[len(dst):])
+		}, nil
+	}
+	return serde.BindSerializer(client, settings, binding.Encoder[T]{Local: localOf[T](), Checker: compatjson.Checker{}, Plan: plan})
+}
+
+// NewDeserializer returns a deserializer of T. It validates a record against the
+// schema that wrote it, or under [serde.UseLatest] against the latest one. A
+// number read into an interface value is a json.Number, so that no digit is lost.
+func NewDeserializer[T any](client *serde.Client, options ...serde.Option) (*serde.Deserializer[T], error) {
+	var own config
+	settings, err := binding.Read(&own, options)
+	if err != nil {
+		return nil, err
+	}
+	decode := decoders{}.of(reflect.TypeFor[T]())
+	plan := func(d binding.Decoding) (binding.Decode[T], error) {
+		root, err := jsonmodel.Of(cmp.Or(d.Latest, d.Writer))
+		if err != nil {
+			return nil, err
+		}
+		branch, err := branchOf(root, d.Local, settings.Name)
+		if err != nil {
+			return nil, err
+		}
+		check := own.check(root, d.Limits)
+		if branch != nil {
+			if !own.skipValidation {
+				branch = &jsonmodel.Node{AllOf: []*jsonmodel.Node{branch, root}}
+			}
+			check = jsonvalidate.New(branch, d.Limits).Validate
+		}
+		limit := d.Limits.WithDefaults().RecordBytes
+		return func(body []byte, into *T) error {
+			if err := check(body); err != nil {
+				return err
+			}
+			*into = *new(T)
+			return read(decode, body, reflect.ValueOf(into).Elem(), limit, own.allowUnknown)
+		}, nil
+	}
+	return serde.BindDeserializer(client, settings, binding.Decoder[T]{Local: localOf[T](), ChecksName: true, Plan: plan})
+}
+
+func (c config) check(root *jsonmodel.Node, limits schemas.Limits) func([]byte) error {
+	validator := jsonvalidate.New(root, limits)
+	if c.skipValidation {
+		return validator.WellFormed
+	}
+	return validator.Validate
+}
+
+func localOf[T any]() binding.Local {
+	local := binding.Local{Format: schemasjson.Format{}}
+	if !takesAnyJSON(reflect.TypeFor[T]()) {
+		local.Derive = func() (schemas.Source, error) {
+			text, err := Derive[T]()
+			return schemas.Source{Text: text}, err
+		}
+	}
+	return local
+}
+
+// branchOf handles a writer that is an untitled union of titled event types. It
+// returns what a record must match to be of the local type, or nil for any other writer.
+func branchOf(writer *jsonmodel.Node, local schemas.Schema, name string) (*jsonmodel.Node, error) {
+	if name == "" && local != nil {
+		name = local.Name()
+	}
+	if name == "" || writer.Annotation("title") != "" {
+		return nil, nil
+	}
+	titled := false
+	for _, branch := range slices.Concat(writer.OneOf, writer.AnyOf) {
+		title := branch.Annotation("title")
+		if branch.Ref != nil {
+			title = cmp.Or(branch.Ref.Target.Annotation("title"), title)
+		}
+		if title == name {
+			return branch, nil
+		}
+		titled = titled || title != ""
+	}
+	if titled {
+		return nil, fmt.Errorf("none of the schema's alternatives has the title %q; to read them all, give the option Schema with an untitled schema", name)
+	}
+	return nil, nil
+}
