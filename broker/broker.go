@@ -90,7 +90,7 @@ func (b *Broker) recover() (err error) {
 		return err
 	}
 	var state journal.State
-	if b.journal, state, err = journal.Open(b.env, filepath.Join(b.config.Dir, journalName)); err != nil {
+	if b.journal, state, err = journal.Open(b.env, filepath.Join(b.config.Dir, journalName), b.settings.JournalSegmentBytes); err != nil {
 		return err
 	}
 	if b.topics, err = catalog.Open(b.env, filepath.Join(b.config.Dir, topicsName), b.journal, state, b.settings); err != nil {

@@ -16,12 +16,6 @@ import (
 	"github.com/kanon/kanon/broker/internal/partition"
 )
 
-// Small segments keep short what has to be read at start.
-var policy = partition.Policy{
-	SegmentBytes: 1 << 20, SegmentMillis: math.MaxInt64,
-	Compact: true, MinDirtyRatio: 0.5, MaxLagMillis: math.MaxInt64,
-}
-
 // Journal is the log of the broker's state.
 type Journal struct {
 	// Log is exposed for maintenance and closing.
@@ -40,7 +34,7 @@ type Change struct {
 
 // Create makes an empty journal in dir.
 func Create(env partition.Env, dir string) error {
-	log, err := partition.Create(env, dir, policy)
+	log, err := partition.Create(env, dir, partition.Policy{})
 	if err == nil {
 		log.Close()
 	}
@@ -48,8 +42,11 @@ func Create(env partition.Env, dir string) error {
 }
 
 // Open recovers and reads the journal in dir.
-func Open(env partition.Env, dir string) (*Journal, State, error) {
-	log, err := partition.Open(env, dir, policy)
+func Open(env partition.Env, dir string, segmentBytes int64) (*Journal, State, error) {
+	log, err := partition.Open(env, dir, partition.Policy{
+		SegmentBytes: segmentBytes, SegmentMillis: math.MaxInt64,
+		Compact: true, MinDirtyRatio: 0.5, MaxLagMillis: math.MaxInt64,
+	})
 	if err != nil {
 		return nil, nil, err
 	}

@@ -35,6 +35,7 @@ var brokerDefinitions = []definition{
 	{name: "num.partitions", fallback: "1", kind: intFrom(1)},
 	{name: "offset.metadata.max.bytes", fallback: "4096", kind: integer(kmsg.ConfigTypeInt, 0, 32767)},
 	{name: "offsets.retention.minutes", fallback: "10080", kind: intFrom(1)},
+	{name: "offsets.topic.segment.bytes", fallback: "1048576", kind: intFrom(1)},
 	{name: "producer.id.expiration.ms", fallback: "86400000", kind: intFrom(1)},
 	{name: "socket.request.max.bytes", fallback: "104857600", kind: integer(kmsg.ConfigTypeInt, 1024, 1<<30)},
 	{name: "transaction.abort.timed.out.transaction.cleanup.interval.ms", fallback: "1000", kind: intFrom(1)},
@@ -61,7 +62,7 @@ type Broker struct {
 	IdleTimeout, StallTimeout, SessionLifetime                           time.Duration
 
 	CleanerBackoff, CheckpointInterval, RetentionInterval, ProducerExpiry time.Duration
-	CleanerBytes                                                          int64
+	CleanerBytes, JournalSegmentBytes                                     int64
 
 	InitialRebalanceDelay, MinSessionTimeout, MaxSessionTimeout, OffsetRetention time.Duration
 	MaxGroupSize, MaxOffsetMetadata                                              int
@@ -156,6 +157,7 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		CheckpointInterval:       millis("log.flush.offset.checkpoint.interval.ms"),
 		RetentionInterval:        millis("log.retention.check.interval.ms"),
 		ProducerExpiry:           millis("producer.id.expiration.ms"),
+		JournalSegmentBytes:      v.number("offsets.topic.segment.bytes"),
 		CleanerBytes:             v.number("log.cleaner.dedupe.buffer.size"),
 		InitialRebalanceDelay:    millis("group.initial.rebalance.delay.ms"),
 		MinSessionTimeout:        millis("group.min.session.timeout.ms"),
