@@ -38,12 +38,18 @@ func (r *Runtime) Fault() error {
 // Enum returns the declaration behind a descriptor.
 func (r *Runtime) Enum(d protoreflect.EnumDescriptor) *Enum { return r.enums[d.FullName()] }
 
+// Find returns a message's descriptor, or nil. It lacks the fields that are at fault.
+func (r *Runtime) Find(fullName string) protoreflect.MessageDescriptor {
+	found, _ := r.Files.FindDescriptorByName(protoreflect.FullName(fullName))
+	message, _ := found.(protoreflect.MessageDescriptor)
+	return message
+}
+
 // Message returns a descriptor, unless the message or one that it holds is
 // ambiguous or incomplete.
 func (r *Runtime) Message(fullName string) (protoreflect.MessageDescriptor, error) {
-	found, _ := r.Files.FindDescriptorByName(protoreflect.FullName(fullName))
-	root, ok := found.(protoreflect.MessageDescriptor)
-	if !ok {
+	root := r.Find(fullName)
+	if root == nil {
 		return nil, fmt.Errorf("the schema has no message %s", fullName)
 	}
 	if len(r.faults) > 0 {

@@ -205,15 +205,21 @@ func (e *encoder) delimited(number protowire.Number, content func() *fault) *fau
 }
 
 func appendValue(dst []byte, wireType protowire.Type, v piece) []byte {
-	switch wireType {
-	case protowire.BytesType:
+	if wireType == protowire.BytesType {
 		return protowire.AppendBytes(dst, v.data)
-	case protowire.Fixed32Type:
-		return protowire.AppendFixed32(dst, uint32(v.number))
-	case protowire.Fixed64Type:
-		return protowire.AppendFixed64(dst, v.number)
 	}
-	return protowire.AppendVarint(dst, v.number)
+	return AppendNumber(dst, wireType, v.number)
+}
+
+// AppendNumber appends a number's bits as a varint, or in four or eight bytes.
+func AppendNumber(dst []byte, wireType protowire.Type, bits uint64) []byte {
+	switch wireType {
+	case protowire.Fixed32Type:
+		return protowire.AppendFixed32(dst, uint32(bits))
+	case protowire.Fixed64Type:
+		return protowire.AppendFixed64(dst, bits)
+	}
+	return protowire.AppendVarint(dst, bits)
 }
 
 var standardAlphabet = strings.NewReplacer("-", "+", "_", "/")
