@@ -7,8 +7,10 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	jsonrules "github.com/kanon/kanon/compat/jsonschema"
+	protorules "github.com/kanon/kanon/compat/protobuf"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/jsonschema"
+	"github.com/kanon/kanon/schemas/protobuf"
 )
 
 // Format is a format with its compatibility rules.
@@ -19,6 +21,7 @@ type Format struct {
 
 var all = []Format{
 	{jsonschema.Format{}, jsonrules.Checker{}},
+	{protobuf.Format{}, protorules.Checker{}},
 }
 
 // For returns the format of a type. Case matters.
