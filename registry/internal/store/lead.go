@@ -127,7 +127,7 @@ func (s *Store) decide(ctx context.Context, after, first int64) error {
 	}
 	// Whatever the coordinator says, an earlier try may have reached it, so
 	// only the topic can tell the outcome.
-	if err := s.producer.end(ctx, true); err != nil && ctx.Err() != nil {
+	if err := s.producer.end(ctx, true); ctx.Err() != nil && !deposed(err) {
 		return err
 	}
 	return nil
@@ -246,18 +246,18 @@ func (s *Store) repair(ctx context.Context) error {
 	if len(repairs) > 0 {
 		s.config.Logger.Info("repairing the topic", "aborted", len(voided), "records", len(repairs))
 	}
-	for len(repairs) > 0 {
+	for after := now.applied - 1; len(repairs) > 0; {
 		n := fitting(repairs, now.maxAppendBytes)
 		if n == 0 {
 			s.config.Logger.Warn("a repair is larger than max.message.bytes and is left out", "key", string(repairs[0].Key))
 			repairs = repairs[1:]
 			continue
 		}
-		if err := s.commit(ctx, now.applied-1, repairs[:n]); err != nil {
+		if err := s.commit(ctx, after, repairs[:n]); err != nil {
 			return err
 		}
 		// A decision made before the repair must be made again.
-		s.update(func() { s.lastForeign = max(s.lastForeign, s.lastOwn) })
+		s.update(func() { after, s.lastForeign = s.lastOwn, max(s.lastForeign, s.lastOwn) })
 		repairs = repairs[n:]
 	}
 	return nil

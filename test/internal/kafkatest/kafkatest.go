@@ -38,6 +38,8 @@ type Options struct {
 	Settings map[string]string
 	// Listeners maps the names of further listeners to their security protocols.
 	Listeners map[string]string
+	// Advertise, if set, gives the address that clients are told for a further listener.
+	Advertise func(listener, addr string) string
 }
 
 // Cluster ends with its test.
@@ -49,7 +51,7 @@ type Cluster struct {
 type Broker struct {
 	*kanontest.Process
 	ID int
-	// Addr is the plaintext listener, and Listeners holds the further ones by name.
+	// Addr is the plaintext listener, and Listeners holds the further ones as advertised.
 	Addr      string
 	Listeners map[string]string
 	DataDir   string
@@ -75,9 +77,7 @@ func Start(t testing.TB, options Options) *Cluster {
 	for _, b := range c.Brokers {
 		settingsFile := filepath.Join(t.TempDir(), "server.properties")
 		writeProperties(t, settingsFile, c.settings(b, options))
-		// This is all that formatting a node of a static quorum comes to.
-		writeProperties(t, filepath.Join(b.DataDir, "meta.properties"),
-			map[string]string{"version": "1", "cluster.id": ClusterID, "node.id": strconv.Itoa(b.ID)})
+		c.format(t, b, settingsFile)
 		b.javaArgs = append(options.jvm(), "-cp", peers.Classpath(t), "kafka.Kafka", settingsFile)
 		b.Launch(t)
 	}
@@ -85,6 +85,25 @@ func Start(t testing.TB, options Options) *Cluster {
 		b.Await(t, func() bool { return b.knownBrokers() == len(c.Brokers) })
 	}
 	return c
+}
+
+// format runs Kafka's storage tool for the first node, which turns on the
+// release's features, and copies its work for the others.
+func (c *Cluster) format(t testing.TB, b *Broker, settingsFile string) {
+	t.Helper()
+	if first := c.Brokers[0]; b != first {
+		const features = "bootstrap.checkpoint"
+		if err := os.Link(filepath.Join(first.DataDir, features), filepath.Join(b.DataDir, features)); err != nil {
+			t.Fatal(err)
+		}
+		writeProperties(t, filepath.Join(b.DataDir, "meta.properties"),
+			map[string]string{"version": "1", "cluster.id": ClusterID, "node.id": strconv.Itoa(b.ID)})
+		return
+	}
+	args := append(Options{}.jvm(), "-cp", peers.Classpath(t), "kafka.tools.StorageTool", "format", "-t", ClusterID, "-c", settingsFile)
+	if output, err := exec.Command("java", args...).CombinedOutput(); err != nil {
+		t.Fatalf("formatting Kafka's storage: %v\n%s", err, output)
+	}
 }
 
 // Bootstrap returns the plaintext addresses, separated by commas.
@@ -167,8 +186,13 @@ func (c *Cluster) settings(b *Broker, options Options) map[string]string {
 		voters = append(voters, fmt.Sprintf("%d@%s", voter.ID, voter.controllerAddr))
 	}
 	listeners, protocols := "PLAINTEXT://"+b.Addr, "CONTROLLER:PLAINTEXT,PLAINTEXT:PLAINTEXT"
+	advertised := listeners
 	for name, protocol := range options.Listeners {
 		listeners += "," + name + "://" + b.Listeners[name]
+		if options.Advertise != nil {
+			b.Listeners[name] = options.Advertise(name, b.Listeners[name])
+		}
+		advertised += "," + name + "://" + b.Listeners[name]
 		protocols += "," + name + ":" + protocol
 	}
 	replicas := min(3, len(c.Brokers))
@@ -180,7 +204,7 @@ func (c *Cluster) settings(b *Broker, options Options) map[string]string {
 		"controller.listener.names":                "CONTROLLER",
 		"inter.broker.listener.name":               "PLAINTEXT",
 		"listeners":                                listeners + ",CONTROLLER://" + b.controllerAddr,
-		"advertised.listeners":                     listeners,
+		"advertised.listeners":                     advertised,
 		"listener.security.protocol.map":           protocols,
 		"offsets.topic.replication.factor":         strconv.Itoa(replicas),
 		"transaction.state.log.replication.factor": strconv.Itoa(replicas),
