@@ -1,0 +1,76 @@
+package avrocodec_test
+
+import (
+	"math/big"
+	"reflect"
+	"testing"
+	"time"
+
+	"github.com/kanon/kanon/internal/avrocodec"
+)
+
+type invoice struct {
+	ID      string            `avro:"id,uuid"`
+	Count   int32             `avro:"count,default=1"`
+	Total   *big.Rat          `avro:"total,decimal(12,2)"`
+	Days    []time.Time       `avro:"days,date"`
+	At      *time.Time        `avro:"at"`
+	Hash    [4]byte           `avro:"hash"`
+	Labels  map[string]uint32 `avro:"labels"`
+	Earlier *invoice          `avro:"earlier"`
+	Payer   struct{ N int }   `avro:"payer"`
+	Pet     cat               `avro:"pet"`
+}
+
+func (*invoice) AvroName() string { return "shop.Invoice" }
+
+func TestDerive(t *testing.T) {
+	text, err := avrocodec.Derive(reflect.TypeFor[invoice]())
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := record("shop.Invoice",
+		"id", logical("string", "uuid"),
+		"count", `"int","default":1`,
+		"total", `{"type":"bytes","logicalType":"decimal","precision":12,"scale":2}`,
+		"days", array(logical("int", "date"))+`,"default":[]`,
+		"at", `["null",`+logical("long", "timestamp-millis")+`],"default":null`,
+		"hash", `{"type":"fixed","name":"Fixed4","size":4}`,
+		"labels", mapOf(`"long"`)+`,"default":{}`,
+		"earlier", `["null","Invoice"],"default":null`,
+		"payer", record("Invoice_payer", "N", `"long"`),
+		"pet", record("cat", "lives", `"long"`))
+	if got, want := parse(t, text).Canonical(), parse(t, want).Canonical(); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	value := invoice{Total: big.NewRat(1, 2), Days: []time.Time{}, Labels: map[string]uint32{}, Pet: cat{9}}
+	both(t, text, value, "00 00 0232 00 00 00000000 00 00 00 12")
+}
+
+func TestDeriveRefusals(t *testing.T) {
+	type (
+		endless  []endless
+		untyped  struct{ Value any }
+		unscaled struct{ Total *big.Rat }
+		misspelt struct {
+			At time.Time `avro:"at,timestamp-seconds"`
+		}
+		twice struct {
+			A, B int `avro:"n"`
+		}
+		badDefault struct {
+			N int `avro:"n,default=x"`
+		}
+	)
+	for value, want := range map[reflect.Type]string{
+		reflect.TypeFor[endless]():    "holds itself",
+		reflect.TypeFor[untyped]():    "field Value: no Avro type can be derived",
+		reflect.TypeFor[unscaled]():   "field Total: a decimal needs its precision and scale",
+		reflect.TypeFor[misspelt]():   `field at: the tag option "timestamp-seconds" does not apply`,
+		reflect.TypeFor[twice]():      `two fields for the name "n"`,
+		reflect.TypeFor[badDefault](): `field n: the default "x" is not a valid int`,
+	} {
+		_, err := avrocodec.Derive(value)
+		wantError(t, err, want)
+	}
+}
