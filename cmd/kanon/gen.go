@@ -1,0 +1,83 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/kanon/kanon/internal/avrogen"
+)
+
+func init() { commands = append(commands, newGenCommand) }
+
+func newGenCommand() *cobra.Command {
+	var packageName, output string
+	var subjects, include []string
+	var version int
+	cmd := &cobra.Command{
+		Use:     "gen [FILE...]",
+		GroupID: groupSchemas,
+		Short:   "Generate Go types from Avro schemas",
+		Long: `Generate one Go file with a type for every record, enum and fixed in the given
+files and subjects. The types bring their own encoders and decoders, which
+serde/avro uses by itself.`,
+		Example: `  kanon gen --package shop --output shop/avro.go order.avsc refund.avsc
+  kanon gen --package shop --subject orders-value --version 3
+  //go:generate kanon gen --output avro.go order.avsc`,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&packageName, "package", "", "the Go package's `NAME` (default: that of go:generate, or the output's folder)")
+	flags.StringVarP(&output, "output", "o", "", "the `FILE` to write (default: standard output)")
+	flags.StringArrayVar(&subjects, "subject", nil, "a `SUBJECT` to read from the registry; repeatable")
+	flags.IntVar(&version, "version", 0, "the `VERSION` of a single subject (default: the latest)")
+	flags.StringArrayVarP(&include, "include", "I", nil, "a further `FOLDER` with referenced schemas; repeatable")
+	registry := addRegistryFlags(cmd)
+	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
+		packageName = cmp.Or(packageName, os.Getenv("GOPACKAGE"), folderOf(output))
+		switch {
+		case len(paths)+len(subjects) == 0:
+			return usageErrorf("give a schema file or --subject")
+		case flags.Changed("version") && (len(subjects) != 1 || version < 1):
+			return usageErrorf("--version takes a number from 1, and needs exactly one --subject")
+		case packageName == "":
+			return usageErrorf("give --package or --output")
+		}
+		inputs, err := avrogen.FromFiles(paths, include)
+		if err != nil {
+			return err
+		}
+		for _, subject := range subjects {
+			client, err := registry.connect()
+			if err != nil {
+				return err
+			}
+			input, err := avrogen.FromSubject(cmd.Context(), client, subject, version)
+			if err != nil {
+				return err
+			}
+			inputs = append(inputs, input)
+		}
+		code, err := avrogen.Generate(packageName, inputs)
+		if err != nil {
+			return err
+		}
+		if output != "" {
+			return avrogen.WriteFile(output, code)
+		}
+		_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s", code)
+		return err
+	}
+	return cmd
+}
+
+// folderOf returns the name of the folder that holds a file, or "" without one.
+func folderOf(path string) string {
+	absolute, err := filepath.Abs(path)
+	if path == "" || err != nil {
+		return ""
+	}
+	return filepath.Base(filepath.Dir(absolute))
+}
