@@ -44,9 +44,14 @@ func (v *reportView) printFindings(out *terminal.Printer, indent string) {
 		}
 		place := schemafile.Place(v.file.Path, finding.Position) + ":"
 		out.Printf("\n%s%s %s %s\n", indent, terminal.Bold.Of(place), severity, terminal.Dim.Of(finding.Rule))
-		out.Printf("%s  %s\n", indent, finding.Message)
+		for _, line := range out.Wrap(finding.Message, len(indent)+2) {
+			out.Printf("%s  %s\n", indent, line)
+		}
 		for _, detail := range v.details(finding) {
-			out.Printf("%s  %-8s %s\n", indent, terminal.Bold.Of(detail.label), detail.text)
+			for _, line := range out.Wrap(detail.text, len(indent+"  Outcome  ")) {
+				out.Printf("%s  %-8s %s\n", indent, terminal.Bold.Of(detail.label), line)
+				detail.label = ""
+			}
 		}
 	}
 	if v.report.Repaired == "" {
@@ -65,17 +70,17 @@ type findingDetail struct{ label, text string }
 func (v *reportView) details(finding compat.Finding) []findingDetail {
 	var details []findingDetail
 	if example := finding.Example; example != nil {
-		writer, reader := v.nameOf(finding.Version), v.file.Path
+		written := "written with " + v.nameOf(finding.Version)
 		if finding.Direction == compat.OldReadsNew {
-			writer, reader = reader, writer
+			written = fmt.Sprintf("written with %s, read with %s", v.file.Path, v.nameOf(finding.Version))
 		}
 		record := example.JSON
 		if characters := []rune(record); len(characters) > longestExample {
 			record = string(characters[:longestExample]) + "… (--json has all of it)"
 		}
 		details = append(details,
-			findingDetail{"Record", fmt.Sprintf("%s, written with %s", strings.TrimSpace(example.Message+" "+record), writer)},
-			findingDetail{"Outcome", fmt.Sprintf("Read with %s: %s", reader, example.Outcome)})
+			findingDetail{"Record", fmt.Sprintf("%s  (%s)", strings.TrimSpace(example.Message+" "+record), written)},
+			findingDetail{"Outcome", example.Outcome})
 	} else if finding.NoExample != "" {
 		details = append(details, findingDetail{"Record", finding.NoExample})
 	}

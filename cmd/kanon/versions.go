@@ -145,7 +145,7 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	request, _ := subject.Request(proposed, f.properties)
+	request, _ := subject.Request(file.Type, proposed.Source(), f.properties)
 	id, err := client.Register(ctx, request, f.normalize)
 	if remote.Status(err) == http.StatusConflict {
 		if report, _, failure := subject.Explain(ctx, proposed, f.properties); failure == nil && !report.Compatible {

@@ -165,7 +165,16 @@ func (s *Subject) Holder(ctx context.Context, format schemas.Type, proposed sche
 			return &v, nil
 		}
 	}
-	return nil, nil
+	// A registry may take more for equal: Karapace ignores the order of JSON keys.
+	request, registrable := s.Request(format, proposed, nil)
+	if !registrable || len(s.Versions) == 0 {
+		return nil, nil
+	}
+	found, err := s.client.Lookup(ctx, request)
+	if remote.Status(err)/100 == 4 || err == nil && found.Subject != s.Name {
+		return nil, nil
+	}
+	return &found, err
 }
 
 // Explain judges a new version with those metadata properties. With none, it
@@ -218,10 +227,10 @@ func (s *Subject) group(properties map[string]string) []remote.Version {
 
 // Confirm asks the registry about a schema that Explain accepted under the
 // subject's own options, since a registry may have rules of its own, and adds
-// a refusal to the report. It does nothing for a schema that refers to files,
-// or if the registry gives no verdict.
+// a refusal to the report. It does nothing for a schema with a reference
+// that is not registered yet, or if the registry gives no verdict.
 func (s *Subject) Confirm(ctx context.Context, proposed schemas.Schema, properties map[string]string, report *compat.Report) error {
-	request, registrable := s.Request(proposed, properties)
+	request, registrable := s.Request(proposed.Format().Type(), proposed.Source(), properties)
 	if !report.Compatible || !registrable || len(s.Versions) == 0 {
 		return nil
 	}
@@ -239,15 +248,12 @@ func (s *Subject) Confirm(ctx context.Context, proposed schemas.Schema, properti
 	return nil
 }
 
-// Request returns what registers a schema, and whether all its references are registered.
-func (s *Subject) Request(proposed schemas.Schema, properties map[string]string) (remote.Version, bool) {
-	source := proposed.Source()
-	request := remote.Version{Subject: s.Name, SchemaType: proposed.Format().Type(), Schema: source.Text, Metadata: remote.Metadata(properties)}
+// Request returns what registers a schema, and whether each of its references is
+// to a version that exists already.
+func (s *Subject) Request(format schemas.Type, source schemas.Source, properties map[string]string) (request remote.Version, registrable bool) {
+	request = remote.Version{Subject: s.Name, SchemaType: format, Schema: source.Text, Metadata: remote.Metadata(properties)}
 	for _, reference := range source.References {
-		if reference.Subject == "" {
-			return request, false
-		}
 		request.References = append(request.References, kanonapi.Reference{Name: reference.Name, Subject: reference.Subject, Version: reference.Version})
 	}
-	return request, true
+	return request, !slices.ContainsFunc(request.References, func(r kanonapi.Reference) bool { return r.Version < 1 })
 }

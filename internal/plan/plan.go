@@ -248,16 +248,13 @@ func (p *planner) judge(ctx context.Context, step *Step, subject *livecheck.Subj
 	if err != nil {
 		return step.File.Locate(err)
 	}
-	request, _ := subject.Request(proposed, nil)
+	request, _ := subject.Request(step.File.Type, *step.source, nil)
 	step.Action, step.SchemaType, step.Schema, step.References = Create, string(request.SchemaType), request.Schema, request.References
 	if step.Latest == 0 {
 		return nil
 	}
-	step.Action, step.After = Update, schemafile.Readable(proposed.Canonical())
-	step.Before = schemafile.Readable(subject.Latest().Schema)
-	if latest, err := subject.Parse(ctx, subject.Latest()); err == nil {
-		step.Before = schemafile.Readable(latest.Canonical())
-	}
+	step.Action = Update
+	step.Before, step.After = printAlike(ctx, subject, proposed)
 	for _, reference := range step.References {
 		if !slices.Contains(subject.Latest().References, reference) {
 			step.MovedReferences = append(step.MovedReferences, reference.Name)
@@ -266,8 +263,7 @@ func (p *planner) judge(ctx context.Context, step *Step, subject *livecheck.Subj
 	subject.Options.Level = cmp.Or(compat.Level(step.Level), step.PreviousLevel)
 	subject.Options.Strict = subject.Options.Strict || p.strict
 	report, _, err := subject.Explain(ctx, proposed, nil)
-	pending := slices.ContainsFunc(step.References, func(r kanonapi.Reference) bool { return r.Version == remote.Latest })
-	if err == nil && step.Level == "" && !pending {
+	if err == nil && step.Level == "" {
 		err = subject.Confirm(ctx, proposed, nil, &report)
 	}
 	if err != nil {
@@ -275,4 +271,17 @@ func (p *planner) judge(ctx context.Context, step *Step, subject *livecheck.Subj
 	}
 	step.Report, p.plan.Compatible = &report, p.plan.Compatible && report.Compatible
 	return nil
+}
+
+// printAlike prints the latest and the new schema so that layout makes no
+// difference. If the latest is sorted, as some registries store it, so is the
+// new one, unless order is all that changes.
+func printAlike(ctx context.Context, subject *livecheck.Subject, proposed schemas.Schema) (before, after string) {
+	before, after = subject.Latest().Schema, proposed.Canonical()
+	if latest, err := subject.Parse(ctx, subject.Latest()); err == nil {
+		if before = latest.Canonical(); before == latest.Normalized() && before != proposed.Normalized() {
+			after = proposed.Normalized()
+		}
+	}
+	return schemafile.Readable(before), schemafile.Readable(after)
 }

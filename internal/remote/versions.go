@@ -154,6 +154,13 @@ func (c *Client) Register(ctx context.Context, v Version, normalize bool) (int, 
 	return answer.ID, err
 }
 
+// Lookup returns the live version that the registry takes v's schema for.
+func (c *Client) Lookup(ctx context.Context, v Version) (Version, error) {
+	var answer Version
+	err := c.do(ctx, http.MethodPost, subjectPath(v.Subject), nil, v.request(), &answer)
+	return answer, err
+}
+
 // Verdict is a registry's answer to a compatibility check.
 type Verdict struct {
 	Compatible bool     `json:"is_compatible"`

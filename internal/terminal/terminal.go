@@ -44,16 +44,22 @@ func (s Style) Of(text string) Styled { return Styled{s, text} }
 type Printer struct {
 	w      io.Writer
 	colour bool
-	err    error
+	// width is a terminal's, and 0 for any other stream.
+	width int
+	err   error
 }
 
 // New returns a printer that uses colour if w is a terminal and NO_COLOR is not set.
 func New(w io.Writer) *Printer {
-	return &Printer{w: w, colour: IsTerminal(w) && os.Getenv("NO_COLOR") == ""}
+	p := &Printer{w: w, colour: isTerminal(w) && os.Getenv("NO_COLOR") == ""}
+	if file, ok := w.(*os.File); ok {
+		p.width, _, _ = term.GetSize(int(file.Fd())) // It fails for all but a terminal.
+	}
+	return p
 }
 
-// IsTerminal reports whether w is a terminal that takes control sequences.
-func IsTerminal(w io.Writer) bool {
+// isTerminal reports whether w is a terminal that takes control sequences.
+func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
@@ -103,6 +109,24 @@ func (p *Printer) Text(text string) {
 		}
 		p.write(strings.Join(cells, "\t") + "\n")
 	}
+}
+
+// Wrap breaks a sentence at spaces into lines that fit a terminal behind a margin.
+// On any other stream it stays whole, so that it can be searched for.
+func (p *Printer) Wrap(text string, margin int) []string {
+	if p.width <= margin {
+		return []string{text}
+	}
+	words := strings.Split(text, " ")
+	lines := []string{words[0]}
+	for _, word := range words[1:] {
+		if last := &lines[len(lines)-1]; margin+utf8.RuneCountInString(*last+word) < p.width {
+			*last += " " + word
+		} else {
+			lines = append(lines, word)
+		}
+	}
+	return lines
 }
 
 // Table writes rows in columns under a header.
