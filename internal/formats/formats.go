@@ -6,9 +6,11 @@ import (
 	"fmt"
 
 	"github.com/kanon/kanon/compat"
+	avrorules "github.com/kanon/kanon/compat/avro"
 	jsonrules "github.com/kanon/kanon/compat/jsonschema"
 	protorules "github.com/kanon/kanon/compat/protobuf"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/schemas/jsonschema"
 	"github.com/kanon/kanon/schemas/protobuf"
 )
@@ -20,6 +22,7 @@ type Format struct {
 }
 
 var all = []Format{
+	{avro.Format{}, avrorules.Checker{}},
 	{jsonschema.Format{}, jsonrules.Checker{}},
 	{protobuf.Format{}, protorules.Checker{}},
 }
