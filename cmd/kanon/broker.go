@@ -2,8 +2,12 @@ package main
 
 import (
 	"fmt"
+	"net/http"
+	"strings"
 
+	"github.com/kanon/kanon/internal/kafkaconf"
 	"github.com/kanon/kanon/registry/server"
+	"github.com/kanon/kanon/serde"
 	"github.com/spf13/cobra"
 )
 
@@ -11,6 +15,7 @@ func init() { commands = append(commands, newBrokerCommand) }
 
 func newBrokerCommand() *cobra.Command {
 	var f serverFlags
+	var validating *registryFlags
 	cmd := &cobra.Command{
 		Use:     "broker",
 		GroupID: groupServers,
@@ -25,7 +30,11 @@ func newBrokerCommand() *cobra.Command {
 			if err := f.complete(cmd.ErrOrStderr()); err != nil {
 				return err
 			}
-			running, err := server.StartBroker(f.config)
+			client, err := validationClient(validating)
+			if err != nil {
+				return err
+			}
+			running, err := server.StartBroker(f.config, client)
 			if err != nil {
 				return err
 			}
@@ -34,5 +43,28 @@ func newBrokerCommand() *cobra.Command {
 		},
 	}
 	f.add(cmd.Flags())
+	validating = addNamedRegistryFlags(cmd, "registry", "`URL` of a registry, which lets topics validate their records")
 	return cmd
+}
+
+// validationClient returns nil if the flags name no registry. It does not retry,
+// because the producer does.
+func validationClient(f *registryFlags) (*serde.Client, error) {
+	if f.url.value() == "" {
+		return nil, nil
+	}
+	settings, err := kafkaconf.TLS(map[string]string{
+		"ssl.ca.location": f.ca.value(), "ssl.certificate.location": f.cert.value(), "ssl.key.location": f.key.value(),
+	})
+	if err != nil {
+		return nil, err
+	}
+	options := []serde.ClientOption{serde.Transport(&http.Transport{TLSClientConfig: settings}), serde.Retries(0, 0, 0)}
+	if user, password, ok := strings.Cut(f.auth.value(), ":"); ok {
+		options = append(options, serde.BasicAuth(user, password))
+	}
+	if token := f.token.value(); token != "" {
+		options = append(options, serde.BearerToken(token))
+	}
+	return serde.NewClient(f.url.value(), options...)
 }

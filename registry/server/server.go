@@ -13,6 +13,8 @@ import (
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/store"
+	"github.com/kanon/kanon/registry/internal/validation"
+	"github.com/kanon/kanon/serde"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -46,10 +48,15 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 // StartBroker runs config's broker alone, under config's Security. The schemas
-// topic is then an ordinary one.
-func StartBroker(config Config) (*Server, error) {
+// topic is then an ordinary one. Topics can ask for validation only if there is a
+// client of some registry to validate against.
+func StartBroker(config Config, client *serde.Client) (*Server, error) {
 	return start(config, func(s *Server) error {
-		if err := s.openBroker(broker.Config{}); err != nil {
+		var validator broker.Validator
+		if client != nil {
+			validator = validation.Remote(client)
+		}
+		if err := s.openBroker(broker.Config{Validator: validator}); err != nil {
 			return err
 		}
 		return s.serveKafka()
@@ -71,7 +78,7 @@ func start(config Config, steps func(*Server) error) (_ *Server, err error) {
 
 func (s *Server) startBundled(ctx context.Context) error {
 	s.registry = registry.New(s.config.Registry)
-	if err := s.openBroker(broker.Config{ProtectedTopics: []string{s.config.Topic}}); err != nil {
+	if err := s.openBroker(broker.Config{ProtectedTopics: []string{s.config.Topic}, Validator: validation.Local(s.registry)}); err != nil {
 		return err
 	}
 	s.kafka = []kgo.Opt{kgo.SeedBrokers(DefaultBrokerListen), kgo.Dialer(s.broker.Dial)}
