@@ -135,6 +135,7 @@ func (h *hunt) isReported(steps []step, way jsonsolve.Way) bool {
 	return slices.ContainsFunc(h.paths, func(path string) bool {
 		switch {
 		case way.Keyword == "required" && path == under("properties"):
+		case way.Keyword == "contains" && path == under("minContains"):
 		case way.Keyword == "items" && path == under("additionalItems"):
 		case way.Name == "" && strings.HasSuffix(way.Keyword, "Items") && way.Child != nil && strings.HasPrefix(path, under("items")):
 		default:

@@ -48,7 +48,7 @@ func (s *Solver) strings(p *problem) (texts []string, complete bool) {
 	for _, filler := range []string{"0", "A", "!", " ", "é", "%", "(", "\n"} {
 		contents = append(contents, strings.Repeat(filler, length))
 	}
-	contents = append(contents, "", padded("a", min(most, length+64)))
+	contents = append(contents, "")
 	for _, content := range contents {
 		if count := utf8.RuneCountInString(content); least <= count && count <= most {
 			texts = append(texts, quote(content))

@@ -53,7 +53,10 @@ func (r *reference) failures(n *jsonmodel.Node, data []byte, budget *jsonmodel.B
 	r.budget, r.scope, r.nesting = budget, r.scope[:0], 0
 	document, err := decode(data)
 	if err == nil {
-		err = r.schema(n, 0).Validate(document)
+		// v5 drops an error without a message, as that of enum is here, unless another wraps it.
+		wrapper := &v5.Schema{Location: "root#", AllOf: []*v5.Schema{r.schema(n, 0)}}
+		setAssertions(wrapper, anything)
+		err = wrapper.Validate(document)
 	}
 	if invalid, ok := errors.AsType[*v5.ValidationError](err); ok {
 		return r.explain(invalid, document)

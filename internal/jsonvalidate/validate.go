@@ -50,10 +50,14 @@ func (v *Validator) WellFormed(data []byte) error { return v.first(anything, dat
 func (v *Validator) first(n *jsonmodel.Node, data []byte) error {
 	p := passes.Get().(*pass)
 	p.own = recordBudget(data)
-	valid := p.run(n, data, v.limits, &p.own) == accepted
+	verdict := p.run(n, data, v.limits, &p.own)
+	stopped := p.own.Err
 	passes.Put(p)
-	if valid {
+	if verdict == accepted {
 		return nil
+	}
+	if stopped != nil {
+		return &schemas.RecordError{Message: unchecked(stopped).Error()}
 	}
 	failures, err := v.failures(n, data)
 	if err != nil {
@@ -87,10 +91,12 @@ func (v *Validator) failures(n *jsonmodel.Node, data []byte) ([]*schemas.RecordE
 	defer v.references.Put(r)
 	failures := r.failures(n, data, &budget)
 	if budget.Err != nil {
-		return nil, fmt.Errorf("the record could not be checked: %w", budget.Err)
+		return nil, unchecked(budget.Err)
 	}
 	return failures, nil
 }
+
+func unchecked(cause error) error { return fmt.Errorf("the record could not be checked: %w", cause) }
 
 func recordBudget(data []byte) jsonmodel.Budget {
 	return jsonmodel.Budget{Steps: baseSteps + byteSteps*len(data)}
