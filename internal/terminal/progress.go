@@ -25,7 +25,7 @@ type Progress struct {
 
 // NewProgress returns a display on w, which stays silent for quick work.
 func NewProgress(w io.Writer) *Progress {
-	return &Progress{w: w, redraw: isTerminal(w), shown: time.Now()}
+	return &Progress{w: w, redraw: IsTerminal(w), shown: time.Now()}
 }
 
 // Update reports that done of a stage's total steps are made.

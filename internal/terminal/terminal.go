@@ -51,15 +51,15 @@ type Printer struct {
 
 // New returns a printer that uses colour if w is a terminal and NO_COLOR is not set.
 func New(w io.Writer) *Printer {
-	p := &Printer{w: w, colour: isTerminal(w) && os.Getenv("NO_COLOR") == ""}
+	p := &Printer{w: w, colour: IsTerminal(w) && os.Getenv("NO_COLOR") == ""}
 	if file, ok := w.(*os.File); ok {
 		p.width, _, _ = term.GetSize(int(file.Fd())) // It fails for all but a terminal.
 	}
 	return p
 }
 
-// isTerminal reports whether w is a terminal that takes control sequences.
-func isTerminal(w io.Writer) bool {
+// IsTerminal reports whether w is a terminal that takes control sequences.
+func IsTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd())) && os.Getenv("TERM") != "dumb"
 }
