@@ -1,0 +1,158 @@
+// Package avro serializes Go values as Avro records in Confluent's framing.
+//
+// The type parameter chooses among three modes:
+//
+//   - A type written by "kanon gen" brings its schema and its own encoder and
+//     decoder, and is the fastest.
+//   - Any other struct is mapped by its `avro:"name"` tags, as in hamba/avro. Its
+//     schema comes from [serde.Schema], or is derived from the type.
+//   - map[string]any and any hold generic values, of any schema.
+//
+// Every mode reads records of any writer schema that resolves against its own.
+// A value that does not fit gives a *schemas.RecordError that names the field.
+package avro
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	avrocompat "github.com/kanon/kanon/compat/avro"
+	"github.com/kanon/kanon/internal/avrocodec"
+	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/schemas"
+	avroschema "github.com/kanon/kanon/schemas/avro"
+	"github.com/kanon/kanon/schemas/avro/wire"
+	"github.com/kanon/kanon/serde"
+)
+
+// Duration is the Go type of Avro's logical type "duration".
+type Duration = wire.Duration
+
+type config struct {
+	types          avrocodec.Types
+	refuseTrailing bool
+}
+
+// RefuseTrailing makes bytes after a record an error. A deserializer otherwise
+// ignores them, as Confluent's do.
+func RefuseTrailing() serde.Option {
+	return binding.Option(func(c *config) { c.refuseTrailing = true })
+}
+
+// Type makes T stand for the named Avro type, given by its full name, wherever
+// an interface holds it: in a field of type any, or in a Deserializer[any].
+func Type[T any](name string) serde.Option {
+	return binding.Option(func(c *config) { c.types[name] = reflect.TypeFor[T]() })
+}
+
+// SchemaOf returns the schema that a serializer of T registers if it is given
+// none: what T's AvroSchema method returns, or else one derived from T.
+func SchemaOf[T any]() (string, error) {
+	t := reflect.TypeFor[T]()
+	if text, ok := avrocodec.OwnSchema(t); ok {
+		return text, nil
+	}
+	text, err := avrocodec.Derive(t)
+	if err != nil {
+		return "", fmt.Errorf("deriving an Avro schema for %v: %w", t, err)
+	}
+	return text, nil
+}
+
+// NewSerializer returns a serializer of T. It fails if T cannot fit its schema.
+func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde.Serializer[T], error) {
+	c := config{types: avrocodec.Types{}}
+	settings, err := binding.Read(&c, options)
+	if err != nil {
+		return nil, err
+	}
+	// A schema chosen in the registry needs no derived one beside it: planning
+	// checks the type itself against it.
+	local := describe[T](settings.Choice == binding.Register || settings.Choice == binding.Lookup)
+	plan := func(e binding.Encoding) (binding.Encode[T], error) {
+		types, t := maps.Clone(c.types), reflect.TypeFor[T]()
+		if avrocodec.IsRecord(t) {
+			// This picks the branch if the target is a union of event types.
+			types[recordName(settings, e.Local, local)] = t
+		}
+		encoder, err := avrocodec.NewEncoder[T](e.Target.(*avroschema.Schema), types)
+		if err != nil {
+			return nil, err
+		}
+		return encoder.Append, nil
+	}
+	return serde.BindSerializer(client, settings, binding.Encoder[T]{Local: local, Checker: avrocompat.Checker{}, Plan: plan})
+}
+
+// NewDeserializer returns a deserializer of T. If T has no schema, each record
+// is read with the one that wrote it, and fields are matched by name.
+func NewDeserializer[T any](client *serde.Client, options ...serde.Option) (*serde.Deserializer[T], error) {
+	c := config{types: avrocodec.Types{}}
+	settings, err := binding.Read(&c, options)
+	if err != nil {
+		return nil, err
+	}
+	local, isRecord := describe[T](false), avrocodec.IsRecord(reflect.TypeFor[T]())
+	plan := func(d binding.Decoding) (binding.Decode[T], error) {
+		writer := d.Writer.(*avroschema.Schema)
+		reader := cmp.Or(d.Latest, d.Local, d.Writer).(*avroschema.Schema)
+		decoder, err := avrocodec.NewDecoder[T](reader, writer, c.types)
+		if err != nil {
+			return nil, err
+		}
+		decoder.RefuseTrailing = c.refuseTrailing
+		if isRecord && writer.Root().Kind == avroschema.Union {
+			return onlyBranch(writer.Root(), reader.Root(), recordName(settings, d.Local, local), decoder.Decode), nil
+		}
+		return decoder.Decode, nil
+	}
+	return serde.BindDeserializer(client, settings, binding.Decoder[T]{Local: local, ChecksName: isRecord, Plan: plan})
+}
+
+// describe gives T the schema that it states or, if asked to, a derived one.
+func describe[T any](derive bool) binding.Local {
+	t := reflect.TypeFor[T]()
+	local := binding.Local{Format: avroschema.Format{}}
+	if avrocodec.IsRecord(t) {
+		local.Message = avrocodec.RecordName(t)
+	}
+	generic := t == reflect.TypeFor[any]() || t == reflect.TypeFor[map[string]any]()
+	if _, stated := avrocodec.OwnSchema(t); stated || derive && !generic {
+		local.Derive = func() (schemas.Source, error) {
+			text, err := SchemaOf[T]()
+			return schemas.Source{Text: text}, err
+		}
+	}
+	return local
+}
+
+func recordName(settings binding.Settings, schema schemas.Schema, local binding.Local) string {
+	if schema == nil {
+		return cmp.Or(settings.Name, local.Message)
+	}
+	return cmp.Or(settings.Name, schema.Name(), local.Message)
+}
+
+// onlyBranch refuses every branch of a top-level union but the named record,
+// since a struct could take another event's fields for its own. A name without
+// a namespace matches in any.
+func onlyBranch[T any](union, reader *avroschema.Node, name string, decode binding.Decode[T]) binding.Decode[T] {
+	refusals := make([]error, len(union.Branches))
+	for i, branch := range union.Branches {
+		inAnyNamespace := !strings.Contains(name, ".") && strings.HasSuffix(branch.Name, "."+name)
+		if branch.Name != name && !inAnyNamespace && !slices.Contains(reader.Aliases, branch.Name) {
+			refusals[i] = wire.Errorf("the record is a %s, not a %s", branch.Label(), name)
+		}
+	}
+	return func(body []byte, into *T) error {
+		if index, size := binary.Varint(body); size > 0 && uint64(index) < uint64(len(refusals)) && refusals[index] != nil {
+			return refusals[index]
+		}
+		return decode(body, into)
+	}
+}
