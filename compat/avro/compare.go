@@ -90,6 +90,9 @@ func (j *judge) readsAsBranch(reader, writer *avro.Node) bool {
 	if reader.Name == "" || reader.Kind != writer.Kind || j.steps > maxSteps || namesMatch(reader, writer) {
 		return j.reads(reader, writer)
 	}
+	if j.verdicts[pair{reader, writer}] {
+		return true
+	}
 	j.steps += 1 + len(reader.Aliases) + len(reader.Fields)/8
 	for _, field := range reader.Fields {
 		if len(field.Aliases) > 0 {
