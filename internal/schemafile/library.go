@@ -176,8 +176,22 @@ type shelf map[definition][]*File
 
 type definition struct {
 	name string
-	// nested is set unless the name is the first that the file defines.
+	// nested is set if the file is known to be about another name.
 	nested bool
+}
+
+func (f *File) definitions() []definition {
+	names, main := f.Names().Defined, ""
+	if len(names) > 1 {
+		if schema, err := formats.Parse(f.Type, schemas.Source{Text: f.Text}, schemas.ParseOptions{Lenient: true}); err == nil {
+			main = schema.Name()
+		}
+	}
+	definitions := make([]definition, len(names))
+	for i, name := range names {
+		definitions[i] = definition{name, name != main && slices.Contains(names, main)}
+	}
+	return definitions
 }
 
 type shelfKey struct {
@@ -198,8 +212,8 @@ func (l *Library) shelf(key shelfKey) (shelf, error) {
 	for _, path := range paths {
 		// A neighbour that cannot be read defines nothing.
 		if f, err := Read(path, ""); err == nil && f.Type == key.format {
-			for i, name := range f.Names().Defined {
-				files[definition{name, i > 0}] = append(files[definition{name, i > 0}], f)
+			for _, d := range f.definitions() {
+				files[d] = append(files[d], f)
 			}
 		}
 	}
