@@ -28,6 +28,8 @@ type scanner struct {
 	// unknown is set by a field that the type lacks, and incomplete by a piece
 	// of a message that lacks a required field, which another piece may supply.
 	unknown, incomplete bool
+	// oddEntry is set by a map entry with anything but its key and value.
+	oddEntry bool
 }
 
 func (p *Plan) scanner() scanner {
@@ -53,6 +55,13 @@ func (p *Plan) Guard(body []byte, weight int) error {
 	s := p.scanner()
 	s.memory /= weight
 	return s.message(p, body).asError()
+}
+
+// Plain reports whether body passes Guard and holds only ordinary map entries,
+// so that a decoder which checks little reads it as the runtime would.
+func (p *Plan) Plain(body []byte) bool {
+	s := p.scanner()
+	return s.message(p, body) == nil && !s.oddEntry
 }
 
 // SafeSize returns the length up to which no record can pass the memory limit.
@@ -122,6 +131,7 @@ func (s *scanner) anyField(p *Plan, data []byte) (*field, int, *fault) {
 	case err != nil:
 	case f == nil:
 		s.unknown, s.memory = true, s.memory-size
+		s.oddEntry = s.oddEntry || p.Descriptor.IsMapEntry()
 	case v.packed:
 		err = s.packed(f, v.data)
 	case f.wireType == protowire.BytesType || f.message != nil:

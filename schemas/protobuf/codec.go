@@ -5,10 +5,26 @@ import (
 	"fmt"
 	"strings"
 
+	"google.golang.org/protobuf/reflect/protoreflect"
+
 	"github.com/kanon/kanon/internal/protofile"
 	"github.com/kanon/kanon/internal/protorecord"
 	"github.com/kanon/kanon/schemas"
 )
+
+// Descriptor returns the type of a Protobuf schema's message, for use with
+// dynamicpb; "" is the first message. It leaves out what has no bearing on
+// records, such as services and reserved numbers, and also extensions.
+func Descriptor(s schemas.Schema, message string) (protoreflect.MessageDescriptor, error) {
+	if s.Format().Type() != schemas.Protobuf {
+		return nil, fmt.Errorf("a schema of type %s has no Protobuf messages", s.Format().Type())
+	}
+	c, err := s.Codec(message)
+	if err != nil {
+		return nil, err
+	}
+	return protorecord.Of(c).Descriptor, nil
+}
 
 type codec struct {
 	*protorecord.Plan

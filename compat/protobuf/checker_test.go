@@ -1,0 +1,231 @@
+package protobuf_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/kanon/kanon/compat"
+	rules "github.com/kanon/kanon/compat/protobuf"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/protobuf"
+)
+
+func p2(body string) string { return "message M {" + body + "}" }
+func p3(body string) string { return `syntax = "proto3";` + p2(body) }
+
+func parse(t testing.TB, text string, imports ...string) schemas.Schema {
+	t.Helper()
+	source := schemas.Source{Text: text}
+	for i, text := range imports {
+		source.References = append(source.References, schemas.Reference{Name: fmt.Sprint(i), Source: &schemas.Source{Text: text}})
+	}
+	s, err := protobuf.Format{}.Parse(source, schemas.ParseOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return s
+}
+
+func explain(t testing.TB, old, proposed schemas.Schema, level compat.Level) compat.Report {
+	t.Helper()
+	report, err := compat.Explain(rules.Checker{}, proposed, []compat.Version{{Schema: old}}, compat.Options{Level: level, Strict: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}
+
+func TestFindings(t *testing.T) {
+	for _, c := range []struct {
+		old, proposed string
+		// finding is the first one's rule and path; shown is in its example or its reason for none.
+		finding, shown string
+		refused        bool
+	}{
+		{"package a;", "package b;", "PACKAGE_CHANGED #/", "None exists", true},
+		{p3("message N {}"), p3(""), "MESSAGE_REMOVED #/M/N", "None exists", true},
+		{p3("M a = 1;"), p3("bytes a = 1;"), "FIELD_KIND_CHANGED #/M/1", "None exists", true},
+		{p3("bytes a = 1;"), p3("M a = 1;"), "FIELD_KIND_CHANGED #/M/1", `{"a":"YQ=="} The reader fails: field a`, true},
+		{p3("int32 a = 1;"), p3("sint32 a = 1;"), "FIELD_SCALAR_KIND_CHANGED #/M/1", "written as 1 and read as -1", true},
+		{p3("map<int32, M> a = 1;"), p3("map<string, M> a = 1;"), "FIELD_SCALAR_KIND_CHANGED #/M/1", "a.key is written as 1", true},
+		{p3("N a = 1; message N { int32 n = 1; }"), p3("M a = 1; message N { int32 n = 1; }"), "FIELD_NAMED_TYPE_CHANGED #/M/1", "a.n is lost", true},
+		{p2("repeated int32 a = 1;"), p2("optional int32 a = 1;"), "FIELD_NUMERIC_LABEL_CHANGED #/M/1", "holds 2 values", true},
+		{p2("optional int32 a = 1;"), p2("repeated int32 a = 1;"), "FIELD_NUMERIC_LABEL_CHANGED #/M/1", "None exists", true},
+		{p2(""), p2("required int32 a = 1;"), "REQUIRED_FIELD_ADDED #/M/1", "{} The reader fails", true},
+		{p2("required int32 a = 1;"), p2(""), "REQUIRED_FIELD_REMOVED #/M/1", "a is lost", true},
+		{p3("oneof o { int32 a = 1; M b = 2; }"), p3("oneof p { int32 a = 1; }"), "ONEOF_FIELD_REMOVED #/M/o/2", "b is lost", true},
+		{p3("int32 a = 1; M b = 2;"), p3("oneof o { int32 a = 1; M b = 2; }"), "MULTIPLE_FIELDS_MOVED_TO_ONEOF #/M/o", "a is lost", true},
+		{p3("int32 a = 1; oneof o { M b = 2; }"), p3("oneof o { int32 a = 1; M b = 2; }"), "FIELD_MOVED_TO_EXISTING_ONEOF #/M/o", "a is lost", true},
+
+		{p3("int64 a = 1;"), p3("int32 a = 1;"), "FIELD_RANGE_NARROWED #/M/1", "written as 4294967297 and read as 1", false},
+		{p3("map<string, sfixed32> a = 1;"), p3("map<string, fixed32> a = 1;"), "FIELD_RANGE_NARROWED #/M/1", "a.value is written as -1", false},
+		{p3("E a = 1; enum E { Z = 0; T = 2; }"), p3("bool a = 1;"), "FIELD_RANGE_NARROWED #/M/1", "written as T and read as true", false},
+		{p3("bytes a = 1;"), p3("string a = 1;"), "FIELD_BYTES_TO_STRING #/M/1", "The reader fails: field a: the string is not UTF-8", false},
+		{p2("optional bytes a = 1;"), p2("optional string a = 1;"), "FIELD_BYTES_TO_STRING #/M/1", "not UTF-8", false},
+		{p3("repeated int32 a = 1;"), p3("int32 a = 1;"), "FIELD_REPEATED_TO_SINGULAR #/M/1", "written as 1 and read as 0", false},
+		{p3("repeated M a = 1;"), p3("M a = 1;"), "FIELD_REPEATED_TO_SINGULAR #/M/1", "holds 2 values", false},
+		{p2("optional string a = 1;"), p2("required string a = 1;"), "FIELD_BECAME_REQUIRED #/M/1", "{} The reader fails", false},
+		{p3("string a = 1; string b = 2;"), p3("string b = 1; string a = 2;"), "FIELD_RENUMBERED #/M/2", "value of b is read as that of a", false},
+		{p3("E e = 1; enum E { A = 0; B = 1; }"), p3("E e = 1; enum E { A = 0; B = 2; }"), "ENUM_CONST_RENUMBERED #/M/E/1", "written as B and read as 1", false},
+		{p2("optional E e = 1; enum E { A = 0; B = 1; }"), p2("optional E e = 1; enum E { A = 0; }"), "CLOSED_ENUM_CONST_MISSING #/M/E/1", "B and lost", false},
+		{p3("E e = 1; enum E { A = 0; RED = 1; }"), p3("F e = 1; enum F { A = 0; BIG = 1; } enum E { B = 0; }"), "FIELD_ENUM_REPLACED #/M/1", "written as RED and read as BIG", false},
+		{p3("reserved 2;"), p3("string b = 2;"), "RESERVED_NUMBER_REUSED #/M/2", `for b = "a"`, false},
+		{p3("E e = 1; enum E { A = 0; reserved 1; }"), p3("E e = 1; enum E { A = 0; B = 1; }"), "RESERVED_NUMBER_REUSED #/M/E/1", "for e = B", false},
+		{p2("optional int32 a = 1 [default = 1];"), p2("optional int32 a = 1;"), "FIELD_DEFAULT_CHANGED #/M/1", "1 to the writer and 0 to the reader", false},
+		{p2("optional group G = 1 { optional int32 a = 1; }"), p2("optional group G = 1 { optional string a = 1; }"), "FIELD_ENCODING_CHANGED #/M/G/1", "a is lost", false},
+		{p3(""), p3("int32 a = 1; int32 b = 1;"), "SCHEMA_NOT_USABLE #/", "None was sought", false},
+	} {
+		t.Run(c.finding, func(t *testing.T) {
+			old, proposed := parse(t, c.old), parse(t, c.proposed)
+			if refusals, _ := (rules.Checker{}).Compare(compat.Comparison{Reader: proposed, Writer: old}); (len(refusals) > 0) != c.refused {
+				t.Errorf("Compare gave %v", refusals)
+			}
+			report := explain(t, old, proposed, compat.Backward)
+			if report.Compatible {
+				t.Fatal("no finding")
+			}
+			f := report.Findings[0]
+			shown := f.NoExample
+			if f.Example != nil {
+				shown = f.Example.JSON + " " + f.Example.Outcome
+			}
+			if f.Rule+" "+f.Path != c.finding || !strings.Contains(shown, c.shown) || f.Fix == "" || strings.Contains(f.Message, "%!") {
+				t.Errorf("got %+v showing %s, want it to show %q", f, shown, c.shown)
+			}
+		})
+	}
+}
+
+func TestOrdinaryChangesGiveNoWarning(t *testing.T) {
+	for _, c := range [][2]string{
+		{p3("int32 a = 1;"), p3("int32 renamed = 1; string added = 2;")},
+		{p3("int32 a = 1; int32 b = 2;"), p3("int32 a = 1; reserved 2; reserved \"b\";")},
+		{p3("int32 a = 1;"), p3("reserved 1; string a = 2;")},
+		{p3("int32 a = 1;"), p3("optional int32 a = 1;")},
+		{p3("int32 a = 1;"), p3("oneof o { int32 a = 1; }")},
+		{p3("E e = 1; enum E { A = 0; B = 1; }"), p3("E e = 1; enum E { A = 0; RENAMED = 1; ADDED = 2; }")},
+		{p3("E e = 1; enum E { E_NONE = 0; E_ON = 1; }"), p3("F e = 1; enum F { F_NONE = 0; F_ON = 1; }")},
+		{p3("repeated int32 a = 1;"), p3("repeated int32 a = 1 [packed = false]; map<string, M> m = 2;")},
+	} {
+		if report := explain(t, parse(t, c[0]), parse(t, c[1]), compat.Full); !report.Compatible {
+			t.Errorf("%s to %s: %+v", c[0], c[1], report.Findings)
+		}
+	}
+}
+
+func TestChangeInAnImport(t *testing.T) {
+	text := `import "0"; message M { map<string, lib.N> n = 1; }`
+	const library = "package lib; message N { optional N next = 1; optional %s a = 2; }"
+	report := explain(t, parse(t, text, fmt.Sprintf(library, "int32")), parse(t, text, fmt.Sprintf(library, "string")), compat.Backward)
+	var got []string
+	for _, f := range report.Findings {
+		got = append(got, fmt.Sprint(f.Rule, " ", f.Path, " ", f.Line, " ", f.Example.JSON))
+	}
+	if want := `[FIELD_SCALAR_KIND_CHANGED #/N/2 0 {"n":{"":{"a":1}}} FIELD_NAMED_TYPE_CHANGED #/M/1 1 {"n":{"":{"a":1}}}]`; fmt.Sprint(got) != want {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestBranchingImportsAreComparedOnce(t *testing.T) {
+	var library strings.Builder
+	for i := range 100 {
+		fmt.Fprintf(&library, "message N%d { optional N%d a = 1; optional N%[2]d b = 2; }", i, (i+1)%100)
+	}
+	text := p2("optional N0 n = 1;")
+	if report := explain(t, parse(t, text, library.String()), parse(t, text, library.String()), compat.Full); !report.Compatible {
+		t.Errorf("got %+v", report.Findings)
+	}
+}
+
+func TestRepairKeepsTheText(t *testing.T) {
+	const old = `package shop;
+message Order {
+  reserved 4;
+  required string id = 1;
+  optional int64 total = 2;
+  oneof pay {
+    string card = 5;
+    string iban = 6;
+  }
+}
+message Gone {}
+`
+	const proposed = `package store; // moved
+message Order {
+  optional string total = 2; // in cents
+  required bool gift = 3;
+  oneof pay {
+    string card = 5; // masked
+  }
+  optional string note = 4;
+}
+`
+	const want = `package shop; // moved
+message Order {
+  optional int64 total = 2; // in cents
+  optional bool gift = 3;
+  oneof pay {
+    string card = 5; // masked
+    string iban = 6;
+  }
+  optional string note = 7;
+  required string id = 1;
+}
+
+message Gone {}
+`
+	for _, newline := range []string{"\n", "\r\n"} {
+		report := explain(t, parse(t, old), parse(t, strings.ReplaceAll(proposed, "\n", newline)), compat.Backward)
+		if report.Repaired != strings.ReplaceAll(want, "\n", newline) {
+			t.Errorf("got:\n%s", report.Repaired)
+		}
+		if f := report.Findings[2]; f.Position != (schemas.Position{Line: 3, Column: 3}) {
+			t.Errorf("%s is at %v", f.Path, f.Position)
+		}
+	}
+}
+
+func TestVerbose(t *testing.T) {
+	f := explain(t, parse(t, p3("int32 a = 1;")), parse(t, p3("string a = 1;")), compat.Forward).Findings[0]
+	const want = `{errorType:"FIELD_SCALAR_KIND_CHANGED", description:"The kind of a SCALAR field at path '#/M/1' in the old schema does not match its kind in the new schema"}`
+	if got := (rules.Checker{}).Verbose(f); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestProbe(t *testing.T) {
+	writer := parse(t, p3("int64 a = 1; string dropped = 2;")+"message Other {}")
+	probe, err := rules.Checker{}.Probe(parse(t, p3("int32 a = 1;")), writer)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range [][3]string{
+		{"\x00", "\x08\x01\x12\x01a", "<nil>"},
+		{"\x00", "\x08\x81\x80\x80\x80\x10", "the field a is written as 4294967297 and read as 1"},
+		{"\x02\x02", "", "the reader has no message Other"},
+	} {
+		if got := fmt.Sprint(probe([]byte(c[0]), []byte(c[1]))); got != c[2] {
+			t.Errorf("%x: got %s, want %s", c[1], got, c[2])
+		}
+	}
+}
+
+func FuzzExplain(f *testing.F) {
+	f.Add(p3("map<int32, M> a = 1; oneof o { int64 b = 2; E c = 3; } enum E { A = 0; }"), p2("repeated M a = 1; required bool b = 2; optional group C = 3 {}"))
+	f.Fuzz(func(t *testing.T, old, proposed string) {
+		var both []schemas.Schema
+		for _, text := range []string{old, proposed} {
+			s, err := protobuf.Format{}.Parse(schemas.Source{Text: text}, schemas.ParseOptions{Lenient: true})
+			if err != nil {
+				return
+			}
+			both = append(both, s)
+		}
+		for _, f := range explain(t, both[0], both[1], compat.Full).Findings {
+			if (f.Example == nil) == (f.NoExample == "") {
+				t.Fatalf("want an example or a reason: %+v", f)
+			}
+		}
+	})
+}

@@ -1,0 +1,55 @@
+package protobuf
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/reflect/protodesc"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/descriptorpb"
+
+	"github.com/kanon/kanon/internal/protofile"
+	"github.com/kanon/kanon/schemas"
+)
+
+// source prints a file and, once each, the files that it imports.
+func (c *config) source(file protoreflect.FileDescriptor, done map[string]*schemas.Source) *schemas.Source {
+	if source := done[file.Path()]; source != nil {
+		return source
+	}
+	descriptor := protodesc.ToFileDescriptorProto(file)
+	dropUsualJSONNames(descriptor.GetExtension(), descriptor.GetMessageType())
+	source := &schemas.Source{Text: protofile.DescriptorText(descriptor)}
+	done[file.Path()] = source
+	for i := range file.Imports().Len() {
+		imported := file.Imports().Get(i).FileDescriptor
+		if imported.IsPlaceholder() || protofile.IsBuiltIn(imported.Path()) && !c.registerBuiltIns {
+			continue
+		}
+		subject := imported.Path()
+		if c.referenceSubject != nil {
+			subject = c.referenceSubject(subject)
+		}
+		source.References = append(source.References, schemas.Reference{Name: imported.Path(), Subject: subject, Source: c.source(imported, done)})
+	}
+	return source
+}
+
+// dropUsualJSONNames removes the names that protoc fills in for Go's generator
+// and not for Java's or Python's, so that all three register the same text.
+func dropUsualJSONNames(fields []*descriptorpb.FieldDescriptorProto, messages []*descriptorpb.DescriptorProto) {
+	for _, f := range fields {
+		words := strings.Split(f.GetName(), "_")
+		for i := 1; i < len(words); i++ {
+			if words[i] != "" {
+				words[i] = strings.ToUpper(words[i][:1]) + words[i][1:]
+			}
+		}
+		if f.GetJsonName() == strings.Join(words, "") {
+			f.JsonName = nil
+		}
+	}
+	for _, m := range messages {
+		dropUsualJSONNames(m.GetField(), m.GetNestedType())
+		dropUsualJSONNames(m.GetExtension(), nil)
+	}
+}

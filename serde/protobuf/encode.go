@@ -1,0 +1,100 @@
+package protobuf
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protopath"
+	"google.golang.org/protobuf/reflect/protorange"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/protofile"
+	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/schemas"
+)
+
+// vtMessage is a message with the methods that vtprotobuf generates. They are
+// faster than the runtime's, partly because they check neither UTF-8 nor depth.
+type vtMessage interface {
+	SizeVT() int
+	MarshalToSizedBufferVT([]byte) (int, error)
+	UnmarshalVT([]byte) error
+}
+
+// vtUse says whether a type's vtprotobuf methods can stand in for the runtime,
+// which they cannot with extensions or groups, and whether its records need
+// the checks that those methods lack.
+func vtUse(m proto.Message) (usable, unchecked bool) {
+	if _, usable = m.(vtMessage); !usable {
+		return false, false
+	}
+	for _, d := range protofile.Reachable(m.ProtoReflect().Descriptor()) {
+		usable = usable && d.ExtensionRanges().Len() == 0
+		for i := range d.Fields().Len() {
+			kind := d.Fields().Get(i).Kind()
+			usable = usable && kind != protoreflect.GroupKind
+			unchecked = unchecked || kind == protoreflect.StringKind || kind == protoreflect.MessageKind
+		}
+	}
+	return usable, unchecked
+}
+
+func encoder[T any, P Pointer[T]](own *config, e binding.Encoding) binding.Encode[T] {
+	if own.dynamic {
+		target := protorecord.Of(e.Codec)
+		return func(dst []byte, value *T) ([]byte, error) {
+			return appendDynamic(dst, P(value), own.descriptor, target)
+		}
+	}
+	usable, unchecked := vtUse(P(new(T)))
+	if !usable {
+		return func(dst []byte, value *T) ([]byte, error) { return appendMessage(dst, P(value)) }
+	}
+	plan := protorecord.NewPlanner(e.Limits, nil).Plan(own.descriptor)
+	return func(dst []byte, value *T) ([]byte, error) {
+		m := any(P(value)).(vtMessage)
+		size := m.SizeVT()
+		out := slices.Grow(dst, size)[:len(dst)+size]
+		if _, err := m.MarshalToSizedBufferVT(out[len(dst):]); err != nil || unchecked && !plan.Plain(out[len(dst):]) {
+			return appendMessage(dst, P(value))
+		}
+		return out, nil
+	}
+}
+
+func appendMessage(dst []byte, m proto.Message) ([]byte, error) {
+	out, err := proto.MarshalOptions{}.MarshalAppend(dst, m)
+	if err != nil {
+		return dst, cmp.Or(badString(m), error(&schemas.RecordError{Message: err.Error()}))
+	}
+	return out, nil
+}
+
+// badString names a field that is not UTF-8, which the runtime's error does not.
+func badString(m proto.Message) error {
+	return protorange.Options{Stable: true}.Range(m.ProtoReflect(), func(values protopath.Values) error {
+		if text, ok := values.Index(-1).Value.Interface().(string); ok && !utf8.ValidString(text) {
+			return &schemas.RecordError{Path: strings.TrimPrefix(values.Path[1:].String(), "."), Message: "the string is not UTF-8"}
+		}
+		return nil
+	}, nil)
+}
+
+// appendDynamic checks the bytes of a message whose descriptor is not known to
+// match the target, since the Go type says nothing about it.
+func appendDynamic(dst []byte, m proto.Message, trusted protoreflect.MessageDescriptor, target *protorecord.Plan) ([]byte, error) {
+	d := m.ProtoReflect().Descriptor()
+	if d == nil || d.FullName() != target.Descriptor.FullName() {
+		return dst, fmt.Errorf("the dynamic message is not of the serializer's type, %s", target.Descriptor.FullName())
+	}
+	out, err := appendMessage(dst, m)
+	if body := out[len(dst):]; err == nil && d != trusted && !target.Fits(body) {
+		return dst, cmp.Or(target.Validate(body), fmt.Errorf("the message has a field that %s lacks in the serializer's schema", d.FullName()))
+	}
+	return out, err
+}
