@@ -4,12 +4,15 @@ import (
 	"context"
 	"fmt"
 	"log"
+	"log/slog"
+	"os"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 	"google.golang.org/genproto/googleapis/type/date"
 	"google.golang.org/genproto/googleapis/type/money"
 	"google.golang.org/protobuf/types/dynamicpb"
 
+	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/serde"
 	"github.com/kanon/kanon/serde/protobuf"
 )
@@ -19,6 +22,20 @@ func check[T any](value T, err error) T {
 		log.Fatal(err)
 	}
 	return value
+}
+
+// exampleRegistry stands for a running `kanon serve`.
+func exampleRegistry() (url string, stop func()) {
+	dir := check(os.MkdirTemp("", "kanon"))
+	running := check(server.Start(context.Background(), server.Config{
+		Listen: "127.0.0.1:0",
+		Broker: server.BrokerConfig{Dir: dir, Listen: "127.0.0.1:0"},
+		Logger: slog.New(slog.DiscardHandler),
+	}))
+	return running.URL(), func() {
+		running.Close()
+		os.RemoveAll(dir)
+	}
 }
 
 // Any generated message will do; money.Money stands for yours.

@@ -150,8 +150,8 @@ func TestBadRecords(t *testing.T) {
 	}
 	typed, dynamic := check(protobuf.NewDeserializer[descriptorpb.DescriptorProto](client)), check(protobuf.NewDeserializer[dynamicpb.Message](client))
 	for want, body := range map[string][]byte{
-		"deeper than the limit of 1000":     deep,
-		"more memory than the limit":        bytes.Repeat([]byte{0x1a, 0}, 400_000),
+		"deeper than the limit of 1000":      deep,
+		"more memory than the limit":         bytes.Repeat([]byte{0x1a, 0}, 400_000),
 		"field name: the record ends in the": {0x0a, 5, 'a'},
 	} {
 		_, typedErr := typed.Deserialize(ctx, "t", slices.Concat(head, body))

@@ -1,0 +1,3 @@
+// Package protobuf tests Kanon's Protobuf support on the conformance material,
+// against a compiler and a runtime that share no code with it.
+package protobuf
