@@ -11,6 +11,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -69,7 +70,7 @@ func checkReads(checker compat.Checker, registered *Registered, reader, writer s
 func (l *local) find(ctx context.Context, subject string, schema schemas.Schema) (*Registered, error) {
 	switch l.settings.Choice {
 	case binding.ByID:
-		return l.client.SchemaOf(ctx, Frame{ID: l.settings.ID}, subject)
+		return l.client.SchemaOf(ctx, Frame{ID: l.settings.ID}, l.client.hint(subject))
 	case binding.ByGUID:
 		return l.byGUID(ctx, subject)
 	case binding.Latest, binding.ByMetadata:
@@ -96,10 +97,10 @@ func (l *local) byGUID(ctx context.Context, subject string) (*Registered, error)
 	if err := l.client.call(ctx, "reading the IDs of "+registered.String(), http.MethodGet, path, nil, nil, &ids); err != nil {
 		return nil, err
 	}
-	own := strings.Trim(cmp.Or(strings.Trim(inContextOf(subject, ""), ":"), l.client.config.context), ".")
+	own := subjectname.Context(subjectname.In("."+strings.TrimPrefix(l.client.config.context, "."), subject))
 	for _, id := range ids {
-		if strings.TrimPrefix(id.Context, ".") == own {
-			return l.client.SchemaOf(ctx, Frame{ID: id.ID}, inContextOf(subject, ""))
+		if id.Context == own {
+			return l.client.SchemaOf(ctx, Frame{ID: id.ID}, subjectname.Join(own, ""))
 		}
 	}
 	return registered, nil
@@ -159,7 +160,7 @@ func (p publisher) submission(ctx context.Context, subject string, source schema
 		reference := Reference{r.Name, cmp.Or(r.Subject, r.Name), r.Version}
 		if reference.Version == 0 {
 			var err error
-			if reference.Version, err = p.version(ctx, inContextOf(subject, reference.Subject), *r.Source); err != nil {
+			if reference.Version, err = p.version(ctx, subjectname.In(subjectname.Context(subject), reference.Subject), *r.Source); err != nil {
 				return body, err
 			}
 		}

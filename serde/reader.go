@@ -92,11 +92,7 @@ func (r *reader[P]) writer(ctx context.Context, topic string, frame Frame) (*Reg
 	if passing(err) {
 		return nil, err
 	}
-	// A qualified subject would have to hold the ID, though only its context matters.
-	if context := inContextOf(subject, ""); context != "" || r.local.client.config.context != "" {
-		subject = context
-	}
-	registered, err := r.local.client.SchemaOf(ctx, frame, subject)
+	registered, err := r.local.client.SchemaOf(ctx, frame, r.local.client.hint(subject))
 	if errors.Is(err, ErrNotFound) {
 		return nil, mark(ErrBadRecord, err)
 	}

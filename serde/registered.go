@@ -7,9 +7,9 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"strings"
 	"sync"
 
+	"github.com/kanon/kanon/internal/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -145,7 +145,7 @@ func (r *resolver) source(ctx context.Context, found *answer) (schemas.Source, e
 
 // reference resolves one reference of a schema under the subject from.
 func (r *resolver) reference(ctx context.Context, from string, reference Reference) (schemas.Reference, error) {
-	key := Reference{Subject: inContextOf(from, reference.Subject), Version: reference.Version}
+	key := Reference{Subject: subjectname.In(subjectname.Context(from), reference.Subject), Version: reference.Version}
 	resolved, seen := r.seen[key]
 	if seen && resolved.Source == nil {
 		return resolved, fmt.Errorf("version %d of subject %q refers to itself", key.Version, key.Subject)
@@ -180,13 +180,4 @@ func (r *resolver) fetch(ctx context.Context, key Reference) (schemas.Reference,
 	source, err := r.source(ctx, found)
 	r.seen[key] = schemas.Reference{Version: found.Version, Source: &source}
 	return r.seen[key], err
-}
-
-// inContextOf puts a plain subject into the context of the one that refers to it.
-func inContextOf(referrer, subject string) string {
-	if rest, ok := strings.CutPrefix(referrer, ":."); ok && !strings.HasPrefix(subject, ":.") {
-		context, _, _ := strings.Cut(rest, ":")
-		return ":." + context + ":" + subject
-	}
-	return subject
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/subjectname"
 )
 
 // SubjectStrategy names the subject of a topic's keys or values. The record
@@ -67,6 +68,16 @@ func (c *Client) subject(ctx context.Context, settings *binding.Settings, topic,
 		err = fmt.Errorf("the subject strategy gave no subject for topic %q", topic)
 	}
 	return subject, err
+}
+
+// hint says where to look for an ID. Inside a context it names no subject, since
+// that subject would then have to hold the ID.
+func (c *Client) hint(subject string) string {
+	context := subjectname.Context(subject)
+	if context != subjectname.DefaultContext || c.config.context != "" {
+		return subjectname.Join(context, "")
+	}
+	return subject
 }
 
 // associatedSubject returns the subject that the registry ties to a topic, or "".

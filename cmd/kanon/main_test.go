@@ -2,6 +2,7 @@ package main
 
 import (
 	"net"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -11,7 +12,12 @@ import (
 	"github.com/kanon/kanon/registry/registrytest"
 )
 
-func TestMain(m *testing.M) { testscript.Main(m, map[string]func(){"kanon": main}) }
+func TestMain(m *testing.M) {
+	if _, linked := linkNames[filepath.Base(os.Args[0])]; linked {
+		main()
+	}
+	testscript.Main(m, map[string]func(){"kanon": main})
+}
 
 // TestScripts runs each file of testdata/script against a server of its own.
 // Scripts see these variables:
@@ -42,6 +48,7 @@ func TestScripts(t *testing.T) {
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
+			"status": requireStatus,
 			"serve": func(script *testscript.TestScript, negated bool, args []string) {
 				if negated || len(args) != 1 {
 					script.Fatalf("usage: serve NAME")

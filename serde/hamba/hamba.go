@@ -44,7 +44,9 @@ func Schema(schema hamba.Schema) serde.Option {
 }
 
 // RefuseTrailing makes bytes after a record's datum an error.
-func RefuseTrailing() serde.Option { return binding.Option(func(c *config) { c.refuseTrailing = true }) }
+func RefuseTrailing() serde.Option {
+	return binding.Option(func(c *config) { c.refuseTrailing = true })
+}
 
 // NewSerializer returns a serializer that encodes values of T with hamba.
 func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde.Serializer[T], error) {
