@@ -128,7 +128,8 @@ func (s *snapshot) readSettings(ctx context.Context, scope string) (own settings
 	if own.config, err = s.client.Config(ctx, scope); err == nil {
 		own.mode, err = s.client.Mode(ctx, scope)
 	}
-	if err == nil && s.isKanon && remote.IsSubject(scope) {
+	// An alias would answer with the strictness of the subject that it stands for.
+	if err == nil && s.isKanon && remote.IsSubject(scope) && own.config.Text("alias") == "" {
 		own.strict, err = s.client.Strict(ctx, scope)
 	}
 	maps.DeleteFunc(own.config, func(_ string, value any) bool { return value == nil })

@@ -227,6 +227,9 @@ func (l *Library) shelf(key shelfKey) (shelf, error) {
 // List returns the schema files in dir and, if deep, below it. It leaves out
 // hidden files and folders.
 func List(dir string, deep bool) ([]string, error) {
+	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+		return nil, fmt.Errorf("there is no folder %s", dir)
+	}
 	var paths []string
 	// The separator makes the walk enter a dir that is a symbolic link.
 	top := filepath.Clean(dir) + string(filepath.Separator)
