@@ -81,14 +81,19 @@ func (n *node) restart() {
 	n.start()
 }
 
-// crash starts the broker again on a copy of its files as they are now, which is
-// what a kill would leave.
 func (n *node) crash() {
+	n.t.Helper()
+	n.snapshot()
+	n.restart()
+}
+
+// snapshot has the next start use a copy of the files as they are now, which is
+// what a kill would leave.
+func (n *node) snapshot() {
 	n.t.Helper()
 	dir := n.t.TempDir()
 	check(n.t, os.CopyFS(dir, os.DirFS(n.config.Dir)))
 	n.config.Dir = dir
-	n.restart()
 }
 
 func (n *node) client(options ...kgo.Opt) *kgo.Client {

@@ -18,14 +18,14 @@ import (
 // TestSimulatedFaultsLoseNothing plays a seeded workload once for each of its disk
 // steps and each fault, with that fault at that step.
 func TestSimulatedFaultsLoseNothing(t *testing.T) {
-	wanted, stride := 300, 11
+	wanted, stride := 300, 41
 	if full() {
 		wanted, stride = 10_000, 1
 	}
 	struck := 0
 	for seed := uint64(1); struck < wanted && !t.Failed(); seed++ {
 		steps, _ := simulate(t, seed, simdisk.Halt, 0)
-		for step := 1 + int(seed)%stride; step <= steps && (full() || struck < wanted); step += stride {
+		for step := 1 + int(7*seed)%stride; step <= steps && (full() || struck < wanted); step += stride {
 			for _, fault := range []simdisk.Fault{simdisk.Halt, simdisk.Fail, simdisk.Fill} {
 				_, faults := simulate(t, seed, fault, step)
 				struck += faults
@@ -103,9 +103,21 @@ func simulate(t *testing.T, seed uint64, fault simdisk.Fault, step int) (steps, 
 		s.write, s.write, s.write, s.write, s.writeUnsynced, s.transact, s.transact,
 		s.commitOffset, s.trimStream, s.cycleScratch, s.maintain, s.maintain,
 	}
-	for range 50 {
+	act := func() {
 		s.pass(time.Second)
 		actions[s.work.IntN(len(actions))]()
+		_, faults = s.disk.Counts()
+	}
+	for i := 0; i < 50 && faults == 0; i++ {
+		act()
+	}
+	// Later work can hide a loss, and so can an early reboot.
+	if s.chance.IntN(2) == 0 {
+		s.reboot()
+		s.verify()
+	}
+	for range 6 {
+		act()
 	}
 	s.disk.Schedule(fault, 0)
 	steps, faults = s.disk.Counts()

@@ -58,9 +58,7 @@ func decompress(codec Codec, data []byte, limit int, use func([]byte) error) err
 var (
 	gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 	lz4Readers  = sync.Pool{New: func() any { return lz4.NewReader(nil) }}
-	zstdDecoder = sync.OnceValues(func() (*zstd.Decoder, error) {
-		return zstd.NewReader(nil, zstd.WithDecodeAllCapLimit(true), zstd.WithDecoderConcurrency(0))
-	})
+	zstdReaders = sync.Pool{New: func() any { return newZstdReader(8 << 20) }}
 	zstdEncoder = sync.OnceValues(func() (*zstd.Encoder, error) {
 		return zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20))
 	})
@@ -106,23 +104,28 @@ func readAll(out *buffers.Buffer, reader io.Reader, limit int) error {
 	}
 }
 
-// inflateZstd decodes into ever larger buffers, since a frame need not state its size.
+// newZstdReader bounds the window, which a frame's header makes the reader allocate.
+func newZstdReader(window uint64) *zstd.Decoder {
+	reader, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(window)) // The options are valid.
+	return reader
+}
+
 func inflateZstd(out *buffers.Buffer, data []byte, limit int) error {
-	decoder, err := zstdDecoder()
-	if err != nil {
-		return err
+	var reader *zstd.Decoder
+	if limit > ordinarySize {
+		reader = newZstdReader(128 << 20) // What the highest level uses.
+	} else {
+		reader = zstdReaders.Get().(*zstd.Decoder)
+		defer zstdReaders.Put(reader)
 	}
-	for room := min(cap(out.Bytes), limit); ; room = min(4*room, limit) {
-		out.Resize(room)
-		decoded, err := decoder.DecodeAll(data, out.Bytes[:0:room])
-		if !errors.Is(err, zstd.ErrDecoderSizeExceeded) {
-			out.Bytes = append(out.Bytes[:0], decoded...)
-			return err
-		}
-		if room == limit {
-			return errTooLarge
-		}
+	err := reader.Reset(bytes.NewReader(data))
+	if err == nil {
+		err = readAll(out, reader, limit)
 	}
+	if errors.Is(err, zstd.ErrWindowSizeExceeded) || errors.Is(err, zstd.ErrDecoderSizeExceeded) {
+		return errTooLarge
+	}
+	return err
 }
 
 // Java frames snappy as this magic, two version numbers, and blocks that each

@@ -66,7 +66,7 @@ func (l *Log) Compact(ctx context.Context, maxKeys int) error {
 	l.cleaning.Lock()
 	defer l.cleaning.Unlock()
 	l.mu.Lock()
-	active, overdue, stopped := l.active(), l.rollDue(0, l.now()), l.writable() != nil
+	active, overdue, stopped := l.active(), l.activeTooOld(l.now()), l.writable() != nil
 	l.mu.Unlock()
 	if stopped {
 		return nil

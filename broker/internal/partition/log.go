@@ -109,7 +109,7 @@ func (l *Log) Append(b batch.Batch, durable bool) (Receipt, error) {
 			return *stored, nil
 		}
 		active := l.active()
-		if !l.rollDue(b.Size(), now) {
+		if full := active.Size > 0 && active.Size+b.Size() > l.policy.Load().SegmentBytes; !full && !l.activeTooOld(now) {
 			break
 		}
 		l.mu.Unlock()
@@ -154,13 +154,13 @@ func (l *Log) Expect(b batch.Batch) {
 	l.ledger.expect(b, l.now())
 }
 
-func (l *Log) rollDue(incoming, now int64) bool {
+func (l *Log) activeTooOld(now int64) bool {
 	active, policy := l.active(), l.policy.Load()
 	maxAge := policy.SegmentMillis
 	if policy.Compact {
 		maxAge = min(maxAge, policy.MaxLagMillis)
 	}
-	return active.Size > 0 && (active.Size+incoming > policy.SegmentBytes || now-active.FirstWrite > maxAge)
+	return active.Size > 0 && now-active.FirstWrite > maxAge
 }
 
 // publish shows readers all that no longer waits for a sync.
