@@ -1,0 +1,113 @@
+package server_test
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"strings"
+	"testing"
+
+	"github.com/kanon/kanon/registry/server"
+	"github.com/kanon/kanon/serde"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+func framed(id byte, payload string) []byte { return append([]byte{0, 0, 0, 0, id}, payload...) }
+
+// produceAfterTombstone sends a compressed batch of a tombstone and the record. It
+// makes its own request, because franz-go's producer drops the broker's reasons.
+func produceAfterTombstone(t *testing.T, client *kgo.Client, record *kgo.Record) error {
+	second := kmsg.Record{OffsetDelta: 1, Key: record.Key, Value: record.Value}
+	for _, header := range record.Headers {
+		second.Headers = append(second.Headers, kmsg.Header{Key: header.Key, Value: header.Value})
+	}
+	var compressed bytes.Buffer
+	compressor := gzip.NewWriter(&compressed)
+	for _, r := range []kmsg.Record{{}, second} {
+		r.Length = int32(len(r.AppendTo(nil)) - 1)
+		_, err := compressor.Write(r.AppendTo(nil))
+		must(t, err)
+	}
+	must(t, compressor.Close())
+	batch := kmsg.RecordBatch{Magic: 2, Attributes: 1, LastOffsetDelta: 1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: 2, Records: compressed.Bytes()}
+	batch.Length = int32(len(batch.AppendTo(nil)) - 12)
+	batch.CRC = int32(crc32.Checksum(batch.AppendTo(nil)[21:], crc32.MakeTable(crc32.Castagnoli)))
+	request := kmsg.ProduceRequest{Acks: -1, Topics: []kmsg.ProduceRequestTopic{{
+		Topic: record.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.AppendTo(nil)}},
+	}}}
+	response, err := request.RequestWith(t.Context(), client)
+	must(t, err)
+	answer := response.Topics[0].Partitions[0]
+	err = kerr.ErrorForCode(answer.ErrorCode)
+	for _, refused := range answer.ErrorRecords {
+		err = fmt.Errorf("%w record %d: %s", err, refused.RelativeOffset, *refused.ErrorMessage)
+	}
+	return err
+}
+
+func TestBrokerValidatesRecords(t *testing.T) {
+	r := start(t, server.Config{})
+	const proto = `syntax = "proto3"; package p; message A { string a = 1; } message B { string b = 1; }`
+	r.want("POST /subjects/avro-value/versions", schemaBody(secretSchema), 200, `"id":1`)
+	r.want("POST /subjects/proto-p.B/versions", schemaBody(proto, `"schemaType":"PROTOBUF"`), 200, `"id":2`)
+	r.want("POST /subjects/json-key/versions", schemaBody(`{"properties":{"n":{"type":"integer"}}}`, `"schemaType":"JSON"`), 200, `"id":3`)
+	r.want("POST /subjects/ids-value/versions", schemaBody(secretSchema), 200)
+	r.want("POST /subjects/ids-value/versions?force=true", schemaBody(`"int"`), 200, `"id":4`)
+	r.want("DELETE /subjects/ids-value/versions/2", "", 200)
+	guid, err := hex.DecodeString("01" + strings.ReplaceAll(secretGUID, "-", ""))
+	must(t, err)
+	inHeader := []kgo.RecordHeader{{Key: serde.ValueIDHeader, Value: guid}}
+
+	client, err := serde.NewClient(r.URL())
+	must(t, err)
+	alone, err := server.StartBroker(server.Config{Broker: server.BrokerConfig{Dir: t.TempDir(), Listen: "127.0.0.1:0"}}, client)
+	must(t, err)
+	defer alone.Close()
+
+	for name, broker := range map[string]string{"bundled": r.BrokerAddr(), "alone": alone.BrokerAddr()} {
+		t.Run(name, func(t *testing.T) {
+			client := kafkaClient(t, broker)
+			admin := kadm.NewClient(client)
+			for topic, settings := range map[string]map[string]*string{
+				"ids":   {"confluent.value.schema.validation": new("true")},
+				"avro":  {"kanon.value.validation": new("payload")},
+				"json":  {"kanon.key.validation": new("payload")},
+				"proto": {"kanon.value.validation": new("payload"), "confluent.value.subject.name.strategy": new("io.confluent.kafka.serializers.subject.TopicRecordNameStrategy")},
+			} {
+				_, err := admin.CreateTopic(t.Context(), 1, 1, settings, topic)
+				must(t, err)
+			}
+			for _, c := range []struct {
+				record kgo.Record
+				reason string
+			}{
+				{kgo.Record{Topic: "ids", Value: framed(1, "anything")}, ""},
+				{kgo.Record{Topic: "ids"}, ""},
+				{kgo.Record{Topic: "ids", Value: []byte("text")}, "unknown magic byte"},
+				{kgo.Record{Topic: "ids", Value: framed(3, "{}")}, `schema ID 3 is not registered under the subject "ids-value"`},
+				{kgo.Record{Topic: "ids", Value: framed(4, "\x00")}, "schema ID 4 is not registered under"},
+				{kgo.Record{Topic: "avro", Value: framed(1, "\x00")}, ""},
+				{kgo.Record{Topic: "avro", Value: []byte{0}, Headers: inHeader}, ""},
+				{kgo.Record{Topic: "avro", Value: []byte{2}, Headers: inHeader}, "does not fit schema " + secretGUID},
+				{kgo.Record{Topic: "avro", Value: framed(1, "\x00x")}, "does not fit schema ID 1"},
+				{kgo.Record{Topic: "avro", Value: framed(99, "\x00")}, "schema ID 99 is not registered"},
+				{kgo.Record{Topic: "json", Key: framed(3, `{"n":1}`), Value: []byte("unchecked")}, ""},
+				{kgo.Record{Topic: "json", Key: framed(3, `{"n":"x"}`)}, "field n"},
+				{kgo.Record{Topic: "proto", Value: framed(2, "\x02\x02\x0a\x01x")}, ""},
+				{kgo.Record{Topic: "proto", Value: framed(2, "\x02\x02\x0a\x05x")}, "does not fit schema ID 2"},
+				{kgo.Record{Topic: "proto", Value: framed(2, "\x00\x0a\x01x")}, `under the subject "proto-p.A"`},
+			} {
+				err := produceAfterTombstone(t, client, &c.record)
+				if c.reason == "" && err != nil || c.reason != "" && (!errors.Is(err, kerr.InvalidRecord) || !strings.Contains(err.Error(), "record 1: ") || !strings.Contains(err.Error(), c.reason)) {
+					t.Errorf("%s, %q, %q: got %v, want %q", c.record.Topic, c.record.Key, c.record.Value, err, c.reason)
+				}
+			}
+		})
+	}
+}
