@@ -1,0 +1,3 @@
+// Package conformance runs the black-box suites, and crash tests, against the
+// kanon binary.
+package conformance

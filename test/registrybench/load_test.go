@@ -1,0 +1,151 @@
+package registrybench
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+)
+
+const (
+	connections = 16
+	mediaType   = "application/vnd.schemaregistry.v1+json"
+)
+
+// client is one connection. It does less than net/http's client, so that more of
+// the machine is left to the server under test.
+type client struct {
+	conn    net.Conn
+	reader  *bufio.Reader
+	headers string
+	out     []byte
+	body    bytes.Buffer
+}
+
+func dial(b *testing.B, url, headers string) *client {
+	host := strings.TrimPrefix(url, "http://")
+	conn, err := net.Dial("tcp", host)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return &client{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), headers: "Host: " + host + "\r\n" + headers}
+}
+
+type request struct {
+	method, path string
+	body         []byte
+}
+
+// do returns the answer's body, which is valid until the next call.
+func (c *client) do(r request) ([]byte, error) {
+	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\n%s", r.method, r.path, c.headers)
+	if r.body != nil {
+		c.out = fmt.Appendf(c.out, "Content-Type: %s\r\nContent-Length: %d\r\n", mediaType, len(r.body))
+	}
+	c.out = append(append(c.out, "\r\n"...), r.body...)
+	if _, err := c.conn.Write(c.out); err != nil {
+		return nil, err
+	}
+	response, err := http.ReadResponse(c.reader, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer response.Body.Close()
+	c.body.Reset()
+	if _, err = c.body.ReadFrom(response.Body); err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s %s: %s %s", r.method, r.path, response.Status, &c.body)
+	}
+	return c.body.Bytes(), err
+}
+
+func once(b *testing.B, url string, r request) []byte {
+	c := dial(b, url, "")
+	defer c.conn.Close()
+	body, err := c.do(r)
+	if err != nil {
+		b.Fatal(err)
+	}
+	return body
+}
+
+// sample is what some load came to.
+type sample struct {
+	took      time.Duration
+	latencies []time.Duration
+}
+
+func (s *sample) add(other sample) {
+	s.took, s.latencies = s.took+other.took, append(s.latencies, other.latencies...)
+}
+
+func (s *sample) rate() float64 { return float64(len(s.latencies)) / s.took.Seconds() }
+
+func (s *sample) p99() time.Duration {
+	slices.Sort(s.latencies)
+	return s.latencies[len(s.latencies)*99/100]
+}
+
+// work gives a connection's nth request, or false when it has no more.
+type work func(connection, n int) (request, bool)
+
+// load keeps every connection busy until its work ends.
+func load(b *testing.B, url, headers string, next work) (total sample) {
+	samples := make([]sample, connections)
+	var running sync.WaitGroup
+	start := time.Now()
+	for i := range connections {
+		c := dial(b, url, headers)
+		running.Go(func() {
+			defer c.conn.Close()
+			for n := 0; ; n++ {
+				r, more := next(i, n)
+				if !more {
+					return
+				}
+				sent := time.Now()
+				if _, err := c.do(r); err != nil {
+					b.Error(err)
+					return
+				}
+				samples[i].latencies = append(samples[i].latencies, time.Since(sent))
+			}
+		})
+	}
+	if running.Wait(); b.Failed() {
+		b.FailNow()
+	}
+	total.took = time.Since(start)
+	for _, s := range samples {
+		total.add(s)
+	}
+	return total
+}
+
+// lasting repeats requests for a time.
+func lasting(duration time.Duration, next func() request) work {
+	end := time.Now().Add(duration)
+	return func(_, n int) (request, bool) { return next(), n == 0 || time.Now().Before(end) }
+}
+
+// alternate takes turns between two loads, so that both meet the same machine.
+func alternate(rounds int, measured, baseline func() sample) (m, base sample) {
+	for range rounds {
+		m.add(measured())
+		base.add(baseline())
+	}
+	return m, base
+}
+
+func report(b *testing.B, measured, baseline sample) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(measured.rate(), "req/s")
+	b.ReportMetric(baseline.rate(), "baseline-req/s")
+	b.ReportMetric(measured.rate()/baseline.rate(), "x-baseline")
+	b.ReportMetric(float64(measured.p99())/float64(baseline.p99()), "x-p99")
+}

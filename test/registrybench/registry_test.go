@@ -1,0 +1,205 @@
+package registrybench
+
+import (
+	"bytes"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/kanon/kanon/internal/certtest"
+	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/test/internal/kanontest"
+	"golang.org/x/crypto/bcrypt"
+)
+
+type bench struct {
+	corpus
+	baseline string
+	// server is nil for another registry.
+	server *kanontest.Server
+
+	rounds int
+	turn   time.Duration
+}
+
+// BenchmarkRegistry wants -benchtime=1x: each row decides its own length.
+func BenchmarkRegistry(b *testing.B) {
+	r, stored := &bench{baseline: startBaseline(b), rounds: 1, turn: 100 * time.Millisecond}, 2000
+	if kanontest.Full() {
+		r.rounds, r.turn, stored = 8, 400*time.Millisecond, 100_000
+	}
+	if size, err := strconv.Atoi(os.Getenv("KANON_BENCH_SCHEMAS")); err == nil {
+		stored = size
+	}
+	if r.url = os.Getenv("KANON_BENCH_URL"); r.url == "" {
+		r.server = kanontest.Serve(b)
+		r.url = r.server.URL
+	}
+	r.growTo(b, 1000)
+	b.Run("register/1000-stored", r.register)
+	r.growTo(b, stored)
+	b.Run(fmt.Sprintf("register/%d-stored", stored), r.register)
+	b.Run("read-by-id", r.reading(r.readByID))
+	b.Run("read-latest", r.reading(r.readLatest))
+	b.Run("look-up", r.reading(r.lookUp))
+	b.Run("re-register", r.reading(r.reregister))
+	if r.server == nil {
+		return
+	}
+	b.Run("memory", r.memory)
+	b.Run("read-beside-slow-check", r.readBesideSlowCheck)
+	b.Run("read-with-access-control", r.readWithAccessControl)
+	r.restart(b)
+	// Each text is now new to the process, and has to be parsed once.
+	r.rounds = 1
+	b.Run("look-up-after-restart", r.reading(r.lookUp))
+}
+
+func (r *bench) reading(next func() request) func(*testing.B) {
+	return func(b *testing.B) {
+		once(b, r.baseline, request{http.MethodPut, "/", once(b, r.url, next())})
+		against := func(url string) func() sample { return func() sample { return load(b, url, "", lasting(r.turn, next)) } }
+		measured, baseline := alternate(r.rounds, against(r.url), against(r.baseline))
+		report(b, measured, baseline)
+	}
+}
+
+func (r *bench) register(b *testing.B) {
+	once(b, r.baseline, request{http.MethodPut, "/durable", once(b, r.url, r.reregister())})
+	var batch work
+	measured, baseline := alternate(r.rounds, func() sample {
+		batch = r.next(640)
+		return load(b, r.url, "", batch)
+	}, func() sample { return load(b, r.baseline, "", batch) })
+	report(b, measured, baseline)
+}
+
+// readBesideSlowCheck compares reads while a large schema is being checked with
+// reads alone.
+func (r *bench) readBesideSlowCheck(b *testing.B) {
+	fields := make([]string, 50_000)
+	for i := range fields {
+		fields[i] = fmt.Sprintf(`{"name":"f%d","type":["null","int"],"default":null}`, i)
+	}
+	large := func(path string, count int) request {
+		return schemaRequest(path, `{"type":"record","name":"Large","fields":[`+strings.Join(fields[:count], ",")+`]}`)
+	}
+	once(b, r.url, large("/subjects/large/versions", len(fields)-1))
+	check := large("/compatibility/subjects/large/versions", len(fields))
+	var checks sample
+	reads := func() sample { return load(b, r.url, "", lasting(r.turn, r.readByID)) }
+	measured, alone := alternate(r.rounds, func() sample {
+		var enough atomic.Bool
+		c, done := dial(b, r.url, ""), make(chan error)
+		defer c.conn.Close()
+		go func() {
+			var err error
+			for err == nil && !enough.Load() {
+				start := time.Now()
+				_, err = c.do(check)
+				checks.latencies = append(checks.latencies, time.Since(start))
+			}
+			done <- err
+		}()
+		s := reads()
+		enough.Store(true)
+		must(b, <-done)
+		return s
+	}, reads)
+	report(b, measured, alone)
+	b.ReportMetric(measured.p99().Seconds()*1000, "read-p99-ms")
+	b.ReportMetric(checks.p99().Seconds()*1000, "check-ms")
+}
+
+func (r *bench) readWithAccessControl(b *testing.B) {
+	hash, err := bcrypt.GenerateFromPassword([]byte("password"), bcrypt.DefaultCost)
+	must(b, err)
+	grants := "grants:\n"
+	for team := range 40 {
+		grants += fmt.Sprintf("  - {who: [user:team%d], right: write, subjects: [team%d-*]}\n", team, team)
+	}
+	grants += "  - {who: [authenticated], right: read, subjects: [events-*-value]}\n"
+	dir, listen := filepath.Join(b.TempDir(), "copy"), kanontest.FreeAddr(b)
+	must(b, os.CopyFS(dir, os.DirFS(r.server.DataDir)))
+	kanontest.Start(b, exec.Command(kanontest.Binary(b), "serve", "--data-dir", dir, "--listen", listen, "--broker-listen", kanontest.FreeAddr(b),
+		"--access-file", certtest.File(b, []byte(grants)), "--htpasswd", certtest.File(b, append([]byte("team7:"), hash...)),
+	)).Await(b, func() bool { return kanontest.Ready("http://" + listen) })
+	credentials := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("team7:password")) + "\r\n"
+	guarded := func() sample { return load(b, "http://"+listen, credentials, lasting(r.turn, r.readByID)) }
+	guarded() // The first request pays for the password's hash.
+	measured, open := alternate(r.rounds, guarded, func() sample { return load(b, r.url, "", lasting(r.turn, r.readByID)) })
+	report(b, measured, open)
+}
+
+// replayed decodes the registry's records with encoding/json, and returns the time
+// that took and the size of all schema text.
+func (r *bench) replayed(b *testing.B) (took time.Duration, textBytes int) {
+	var records [][2][]byte
+	for line := range bytes.Lines(once(b, r.url, request{method: http.MethodGet, path: "/kanon/v1/backup"})) {
+		var record kanonapi.Record
+		must(b, json.Unmarshal(line, &record))
+		records = append(records, [2][]byte{[]byte(*record.Key), []byte(*record.Value)})
+	}
+	start := time.Now()
+	for _, record := range records {
+		var decoded struct {
+			Keytype, Subject, SchemaType, Schema string
+			Version, Magic, ID                   int
+			Deleted                              bool
+		}
+		for _, part := range record {
+			if err := json.Unmarshal(part, &decoded); err != nil {
+				b.Fatal(err)
+			}
+		}
+		textBytes += len(decoded.Schema)
+	}
+	return time.Since(start), textBytes
+}
+
+func (r *bench) memory(b *testing.B) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.server.Cmd.Process.Pid))
+	if err != nil {
+		b.Skip(err)
+	}
+	_, textBytes := r.replayed(b)
+	for field, unit := range map[string]string{"VmRSS": "resident-MB", "VmHWM": "peak-MB"} {
+		kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
+		must(b, err)
+		b.ReportMetric(kilobytes*1024/1e6, unit)
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(textBytes)/1e6, "text-MB")
+}
+
+// restart runs in the outer benchmark, which the new process has to outlive.
+func (r *bench) restart(outer *testing.B) {
+	r.server.Stop(outer)
+	start := time.Now()
+	r.server.Start(outer)
+	ready := time.Since(start)
+	outer.Run("memory-after-restart", r.memory)
+	outer.Run("start", func(b *testing.B) {
+		decoding, _ := r.replayed(b)
+		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(ready.Seconds(), "ready-s")
+		b.ReportMetric(float64(ready)/float64(decoding), "x-json")
+	})
+}
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
