@@ -216,6 +216,9 @@ func (s *Store) askForEnd(applied int64) (end int64, err error) {
 		}
 		return err
 	})
+	if errors.Is(err, errTopicLost) {
+		s.report(&s.broken, err, "")
+	}
 	if err != nil {
 		return 0, fmt.Errorf("cannot find the end of topic %s: %w", s.topic.name, err)
 	}

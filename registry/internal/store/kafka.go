@@ -105,7 +105,7 @@ func transient(err error) bool {
 // retry calls attempt until it succeeds, fails for good or ctx ends. Then it
 // returns the last error that says more than that time is up.
 func retry(ctx context.Context, attempt func() error) error {
-	cause := errNoAnswer
+	var cause error = noAnswerError{}
 	for pause := time.Millisecond; ; pause = min(2*pause, maxRetryPause) {
 		err := attempt()
 		if err == nil || !transient(err) {
@@ -122,12 +122,15 @@ func retry(ctx context.Context, attempt func() error) error {
 
 const maxRetryPause = 100 * time.Millisecond
 
-var errNoAnswer = errors.New("no answer from Kafka in time")
+// noAnswerError is a timeout, worded for an operator.
+type noAnswerError struct{}
 
-// plainly words a request's timeout for an operator.
+func (noAnswerError) Error() string { return "no answer from Kafka in time" }
+func (noAnswerError) Unwrap() error { return context.DeadlineExceeded }
+
 func plainly(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
-		return errNoAnswer
+		return noAnswerError{}
 	}
 	return err
 }
@@ -146,7 +149,7 @@ func millis(d time.Duration) int32 { return int32(min(d, 24*time.Hour).Milliseco
 
 // errTopicLost is wrapped by every finding that the topic no longer holds
 // what this node has read from it.
-var errTopicLost = errors.New("restore it from a backup or from this node's API, then restart every node")
+var errTopicLost = errors.New("before any restart, save this node's schemas with 'kanon backup' and restore them")
 
 func lost(topic, how string) error {
 	return fmt.Errorf("topic %s %s; %w", topic, how, errTopicLost)

@@ -300,7 +300,7 @@ func TestLostTopicStopsWrites(t *testing.T) {
 			lose(t, k)
 			eventually(t, "the node to be stale", func() bool { return n.Status().Stale })
 			for _, err := range []error{n.Lead(t.Context()), n.CatchUp(t.Context()), n.Append(t.Context(), n.offset(), records("b=1"))} {
-				wantError(t, err, "restore it")
+				wantError(t, err, "kanon backup")
 			}
 		})
 	}

@@ -1,0 +1,203 @@
+//go:build unix
+
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+const (
+	clients = 6
+	// subjectWrites keeps each subject's history short enough to check.
+	subjectWrites = 24
+	// brokerFaultEvery is how often a fault strikes Kafka and not a node.
+	brokerFaultEvery = 10
+)
+
+// chaosFlags have Kafka compact the topic all along.
+var chaosFlags = append([]string{
+	"--compatibility=NONE", "--topic-setting=segment.ms=1000", "--topic-setting=min.cleanable.dirty.ratio=0.01",
+}, quick...)
+
+// survive has clients work through a number of faults, and checks all they were told.
+func survive(t testing.TB, k *kafka, faults int) *history {
+	r, h := k.startRegistry(t, chaosFlags...), newHistory()
+	stop := h.startClients(t, r)
+	random := rand.New(rand.NewPCG(1, uint64(faults)))
+	for i := range faults {
+		f := nodeFaults[(i-i/brokerFaultEvery)%len(nodeFaults)]
+		if (i+1)%brokerFaultEvery == 0 {
+			f = brokerFaults[i/brokerFaultEvery%len(brokerFaults)]
+		}
+		leader := r.settle(t)
+		time.Sleep(time.Duration(100+random.IntN(200)) * time.Millisecond)
+		if _, isTest := t.(*testing.T); isTest {
+			t.Logf("%v: fault %d: %s (%s leads)", time.Duration(h.now()).Round(time.Millisecond), i+1, f.name, leader.url)
+		}
+		f.inject(t, r, leader, random)
+	}
+	r.settle(t)
+	stop()
+
+	// Once compaction has run, no schema's record tells of the highest ID.
+	r.set(t, "delete.retention.ms", "1")
+	r.set(t, "min.cleanable.dirty.ratio", "0")
+	leader := r.settle(t)
+	highest, _ := h.register(leader, "last", 1<<30)
+	if !h.delete(leader, softDelete, "last", 1) || !h.delete(leader, hardDelete, "last", 1) {
+		t.Fatal("the last schema could not be registered and deleted")
+	}
+	before := r.agreedState(t)
+	r.awaitCompaction(t, "last")
+	r.restart(t)
+	if after := r.agreedState(t); !slices.Equal(before, after) {
+		t.Errorf("compaction and a restart turned %d versions into %d others", len(before), len(after))
+	}
+	if next, ok := h.register(r.nodes[0], "next", 1<<30+1); !ok || next.ID <= highest.ID {
+		t.Errorf("after ID %d came %+v", highest.ID, next)
+	}
+	if err := h.check(r.agreedState(t)); err != nil {
+		t.Error(err)
+	}
+	if len(h.acknowledged) < faults {
+		t.Errorf("only %d registrations were acknowledged", len(h.acknowledged))
+	}
+	return h
+}
+
+// startClients keeps clients registering, deleting and reading on all nodes.
+// All work on the same subject, and move on to the next together.
+func (h *history) startClients(t testing.TB, r *registry) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var running sync.WaitGroup
+	var turns atomic.Int64
+	for client := range clients {
+		random := rand.New(rand.NewPCG(2, uint64(client)))
+		running.Go(func() {
+			for ; ctx.Err() == nil; time.Sleep(time.Duration(random.IntN(40)) * time.Millisecond) {
+				h.takeTurn(r.nodes[random.IntN(len(r.nodes))], int(turns.Add(1)), random)
+				h.readRecent(r.nodes[random.IntN(len(r.nodes))])
+			}
+		})
+	}
+	stop = func() { cancel(); running.Wait() }
+	return stop
+}
+
+func (h *history) takeTurn(n *node, turn int, random *rand.Rand) {
+	subject, position := fmt.Sprint("subject-", turn/subjectWrites), turn%subjectWrites
+	version := 1 + random.IntN(position/2+1)
+	switch choice := random.IntN(10); {
+	case choice < 4:
+		h.register(n, subject, subjectWrites+turn)
+	case choice < 6:
+		h.register(n, subject, position) // Other subjects have this schema too.
+	case choice < 8:
+		h.delete(n, softDelete, subject, version)
+	default:
+		h.delete(n, softDelete, subject, version)
+		h.delete(n, hardDelete, subject, version)
+	}
+}
+
+// agreedState returns every version, having checked that all nodes list the same.
+func (r *registry) agreedState(t testing.TB) (agreed []stored) {
+	t.Helper()
+	r.settle(t)
+	for i, n := range r.nodes {
+		state := n.state(t)
+		if i > 0 && !slices.Equal(state, agreed) {
+			t.Fatalf("%s and %s disagree, with %d and %d versions", n.url, r.nodes[0].url, len(state), len(agreed))
+		}
+		agreed = state
+	}
+	return agreed
+}
+
+func (n *node) state(t testing.TB) (state []stored) {
+	t.Helper()
+	for {
+		var page []stored
+		if a := n.call(http.MethodGet, fmt.Sprint("/schemas?deleted=true&limit=1000&offset=", len(state)), nil); !a.into(&page) {
+			t.Fatalf("listing the schemas: %+v", a)
+		}
+		if len(page) == 0 {
+			return state
+		}
+		state = append(state, page...)
+	}
+}
+
+func (r *registry) restart(t testing.TB) {
+	t.Helper()
+	for _, n := range r.nodes {
+		n.Kill()
+	}
+	for _, n := range r.nodes {
+		n.start(t)
+	}
+}
+
+func (r *registry) set(t testing.TB, name, value string) {
+	t.Helper()
+	if _, err := r.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, r.name); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// awaitCompaction waits until Kafka has left one record for each version, and
+// not even a tombstone for those of one subject.
+func (r *registry) awaitCompaction(t testing.TB, gone string) {
+	t.Helper()
+	eventually(t, "compaction", func() bool {
+		time.Sleep(500 * time.Millisecond)
+		r.nodes[0].takesWrites() // Only a write closes a segment.
+		seen := map[string]bool{}
+		for _, record := range r.records(t) {
+			key := string(record.Key)
+			if strings.Contains(key, `"SCHEMA"`) && (seen[key] || strings.Contains(key, strconv.Quote(gone))) {
+				return false
+			}
+			seen[key] = true
+		}
+		return true
+	})
+}
+
+// records reads the topic as Confluent does by default, aborted records included.
+func (r *registry) records(t testing.TB) (records []*kgo.Record) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	ends, err := r.admin.ListEndOffsets(ctx, r.name)
+	if err != nil {
+		t.Fatal(err)
+	}
+	client := r.Client(t, kgo.ConsumeTopics(r.name), kgo.KeepControlRecords())
+	defer client.Close()
+	for next := int64(0); next < ends[r.name][0].Offset; {
+		fetches := client.PollFetches(ctx)
+		if err := fetches.Err(); err != nil {
+			t.Fatal(err)
+		}
+		for record := range fetches.RecordsAll() {
+			if next = record.Offset + 1; !record.Attrs.IsControl() {
+				records = append(records, record)
+			}
+		}
+	}
+	return records
+}
