@@ -100,7 +100,8 @@ func (g Guard) search(ctx context.Context, name string, sides []bool, versions [
 			wanted[schemaKey{guid: v.GUID}] = v
 		}
 	}
-	topic, err := topicscan.Open(ctx, g.Kafka, name)
+	// An open transaction may yet commit, and by default consumers see aborted ones too.
+	topic, err := topicscan.Open(ctx, g.Kafka, name, topicscan.Everything)
 	if err != nil {
 		return err
 	}

@@ -79,7 +79,7 @@ type Example struct {
 // Scan reads a topic to its present end, in memory that does not grow with the
 // number of records.
 func Scan(ctx context.Context, options Options) (*Report, error) {
-	topic, err := topicscan.Open(ctx, options.Kafka, options.Topic)
+	topic, err := topicscan.Open(ctx, options.Kafka, options.Topic, topicscan.OnlyCommitted)
 	if err != nil {
 		return nil, err
 	}

@@ -143,6 +143,12 @@ func TestScanEndsAmongTransactions(t *testing.T) {
 	if report := w.scan(false, ""); report.Records != 2 {
 		t.Errorf("got %d records, want the 2 committed ones", report.Records)
 	}
+
+	w.produce(w.kafka, &kgo.Record{Value: framed(2, symbolA)})
+	guard := Guard{Registry: w.registry, Kafka: w.kafka, Progress: rt.NoProgress}
+	if err := guard.Unused(t.Context(), w.versions[1:]); err == nil || !strings.Contains(err.Error(), "still in") {
+		t.Errorf("got %v for a record behind the open transaction", err)
+	}
 }
 
 func TestDataThatOnlyLooksFramedIsBounded(t *testing.T) {

@@ -30,6 +30,15 @@ const (
 // ErrNoTopic is wrapped by the error for a topic that does not exist.
 var ErrNoTopic = errors.New("the cluster has no such topic")
 
+// Isolation says whether a scan has the records of open and aborted transactions.
+type Isolation int8
+
+// The values are those of Kafka's protocol.
+const (
+	Everything    Isolation = 0
+	OnlyCommitted Isolation = 1
+)
+
 // Partition is the range of offsets that a scan covers, End excluded.
 type Partition struct {
 	ID         int32
@@ -41,13 +50,14 @@ type Partition struct {
 type Topic struct {
 	Name       string
 	Partitions []Partition
+	isolation  Isolation
 	id         kadm.TopicID
 	client     *kgo.Client
 }
 
-// Open learns a topic's partitions and their committed ends.
-func Open(ctx context.Context, client *kgo.Client, name string) (*Topic, error) {
-	t := &Topic{Name: name, client: client}
+// Open learns a topic's partitions and their ends.
+func Open(ctx context.Context, client *kgo.Client, name string, isolation Isolation) (*Topic, error) {
+	t := &Topic{Name: name, isolation: isolation, client: client}
 	if err := t.open(ctx); err != nil {
 		return nil, fmt.Errorf("opening topic %q: %w", name, err)
 	}
@@ -65,7 +75,11 @@ func (t *Topic) open(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	ends, err := admin.ListCommittedOffsets(ctx, t.Name)
+	listEnds := admin.ListEndOffsets
+	if t.isolation == OnlyCommitted {
+		listEnds = admin.ListCommittedOffsets
+	}
+	ends, err := listEnds(ctx, t.Name)
 	if err != nil {
 		return err
 	}
@@ -103,7 +117,7 @@ func (t *Topic) Offsets() (total int64) {
 	return total
 }
 
-// Visitor takes the committed records of one fetch, and the number of offsets
+// Visitor takes the records of one fetch, and the number of offsets
 // that the fetch passed. It must not keep the records.
 type Visitor func(records []*kgo.Record, passed int64) error
 
@@ -192,12 +206,16 @@ func (t *Topic) fetch(ctx context.Context, p Partition, offset int64, decompress
 	if raw.ErrorCode == kerr.OffsetOutOfRange.Code {
 		return t.skipExpired(ctx, p, offset)
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, IsolationLevel: kgo.ReadCommitted(), Topic: t.Name, Partition: p.ID}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.Name, Partition: p.ID}
+	readable := raw.HighWatermark
+	if t.isolation == OnlyCommitted {
+		options.IsolationLevel, readable = kgo.ReadCommitted(), raw.LastStableOffset
+	}
 	partition, next := kgo.ProcessFetchPartition(options, raw, decompressor, nil)
 	switch {
 	case partition.Err != nil:
 		return fetched{}, partition.Err
-	case len(raw.RecordBatches) == 0 && raw.LastStableOffset >= p.End:
+	case len(raw.RecordBatches) == 0 && readable >= p.End:
 		next = p.End // Compaction has left nothing from here on.
 	case next <= offset:
 		return fetched{}, errStalled
@@ -222,13 +240,12 @@ func (t *Topic) skipExpired(ctx context.Context, p Partition, offset int64) (fet
 }
 
 func (t *Topic) request(partition int32, offset int64) *kmsg.FetchRequest {
-	const readCommitted = 1
 	wanted := kmsg.NewFetchRequestTopicPartition()
 	wanted.Partition, wanted.FetchOffset, wanted.PartitionMaxBytes = partition, offset, fetchBytes
 	topic := kmsg.NewFetchRequestTopic()
 	topic.Topic, topic.TopicID, topic.Partitions = t.Name, t.id, []kmsg.FetchRequestTopicPartition{wanted}
 	request := kmsg.NewPtrFetchRequest()
-	request.ReplicaID, request.MaxBytes, request.IsolationLevel = -1, fetchBytes, readCommitted
+	request.ReplicaID, request.MaxBytes, request.IsolationLevel = -1, fetchBytes, int8(t.isolation)
 	request.Topics = []kmsg.FetchRequestTopic{topic}
 	return request
 }
