@@ -154,13 +154,40 @@ func (s *shape) skipFields(r *wire.Reader) error {
 	if !r.Charge(s.cost) || !r.Enter() {
 		return r.Err()
 	}
+	// The commonest values are measured in place, and handed to r in runs.
+	data, pos := r.Rest(), 0
 	for i := range s.filled {
-		if err := s.filled[i].shape.skip(r); err != nil {
-			return wire.InField(err, s.filled[i].name)
+		field := &s.filled[i]
+		if uint(pos) < uint(len(data)) {
+			if size := field.kind.quickSize(data[pos]); size > 0 && size <= len(data)-pos {
+				pos += size
+				continue
+			}
 		}
+		r.Fixed(pos)
+		if err := field.shape.skip(r); err != nil {
+			return wire.InField(err, field.name)
+		}
+		data, pos = r.Rest(), 0
 	}
+	r.Fixed(pos)
 	r.Leave()
 	return nil
+}
+
+// quickSize returns the size of a valid value that its first byte gives away, or 0.
+func (k Kind) quickSize(first byte) int {
+	switch {
+	case (k == String || k == Bytes) && first&0x81 == 0:
+		return 1 + int(first>>1)
+	case k == Double:
+		return 8
+	case k == Float:
+		return 4
+	case (k == Int || k == Long) && first < 0x80, k == Boolean && first <= 1:
+		return 1
+	}
+	return 0
 }
 
 func (s *shape) skipItems(r *wire.Reader) error {

@@ -1,0 +1,222 @@
+package avro_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/kanon/kanon/compat"
+	rules "github.com/kanon/kanon/compat/avro"
+	"github.com/kanon/kanon/internal/avrotest"
+	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/avro"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func tryParse(text string) (schemas.Schema, error) {
+	return avro.Format{}.Parse(schemas.Source{Text: text}, schemas.ParseOptions{})
+}
+
+func explain(level compat.Level, old, proposed string) (compat.Report, error) {
+	return compat.Explain(rules.Checker{}, must(tryParse(proposed)), []compat.Version{{Schema: must(tryParse(old))}}, compat.Options{Level: level})
+}
+
+func row(fields string) string { return `{"type":"record","name":"Row","fields":[` + fields + `]}` }
+
+func holding(kind string) string { return row(`{"name":"v","type":` + kind + `}`) }
+
+func TestFindings(t *testing.T) {
+	enum := func(rest string) string { return `{"type":"enum","name":"E","symbols":` + rest + `}` }
+	decimal := func(scale string) string {
+		return holding(`{"type":"bytes","logicalType":"decimal","precision":10,"scale":` + scale + `}`)
+	}
+	inner := `["null",{"type":"record","name":"In","fields":[{"name":"x","type":"int"}%s]}]`
+	for _, c := range []struct {
+		level                                     compat.Level
+		old, proposed, finding, outcome, repaired string
+	}{
+		{compat.Backward, holding(`"long"`), holding(`"int"`), `error TYPE_MISMATCH /fields/0/type 1:60 {"v":1}`, "field v: the writer's long cannot be read as int", ""},
+		{compat.Backward, row(``), holding(`"int"`), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:41 {}`, "has no default", holding(`"int","default":0`)},
+		{compat.Forward, holding(`"int"`), row(``), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:40 {}`, "has no default", holding(`"int"`)},
+		{compat.Backward, row(`{"name":"u","type":"int"}`), holding(`"int"`), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:41 {"u":1}`, "has no default", holding(`"int","aliases":["u"]`)},
+		{compat.Backward, enum(`["A","B"]`), enum(`["A"]`), `error MISSING_ENUM_SYMBOLS /symbols 1:37 "B"`, "lacks the symbol B", enum(`["A","B"]`)},
+		{compat.Backward, `["null","string"]`, `["null"]`, `error MISSING_UNION_BRANCH /1 1:1 {"string":"a"}`, "matches no branch", `["null","string"]`},
+		{compat.Backward, `{"type":"fixed","name":"F","size":1}`, `{"type":"fixed","name":"F","size":2}`, `error FIXED_SIZE_MISMATCH /size 1:35 "a"`, "has 1 bytes", ""},
+		{compat.Backward, `{"type":"record","name":"Old","fields":[]}`, row(``), `error NAME_MISMATCH /name 1:25 `, "None exists", `{"type":"record","name":"Row","fields":[],"aliases":["Old"]}`},
+		{compat.Backward, enum(`[]`), `"int"`, `error TYPE_MISMATCH / 1:1 `, "None exists", ""},
+		{
+			compat.Backward, fmt.Sprintf(inner, ``), fmt.Sprintf(inner, `,{"name":"y","type":"string"}`),
+			`error MISSING_UNION_BRANCH /1 1:74 {"In":{"x":1}}`, `field "y"`, fmt.Sprintf(inner, `,{"name":"y","type":"string","default":""}`),
+		},
+		{
+			compat.Backward, row(`{"name":"v","type":"int"},{"name":"u","type":"int"}`), holding(`"int","aliases":["u"]`),
+			`error AMBIGUOUS_FIELD_ALIAS /fields/0 1:41 {"v":1,"u":1}`, "matches both", "",
+		},
+		{compat.Backward, decimal("2"), decimal("4"), `warning DECIMAL_SCALE_CHANGED /fields/0/type 1:60 {"v":"d"}`, "1.00 is read as 0.0100", ""},
+		{compat.Backward, holding(`"long"`), holding(`["null","double"]`), `warning NUMBER_LOSES_PRECISION /fields/0/type 1:68 {"v":9007199254740993}`, "is read as 9.007199254740992E15", ""},
+		{compat.Backward, `"bytes"`, `"string"`, `warning BYTES_READ_AS_STRING / 1:1 "ÿ"`, "is read as \"\ufffd\"", ""},
+		{compat.Backward, row(``), holding(enum(`["A"]`) + `,"default":"Z"`), `warning READER_FAILS / 1:1 {}`, "cannot be used", ""},
+	} {
+		report := must(explain(c.level, c.old, c.proposed))
+		if len(report.Findings) != 1 {
+			t.Errorf("%s to %s: got %+v", c.old, c.proposed, report)
+			continue
+		}
+		f, example := report.Findings[0], compat.Example{Outcome: report.Findings[0].NoExample}
+		if f.Example != nil {
+			example = *f.Example
+		}
+		got := fmt.Sprintf("%s %s %s %d:%d %s", f.Severity, f.Rule, f.Path, f.Line, f.Column, example.JSON)
+		if got != c.finding || !strings.Contains(example.Outcome, c.outcome) || report.Repaired != c.repaired || f.Fix == "" {
+			t.Errorf("%s to %s:\n%s\n%s\n%s\n%s", c.old, c.proposed, got, example.Outcome, f.Fix, report.Repaired)
+		}
+	}
+}
+
+func TestVerbose(t *testing.T) {
+	const want = "{errorType:'READER_FIELD_MISSING_DEFAULT_VALUE', description:'The field 'v' at path '/fields/0' in the old schema " +
+		"has no default value and is missing in the new schema', additionalInfo:'v'}"
+	if got := (rules.Checker{}).Verbose(must(explain(compat.Forward, holding(`"int"`), row(``))).Findings[0]); got != want {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestRepairKeepsTheLayout(t *testing.T) {
+	const layout = "\ufeff{\r\n  \"type\": \"record\", \"name\": \"Row\", // rows\r\n  \"fields\": [{\r\n    \"name\": \"v\",\r\n    \"type\": \"int\"%s\r\n  }]\r\n}\r\n"
+	if got, want := must(explain(compat.Backward, row(``), fmt.Sprintf(layout, ""))).Repaired, fmt.Sprintf(layout, ",\r\n    \"default\": 0"); got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+// types returns a union of records, each with two fields of the type that next
+// gives for its index.
+func types(count int, next func(int) string) string {
+	all := make([]string, count)
+	for i := range all {
+		all[i] = fmt.Sprintf(`{"type":"record","name":"T%d","fields":[{"name":"a","type":%s},{"name":"b","type":%[2]s}]}`, i, next(i))
+	}
+	return "[" + strings.Join(all, ",") + "]"
+}
+
+func TestWorkIsBounded(t *testing.T) {
+	doubling := func(leaf string) string {
+		return types(150, func(i int) string {
+			if i == 0 {
+				return leaf
+			}
+			return fmt.Sprintf(`"T%d"`, i-1)
+		})
+	}
+	if report := must(explain(compat.Full, doubling(`"int"`), doubling(`"int"`))); len(report.Findings) > 0 {
+		t.Errorf("got %+v", report.Findings[0])
+	}
+	if must(explain(compat.Backward, doubling(`"long"`), doubling(`"int"`))).Compatible {
+		t.Error("long is read as int")
+	}
+	// Two rings whose lengths share no factor pair every type with every other.
+	ring := func(length int) string {
+		text := `"T0"`
+		for i := length - 1; i >= 0; i-- {
+			text = fmt.Sprintf(`{"type":"record","name":"T%d","fields":[{"name":"a","type":%s}]}`, i, text)
+		}
+		return text
+	}
+	if _, err := explain(compat.Backward, ring(251), ring(241)); !errors.Is(err, compat.ErrTooComplex) {
+		t.Errorf("got %v", err)
+	}
+}
+
+// kept reports whether each value that the reader has a place for is unchanged.
+// It finds fields as the specification does, without the resolver's plan.
+func kept(reader *avro.Node, written, read *jsontree.Value) bool {
+	if reader.Kind == avro.Union {
+		for _, branch := range reader.Branches {
+			if kept(branch, written, read) {
+				return true
+			}
+		}
+		return false
+	}
+	switch {
+	case reader.Kind == avro.Record && read.Kind == jsontree.Object:
+		for _, field := range reader.Fields {
+			for _, name := range append([]string{field.Name}, field.Aliases...) {
+				if was, is := written.Get(name), read.Get(field.Name); is == nil || was != nil && !kept(field.Type, was, is) {
+					return false
+				}
+			}
+		}
+		return true
+	case reader.Elem != nil && len(written.Items) == len(read.Items) && len(written.Members) == len(read.Members):
+		same := written.Kind == read.Kind && read.Kind >= jsontree.Array
+		for i, item := range written.Items {
+			same = same && kept(reader.Elem, item, read.Items[i])
+		}
+		for _, member := range written.Members {
+			same = same && read.Get(member.Key) != nil && kept(reader.Elem, member.Value, read.Get(member.Key))
+		}
+		return same
+	case reader.Kind == avro.Enum && reader.SymbolIndex(written.Text) < 0:
+		return read.Text == reader.DefaultSymbol
+	case read.Kind == jsontree.Number && written.Kind == jsontree.Number:
+		was, is := must(strconv.ParseFloat(written.Text, 64)), must(strconv.ParseFloat(read.Text, 64))
+		return was == is || was == float64(float32(was)) && float32(is) == float32(was) || float64(float32(was)) == is
+	default:
+		// A time may gain or lose its logical type, and so its readable form.
+		return written.String() == read.String() || min(written.Kind, read.Kind) == jsontree.Number && max(written.Kind, read.Kind) == jsontree.String
+	}
+}
+
+func TestStrictlyCompatibleRecordsAreReadCorrectly(t *testing.T) {
+	random, passed := rand.New(rand.NewPCG(1, 2)), 0
+	for range 1000 {
+		old, proposed := avrotest.Pair(random)
+		writer := must(tryParse(old))
+		reader, err := tryParse(proposed)
+		if err != nil || old == proposed ||
+			!must(compat.Check(rules.Checker{}, reader, []compat.Version{{Schema: writer}}, compat.Options{Level: compat.Backward, Strict: true})).Compatible {
+			continue
+		}
+		passed++
+		probe := must(rules.Checker{}.Probe(reader, writer))
+		resolver := must(avro.NewResolver(reader.(*avro.Schema), writer.(*avro.Schema)))
+		value := func(s schemas.Schema, body []byte) *jsontree.Value {
+			text := must(must(s.Codec("")).AppendJSON(nil, body, schemas.JSONOptions{Readable: true}))
+			return must(jsontree.Parse(string(text), jsontree.Options{MaxDepth: 100}))
+		}
+		for range 10 {
+			body := must(must(writer.Codec("")).Sample(random))
+			if err := probe(nil, body); err != nil {
+				t.Fatalf("%s to %s: %v", old, proposed, err)
+			}
+			written, read := value(writer, body), value(reader, must(resolver.Append(nil, body)))
+			if !kept(reader.(*avro.Schema).Root(), written, read) {
+				t.Fatalf("%s to %s: %s is read as %s", old, proposed, written, read)
+			}
+		}
+	}
+	if passed < 100 {
+		t.Errorf("only %d changes passed", passed)
+	}
+}
+
+func TestProbe(t *testing.T) {
+	probe := must(rules.Checker{}.Probe(must(tryParse(`"string"`)), must(tryParse(`["null","string"]`))))
+	if probe(nil, []byte{2, 2, 'a'}) != nil || probe(nil, []byte{0}) == nil {
+		t.Error("a string reader must take a string and refuse null")
+	}
+	if err := must(rules.Checker{}.Probe(must(tryParse(`"string"`)), must(tryParse(`"bytes"`))))(nil, bytes.Repeat([]byte("z"), 3)); err != nil {
+		t.Errorf("top-level bytes have no length: %v", err)
+	}
+}
