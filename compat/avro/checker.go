@@ -53,7 +53,11 @@ func (Checker) Hazards(c compat.Comparison) ([]compat.Finding, error) {
 	if err != nil {
 		return nil, err
 	}
-	return findings(e.hazards()), nil
+	hazards := e.hazards()
+	if e.steps >= maxSteps {
+		return nil, errTooManyPairs
+	}
+	return findings(hazards), nil
 }
 
 // Explain adds a fix, a position and a counterexample to each finding.

@@ -18,6 +18,8 @@ const (
 	maxFindings = 200
 )
 
+var errTooManyPairs = fmt.Errorf("%w: their types pair up in too many ways", compat.ErrTooComplex)
+
 type pair struct{ reader, writer *avro.Node }
 
 // judge gives the verdict of Apache Avro's SchemaCompatibility. It visits the
@@ -32,7 +34,7 @@ type judge struct {
 
 func (j *judge) err() error {
 	if j.steps > maxSteps {
-		return fmt.Errorf("%w: their types pair up in too many ways", compat.ErrTooComplex)
+		return errTooManyPairs
 	}
 	return nil
 }

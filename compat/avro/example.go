@@ -20,6 +20,8 @@ const (
 	// attempts is how many values are tried at a place: the plainest, then
 	// random ones.
 	attempts = 6
+	// nestedSampleCost stands for the values inside a sample, which may take no bytes.
+	nestedSampleCost = 1024
 )
 
 var errTooLarge = errors.New("the smallest record that reaches this place is too large to show")
@@ -35,6 +37,7 @@ func (e *explainer) example(f fault) (*compat.Example, error) {
 		}
 		text, err := render(e.writer, b.out, false)
 		if e.steps += len(text); err != nil || len(text) > maxExampleBytes {
+			e.steps += maxSteps / 8
 			return nil, errTooLarge
 		}
 		if outcome := e.outcome(f, b.out); outcome != "" {
@@ -58,10 +61,12 @@ func (b *builder) sample(n *avro.Node, random *rand.Rand) {
 	if b.err != nil {
 		return
 	}
+	if n.Kind == avro.Record || n.Kind == avro.Union {
+		b.steps += nestedSampleCost
+	}
 	b.out, b.err = b.writer.AppendSample(b.out, n, random)
-	if b.err != nil && !errors.Is(b.err, avro.ErrNoValue) || len(b.out) > maxExampleBytes {
-		// Finding that out can take as long as the whole search may.
-		b.err, b.steps = errTooLarge, b.steps+maxSteps/8
+	if b.err != nil && !errors.Is(b.err, avro.ErrNoValue) || len(b.out) > maxExampleBytes || b.steps > maxSteps {
+		b.err, b.steps = errTooLarge, b.steps+maxSteps/32
 	}
 }
 

@@ -10,6 +10,10 @@ import (
 	"github.com/kanon/kanon/internal/jsontree"
 )
 
+// maxName bounds the bytes of a name and of a namespace. One namespace is part
+// of the full name of every type that is defined or used in it.
+const maxName = 512
+
 // earlyUse is the first use of a name whose definition is not yet complete.
 // Its node acts as a record without fields until the definition fills it in.
 type earlyUse struct {
@@ -114,6 +118,9 @@ func (p *parser) readNames(n *Node, namespace string) error {
 	if n.Name, err = p.fullName(name, "name", namespace); err != nil {
 		return err
 	}
+	if own, _ := splitName(n.Name); len(own) > maxName {
+		return p.fail(place, "the namespace is longer than the limit of %d bytes", maxName)
+	}
 	if primitive(n.Name) != nil {
 		return p.fail(name, "a type cannot be named after the primitive %q", n.Name)
 	}
@@ -163,6 +170,9 @@ func (p *parser) aliases(object *jsontree.Value, name func(*jsontree.Value) (str
 }
 
 func (p *parser) checkName(at *jsontree.Value, role, name string) error {
+	if len(name) > maxName {
+		return p.fail(at, "the %s is longer than the limit of %d bytes", role, maxName)
+	}
 	valid := name != ""
 	for i, c := range name {
 		switch {

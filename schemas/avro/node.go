@@ -107,9 +107,13 @@ func (n *Node) Label() string {
 func (n *Node) String() string {
 	switch {
 	case n.Kind == Union:
-		names := make([]string, len(n.Branches))
-		for i, branch := range n.Branches {
-			names[i] = branch.String()
+		const shown = 32
+		var names []string
+		for _, branch := range n.Branches[:min(len(n.Branches), shown)] {
+			names = append(names, branch.String())
+		}
+		if len(n.Branches) > shown {
+			names = append(names, "...")
 		}
 		return cmp.Or(strings.Join(names, " | "), "empty union")
 	case n.Elem != nil:

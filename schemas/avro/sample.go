@@ -19,15 +19,21 @@ const (
 	sampleValues = 500
 )
 
+// plainestBytes is the memory limit of the plainest value, which is for people.
+const plainestBytes = 128 << 10
+
 // sampleEpoch is the earliest time in a sample.
 var sampleEpoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
 // AppendSample appends the datum of a plausible value of n, one of the schema's
 // types. If random is nil, the value is the plainest one: empty arrays, null
 // where a union has it, and 1 for a number. It fails if n has no values, like a
-// record that must contain itself, or none within the schema's limits.
+// record that must contain itself, or none that is small enough.
 func (s *Schema) AppendSample(dst []byte, n *Node, random *rand.Rand) ([]byte, error) {
 	g := sampler{out: dst, random: random, heights: s.heights.get(s.measure), budget: s.limits.RecordBytes, maxDepth: s.limits.RecordDepth}
+	if random == nil {
+		g.budget = min(g.budget, plainestBytes)
+	}
 	if _, ok := g.heights[n]; !ok {
 		return dst, fmt.Errorf("%.200s: %w", n, ErrNoValue)
 	}

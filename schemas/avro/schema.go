@@ -127,13 +127,14 @@ func (s *Schema) Select(payload []byte) (schemas.Codec, []byte, error) {
 	return s.codec(), payload, nil
 }
 
-// Fields lists the fields of every record, down to the nesting limit.
+// Fields lists the fields of every record whose path has at most 1,024 bytes.
 func (s *Schema) Fields() []schemas.Field {
+	const longestPath = 1024
 	var fields []schemas.Field
 	listed := map[*Node]bool{}
 	var visit func(n *Node, prefix string, depth int)
 	visit = func(n *Node, prefix string, depth int) {
-		if n == nil || listed[n] || depth >= s.limits.SchemaDepth {
+		if n == nil || listed[n] || len(prefix) > longestPath {
 			return
 		}
 		listed[n] = true

@@ -151,6 +151,10 @@ func TestLimits(t *testing.T) {
 		_, err := tryParse(text)
 		wantError(t, err, "deeper than the limit of 256")
 	}
+	for _, name := range []string{strings.Repeat("a", 513), strings.Repeat("a.", 300) + "R"} {
+		_, err := tryParse(record(name))
+		wantError(t, err, "longer than the limit of 512 bytes")
+	}
 	parse(record("Top", `f "D999","default":{}`), diamonds(999))
 	_, err := tryParse(`"D1000"`, diamonds(1000))
 	wantError(t, err, "limit of 1000 references")

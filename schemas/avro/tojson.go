@@ -195,7 +195,7 @@ func appendText(dst, text []byte) []byte {
 	case utf8.Valid(text):
 		return jsontree.AppendString(dst, text)
 	default:
-		return jsontree.AppendString(dst, bytes.ToValidUTF8(text, []byte("\ufffd")))
+		return jsontree.AppendString(dst, string(bytes.Runes(text)))
 	}
 }
 

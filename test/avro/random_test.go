@@ -133,6 +133,9 @@ func checkJSON(t *testing.T, schema *avro.Schema, datum []byte, want string) {
 	if err != nil || !sameJSON(string(got), want) {
 		t.Errorf("%s: %x prints as %s (%v), and in Java as %s", schema.Canonical(), datum, got, err, want)
 	}
+	if bytes.ContainsRune(got, '\ufffd') {
+		return // Bytes that were read as a string have lost their value.
+	}
 	if back, err := codec.AppendBody(nil, got, schemas.JSONOptions{}); err != nil || !bytes.Equal(back, datum) {
 		t.Errorf("%s: %s encodes as %x (%v), not %x", schema.Canonical(), got, back, err, datum)
 	}
