@@ -2,6 +2,7 @@ package jsonschema
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/jsonmodel"
@@ -16,6 +17,7 @@ const (
 	compareDepth = 4096
 	// maxFindings bounds what is reported, as a diamond repeats a difference on every path.
 	maxFindings = 200
+	usualPath   = 1000
 )
 
 // step names a keyword of a node, and for properties, required, dependencies and
@@ -41,7 +43,7 @@ type pair struct{ writer, reader *shape }
 type comparer struct {
 	shapes  shapes
 	lenient bool
-	budget  jsonmodel.Budget
+	budget  *jsonmodel.Budget
 	// done holds this pass's results, and earlier those of the pass before.
 	done, earlier map[pair][]difference
 	// open holds the pairs being compared; true once a cycle assumed one compatible.
@@ -52,7 +54,7 @@ type comparer struct {
 
 // compare returns the differences that keep reader from reading writer.
 func compare(writer, reader *jsonmodel.Node, policy compat.Policy) ([]difference, error) {
-	c := &comparer{shapes: shapes{}, lenient: policy == compat.PolicyLenient, budget: jsonmodel.Budget{Steps: compareSteps}, open: map[pair]bool{}}
+	c := &comparer{shapes: shapes{}, lenient: policy == compat.PolicyLenient, budget: &jsonmodel.Budget{Steps: compareSteps}, open: map[pair]bool{}}
 	for {
 		c.earlier, c.done, c.misled = c.done, map[pair][]difference{}, false
 		differences := c.nodes(writer, reader)
@@ -170,7 +172,7 @@ func (d *differ) differentKinds() {
 			return
 		}
 	}
-	if writer.kind != kindFalse && !reader.acceptsAll() && (!writer.isConnectBytes() || !reader.isConnectBytes()) {
+	if writer.kind != kindFalse && !reader.acceptsAll() && (!writer.connectBytes || !reader.connectBytes) {
 		d.addBecause("TYPE_CHANGED", d.nearest(candidates))
 	}
 }
@@ -199,13 +201,14 @@ type located struct {
 // flatten lists the first differences with a rule, depth first.
 func flatten(differences, route []difference, into []located) []located {
 	for _, d := range differences {
-		if len(into) >= maxFindings {
+		// Long paths count as several findings.
+		if len(into) >= maxFindings || len(into) > 0 && len(into)*into[len(into)-1].size() > maxFindings*usualPath {
 			break
 		}
 		if d.rule == "" {
-			into = flatten(d.inner, append(route[:len(route):len(route)], d), into)
+			into = flatten(d.inner, append(route, d), into)
 		} else {
-			into = append(into, located{d, route})
+			into = append(into, located{d, slices.Clone(route)})
 		}
 	}
 	return into
@@ -213,6 +216,15 @@ func flatten(differences, route []difference, into []located) []located {
 
 // path returns the place as Confluent writes it.
 func (l located) path() string { return pathOf(l.steps()) }
+
+// size is about the length of the path.
+func (l located) size() int {
+	size := len(l.name)
+	for _, d := range l.route {
+		size += len(d.keyword) + len(d.name)
+	}
+	return size
+}
 
 func (l located) steps() []step {
 	steps := make([]step, 0, len(l.route)+1)

@@ -50,7 +50,7 @@ func (c *comparer) isOpen(m model) bool {
 // cover returns the schema that a partially open model has for a name, or nil.
 func (c *comparer) cover(m model, name string) *jsonmodel.Node {
 	for _, entry := range m.patterns {
-		if entry.Pattern.Match([]byte(name), &c.budget) {
+		if entry.Pattern.Match([]byte(name), c.budget) {
 			return entry.Schema
 		}
 	}
@@ -116,7 +116,7 @@ func (d *differ) objects() {
 	writer, reader := objectModel(w), objectModel(r)
 	wasRequired, isRequired := setOf(w.Required), setOf(r.Required)
 	for _, name := range r.Required {
-		if read := r.Property(name); !wasRequired[name] && read != nil && w.Property(name) != nil && !d.shapes.of(read).hasDefault() {
+		if read := r.Property(name); !wasRequired[name] && read != nil && w.Property(name) != nil && !d.shapes.of(read).hasDefault {
 			d.add("REQUIRED_ATTRIBUTE_ADDED", step{"required", name})
 		}
 	}
@@ -140,12 +140,12 @@ func (d *differ) objects() {
 func (d *differ) addedProperty(property jsonmodel.Property, required bool, writer model) {
 	at, read := step{"properties", property.Name}, d.shapes.of(property.Schema)
 	switch open := d.added("PROPERTY", at, property.Schema, writer); {
-	case !open && required && !read.hasDefault():
+	case !open && required && !read.hasDefault:
 		d.add("REQUIRED_PROPERTY_ADDED_TO_UNOPEN_CONTENT_MODEL", at)
 	case !open || read.acceptsAll():
 	case !required:
 		d.add("OPTIONAL_PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL", at)
-	case read.hasDefault():
+	case read.hasDefault:
 		d.add("REQUIRED_PROPERTY_WITH_DEFAULT_ADDED_TO_OPEN_CONTENT_MODEL", at)
 	default:
 		d.add("REQUIRED_PROPERTY_ADDED_TO_OPEN_CONTENT_MODEL", at)
@@ -212,17 +212,13 @@ func (d *differ) arrays() {
 // containsCount returns minContains and maxContains as Confluent sees them. The
 // older drafts do not know the two, yet it compares them there as well.
 func containsCount(s *shape) jsonmodel.Span {
-	if modern(s.node) && s.node.Contains != nil {
+	switch {
+	case !modern(s.node):
+		return s.containsCount
+	case s.node.Contains != nil:
 		return s.node.Matches()
 	}
-	count := func(keyword string) jsonmodel.Count {
-		if value := s.extra(keyword); value != nil && !modern(s.node) {
-			n, err := strconv.Atoi(value.String())
-			return jsonmodel.Count{N: n, Set: err == nil}
-		}
-		return jsonmodel.Count{}
-	}
-	return jsonmodel.Span{Min: count("minContains"), Max: count("maxContains")}
+	return jsonmodel.Span{}
 }
 
 func setOf(names []string) map[string]bool {

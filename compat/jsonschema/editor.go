@@ -48,7 +48,10 @@ func routeTo(root, target *jsontree.Value) (route []string) {
 }
 
 func (e *editor) find(route []string) *jsontree.Value {
-	if e.root == nil && e.bytesLeft > 0 {
+	if e.bytesLeft <= 0 {
+		return nil
+	}
+	if e.root == nil {
 		e.bytesLeft -= len(e.text)
 		e.root, _ = jsontree.Parse(e.text, jsontree.Options{MaxDepth: math.MaxInt}) // edits keep the text well-formed
 	}
@@ -160,11 +163,11 @@ func (e *editor) item(route []string, value *jsontree.Value) (*jsontree.Value, i
 	}
 	e.bytesLeft -= array.End - array.Start
 	wanted := jsonmodel.Sorted(value)
-	return array, slices.IndexFunc(array.Items, func(item *jsontree.Value) bool { return e.bytesLeft > 0 && jsonmodel.Sorted(item) == wanted })
+	return array, slices.IndexFunc(array.Items, func(item *jsontree.Value) bool { return jsonmodel.Sorted(item) == wanted })
 }
 
 func (e *editor) addItem(route []string, value *jsontree.Value) {
-	if array, i := e.item(route, value); array != nil && i < 0 && e.bytesLeft > 0 {
+	if array, i := e.item(route, value); array != nil && i < 0 {
 		e.add(array, e.print(value))
 	}
 }

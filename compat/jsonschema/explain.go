@@ -86,6 +86,10 @@ func (Checker) Explain(comparison compat.Comparison, findings []compat.Finding) 
 func (s searcher) explain(f *compat.Finding, d located) jsonsolve.Outcome {
 	origin := d.origins()[0]
 	f.Fix, f.Position = s.fix(origin), s.position(origin.steps())
+	if s.budget.Err != nil {
+		s.illustrate(f, "", jsonsolve.Unknown)
+		return jsonsolve.Unknown
+	}
 	reserve := max(s.budget.Steps-exampleSteps, 0)
 	s.budget.Steps -= reserve
 	text, outcome := s.Solve(s.writer, s.Not(s.reader), s.goal(d))
@@ -103,7 +107,7 @@ func (l located) origins() []located {
 		if o := origins[i]; o.cause == nil {
 			i++
 		} else {
-			origins = slices.Replace(origins, i, i+1, flatten(o.cause, o.route, nil)...)
+			origins = slices.Replace(origins, i, i+1, flatten(o.cause, slices.Clip(o.route), nil)...)
 		}
 	}
 	return origins
@@ -127,9 +131,10 @@ func (s searcher) failing(d difference) *jsonmodel.Node {
 		return s.within(d, s.Not(s.coverOf(d)))
 	}
 	ways := []*jsonmodel.Node{}
+	s.budget.Spend(len(s.Ways(d.reader.node)) / 4)
 	for _, way := range s.Ways(d.reader.node) {
 		if d.concerns(way) {
-			ways = append(ways, way.Goal)
+			ways = append(ways, s.Goal(way))
 		}
 	}
 	return &jsonmodel.Node{AnyOf: ways}
@@ -141,7 +146,7 @@ func (s searcher) coverOf(d difference) *jsonmodel.Node {
 	if d.keyword == "properties" {
 		m = objectModel(d.reader.node)
 	}
-	if cover := (&comparer{shapes: shapes{}, budget: jsonmodel.Budget{Steps: exampleSteps}}).cover(m, d.name); cover != nil {
+	if cover := (&comparer{shapes: shapes{}, budget: s.budget}).cover(m, d.name); cover != nil {
 		return cover
 	}
 	return &jsonmodel.Node{Excluded: jsonmodel.AllTypes}

@@ -118,7 +118,7 @@ func (h *hunt) visit(n *jsonmodel.Node, steps []step, within func(*jsonmodel.Nod
 			continue
 		}
 		beside := h.besideRemoved(n, way, within)
-		switch text, outcome := h.Solve(h.writer, beside(way.Goal)); {
+		switch text, outcome := h.Solve(h.writer, beside(h.Goal(way))); {
 		case outcome == jsonsolve.None || h.budget.Err != nil:
 		case way.Child == nil || way.Child.Types() == 0:
 			h.add(classify(n, way, here), here, text, outcome)
@@ -132,18 +132,15 @@ func (h *hunt) visit(n *jsonmodel.Node, steps []step, within func(*jsonmodel.Nod
 func (h *hunt) isReported(steps []step, way jsonsolve.Way) bool {
 	parent := strings.TrimSuffix(pathOf(steps), "/") + "/"
 	under := func(keyword string) string { return parent + strings.TrimSuffix(keyword+"/"+way.Name, "/") + "/" }
+	own, alias, items := under(way.Keyword), under(reportedAs[way.Keyword]), under("items")
+	beyondTuple := way.Child != nil && strings.HasSuffix(way.Keyword, "Items")
 	return slices.ContainsFunc(h.paths, func(path string) bool {
-		switch {
-		case way.Keyword == "required" && path == under("properties"):
-		case way.Keyword == "contains" && path == under("minContains"):
-		case way.Keyword == "items" && path == under("additionalItems"):
-		case way.Name == "" && strings.HasSuffix(way.Keyword, "Items") && way.Child != nil && strings.HasPrefix(path, under("items")):
-		default:
-			return strings.HasPrefix(under(way.Keyword), path)
-		}
-		return true
+		return strings.HasPrefix(own, path) || path == alias || beyondTuple && strings.HasPrefix(path, items)
 	})
 }
+
+// reportedAs holds the other keyword under which Confluent may report the failure of one.
+var reportedAs = map[string]string{"required": "properties", "contains": "minContains", "items": "additionalItems"}
 
 // besideRemoved keeps a search among undeclared properties away from those whose removal is reported.
 func (h *hunt) besideRemoved(n *jsonmodel.Node, way jsonsolve.Way, within func(*jsonmodel.Node) *jsonmodel.Node) func(*jsonmodel.Node) *jsonmodel.Node {

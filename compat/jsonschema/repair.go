@@ -25,7 +25,8 @@ func (Checker) Repair(comparison compat.Comparison) string {
 			}
 		}
 	}
-	if e.text == proposed.Document.Text {
+	// A text that needs more edits than the editor will make is not worth another round.
+	if e.text == proposed.Document.Text || e.bytesLeft <= 0 {
 		return ""
 	}
 	return e.text

@@ -44,6 +44,9 @@ type shape struct {
 	integer bool
 	// whole is set if the shape stands for all of node.
 	whole bool
+	// These come from the annotations of a whole shape.
+	hasDefault, connectBytes bool
+	containsCount            jsonmodel.Span
 	// distinct caches the members without repeats.
 	distinct []member
 }
@@ -53,20 +56,6 @@ func (s *shape) combined() bool {
 }
 
 func (s *shape) acceptsAll() bool { return s.kind == kindEmpty || s.kind == kindTrue }
-
-// extra returns a keyword that the shape carries without understanding it.
-func (s *shape) extra(keyword string) *jsontree.Value {
-	if !s.whole {
-		return nil
-	}
-	return s.node.Value.Get(keyword)
-}
-
-func (s *shape) hasDefault() bool { return s.kind != kindReference && s.extra("default") != nil }
-
-func (s *shape) isConnectBytes() bool {
-	return s.whole && s.node.Annotation("connect.type") == "bytes"
-}
 
 // shapes remembers the shape of each node.
 type shapes map[*jsonmodel.Node]*shape
@@ -89,7 +78,18 @@ func (all shapes) of(n *jsonmodel.Node) *shape {
 		s = &shape{kind: kindAllOf, members: parts}
 	}
 	s.node, s.whole, all[n] = n, true, s
+	s.hasDefault = s.kind != kindReference && n.Value.Get("default") != nil
+	s.connectBytes = n.Annotation("connect.type") == "bytes"
+	s.containsCount = jsonmodel.Span{Min: countAt(n, "minContains"), Max: countAt(n, "maxContains")}
 	return s
+}
+
+func countAt(n *jsonmodel.Node, keyword string) jsonmodel.Count {
+	value := n.Value.Get(keyword)
+	if value == nil || value.Kind != jsontree.Number {
+		return jsonmodel.Count{}
+	}
+	return jsonmodel.Count{N: int(jsonmodel.NewNumber(value.Text).Float), Set: true}
 }
 
 // resolved follows one reference, and no second one.

@@ -14,6 +14,8 @@ type Budget struct {
 	// Err says why the work must stop, once it must.
 	Err         error
 	backtracked time.Duration
+	// compiled holds the large patterns that were paid for.
+	compiled map[*Pattern]bool
 }
 
 // Spend takes steps and reports whether the work may go on.

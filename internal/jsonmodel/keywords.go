@@ -37,7 +37,7 @@ func (k keyword) is(kind jsontree.Kind) bool {
 func (k keyword) core() bool {
 	d := k.n.Document
 	switch name := k.name; {
-	case name == "title", name == "description", name == d.idKeyword(), name == "$schema" && k.value == d.root.Get(name):
+	case name == "title", name == "description", name == d.idKeyword(), name == "$schema" && k.n.Value == d.root:
 		k.is(jsontree.String)
 	case (name == "readOnly" || name == "writeOnly") && k.since(Draft7):
 		k.is(jsontree.Bool)

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"github.com/dlclark/regexp2"
 )
@@ -25,6 +24,8 @@ type Pattern struct {
 	Portable     string
 	linear       func() (*regexp.Regexp, error)
 	backtracking *regexp2.Regexp
+	// size is about the number of instructions that the pattern compiles to.
+	size int
 }
 
 // NewPattern checks source. A linear pattern is compiled on first use.
@@ -34,13 +35,11 @@ func NewPattern(source string) (*Pattern, error) {
 		return nil, err
 	}
 	p := &Pattern{Source: source, Portable: portable}
-	_, err = syntax.Parse(portable, syntax.Perl)
+	tree, err := syntax.Parse(portable, syntax.Perl)
 	if err == nil {
+		p.size = sizeOf(tree)
 		p.linear = sync.OnceValues(func() (*regexp.Regexp, error) { return regexp.Compile(portable) })
 		return p, nil
-	}
-	if strings.Count(portable, "(") > maxGroups {
-		return nil, fmt.Errorf("it has more groups than the limit of %d", maxGroups)
 	}
 	if p.backtracking, err = regexp2.Compile(portable, regexp2.RE2); err != nil {
 		reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "error parsing regexp: "), " in `")
@@ -50,12 +49,28 @@ func NewPattern(source string) (*Pattern, error) {
 	return p, nil
 }
 
-const maxGroups = 1000
+func sizeOf(re *syntax.Regexp) int {
+	size := 1
+	if re.Op == syntax.OpLiteral {
+		size = len(re.Rune)
+	}
+	for _, sub := range re.Sub {
+		size += sizeOf(sub)
+	}
+	return size * max(re.Min, re.Max, 1)
+}
 
 // Match reports whether the pattern occurs in text. Once the budget is spent,
 // the answer means nothing.
 func (p *Pattern) Match(text []byte, budget *Budget) bool {
-	if !budget.Spend(1 + len(text)/8*(1+len(p.Source)/64)) {
+	// A short pattern such as .{1000} can take much memory once it is compiled.
+	if p.size > 4*len(p.Source)+32 && !budget.compiled[p] {
+		if budget.compiled == nil {
+			budget.compiled = map[*Pattern]bool{}
+		}
+		budget.compiled[p] = budget.Spend(4 * p.size)
+	}
+	if !budget.Spend((2 + len(text)/8) * (1 + p.size/64)) {
 		return false
 	}
 	if p.linear != nil {
@@ -77,157 +92,4 @@ func (p *Pattern) Match(text []byte, budget *Budget) bool {
 		budget.Stop(fmt.Errorf("the pattern %.80q passed the time limit of %v", p.Source, BacktrackingTime))
 	}
 	return matched
-}
-
-// classes holds the content of the character classes that only Java names.
-var classes = map[string]string{
-	"Lower": "a-z", "Upper": "A-Z", "ASCII": `\x00-\x7F`, "Alpha": "a-zA-Z", "Digit": "0-9", "Alnum": "a-zA-Z0-9",
-	"Punct": `!-/:-@\x5B-\x60{-~`, "Graph": "!-~", "Print": " -~", "Blank": ` \t`, "Cntrl": `\x00-\x1F\x7F`,
-	"XDigit": "0-9a-fA-F", "Space": ` \t-\r`, "Alphabetic": `\p{L}\p{Nl}`, "Letter": `\p{L}`, "Punctuation": `\p{P}`,
-	"Lowercase": `\p{Ll}`, "Uppercase": `\p{Lu}`, "javaLowerCase": `\p{Ll}`, "javaUpperCase": `\p{Lu}`,
-	"javaLetter": `\p{L}`, "javaDigit": `\p{Nd}`, "javaLetterOrDigit": `\p{L}\p{Nd}`,
-	"White_Space": `\t-\r\p{Z}`, "javaWhitespace": `\t-\r\p{Z}`, "BasicLatin": `\x00-\x7F`, "Latin-1Supplement": `\x80-\xFF`,
-}
-
-// javaToken matches the next piece of a pattern that respell takes as a whole.
-var javaToken = regexp.MustCompile(`^(?s:\\Q.*?(?:\\E|$)|\\[pP]\{[^}]*\}|\\x\{\w+\}|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[[:xdigit:]]{4}|\\.|\{\d+(?:,\d*)?\})`)
-
-// respell rewrites a Java pattern for the two engines.
-func respell(source string) (string, error) {
-	var r respeller
-	for rest := source; rest != ""; {
-		_, size := utf8.DecodeRuneInString(rest)
-		if rest[0] == '\\' || rest[0] == '{' && r.classDepth == 0 {
-			size = max(size, len(javaToken.FindString(rest)))
-		}
-		if rest[:size] == "{" && r.classDepth == 0 {
-			return "", errors.New("a { that starts no repetition must be escaped")
-		}
-		r.take(rest[:size])
-		rest = rest[size:]
-	}
-	if r.classDepth > 0 {
-		return "", errors.New("a character class is never closed")
-	}
-	return string(r.out), nil
-}
-
-type respeller struct {
-	out        []byte
-	previous   string
-	classDepth int
-	// atom is where in out the last thing that can be repeated starts, and
-	// groups where the open groups do.
-	atom     int
-	groups   []int
-	repeated bool
-}
-
-func (r *respeller) take(token string) {
-	if r.classDepth > 0 {
-		r.takeInClass(token)
-	} else {
-		r.takeOutside(token)
-	}
-	r.previous = token
-}
-
-// takeInClass flattens nested classes, which Java reads as a union.
-func (r *respeller) takeInClass(token string) {
-	opening := string(r.out[r.atom:min(len(r.out), r.atom+3)])
-	switch {
-	case token == "[":
-		r.classDepth++
-	case token == "]" && (opening == "[" || opening == "[^"):
-		r.out = append(r.out, `\]`...)
-	case token == "]":
-		if r.classDepth--; r.classDepth == 0 {
-			r.out = append(r.out, intersect(r.cut()+"]")...)
-		}
-	default:
-		r.out = append(r.out, respellEscape(token, true)...)
-	}
-}
-
-// cut removes the last atom from the output and returns it.
-func (r *respeller) cut() string {
-	atom := string(r.out[r.atom:])
-	r.out = r.out[:r.atom]
-	return atom
-}
-
-// intersect turns Java's [a-z&&[^x]], already flattened, into a lookahead.
-func intersect(class string) string {
-	left, right, found := strings.Cut(class, "&&")
-	if !found || left == "[" || right == "]" {
-		return class
-	}
-	return "(?:(?=" + left + "])[" + right + ")"
-}
-
-func (r *respeller) takeOutside(token string) {
-	repeats := strings.ContainsRune("*+?{", rune(token[0])) && r.previous != "("
-	switch {
-	case token == "+" && r.repeated: // possessive
-		atom := r.cut()
-		r.out, r.repeated = append(r.out, "(?>"+atom+")"...), false
-		return
-	case token == ")" && len(r.groups) > 0:
-		r.atom, r.groups = r.groups[len(r.groups)-1], r.groups[:len(r.groups)-1]
-	case token == "(":
-		r.groups = append(r.groups, len(r.out))
-	case !repeats:
-		r.atom = len(r.out)
-	}
-	if token == "[" {
-		r.classDepth = 1
-	}
-	r.out, r.repeated = append(r.out, respellEscape(token, false)...), repeats
-}
-
-func respellEscape(token string, inClass bool) string {
-	if len(token) < 2 || token[0] != '\\' {
-		return token
-	}
-	class := func(content string, negated bool) string {
-		switch {
-		case inClass && negated:
-			return token
-		case inClass:
-			return content
-		case negated:
-			return "[^" + content + "]"
-		}
-		return "[" + content + "]"
-	}
-	switch letter := token[1]; {
-	case letter == 'Q':
-		return regexp.QuoteMeta(strings.TrimSuffix(token[2:], `\E`))
-	case letter == 'h' || letter == 'H':
-		return class(`\t\p{Zs}`, letter == 'H')
-	case letter == 'R':
-		return "(?:\\r\\n|[\\n-\\r\u0085\u2028\u2029])"
-	case letter == 'u' && len(token) > 2:
-		return respellUnicode(token)
-	case (letter == 'p' || letter == 'P') && len(token) > 2:
-		name := token[3 : len(token)-1]
-		name = name[strings.IndexByte(name, '=')+1:]
-		if strings.HasPrefix(name, "Is") || strings.HasPrefix(name, "In") && name != "Inherited" {
-			name = name[2:]
-		}
-		if content, ok := classes[name]; ok {
-			return class(content, letter == 'P')
-		}
-		return token[:3] + name + "}"
-	}
-	return token
-}
-
-// respellUnicode takes \uXXXX or a surrogate pair of them.
-func respellUnicode(token string) string {
-	var high, low rune
-	if n, _ := fmt.Sscanf(token, `\u%4x\u%4x`, &high, &low); n == 2 {
-		high = 0x10000 + (high-0xD800)<<10 + low - 0xDC00
-	}
-	return fmt.Sprintf(`\x{%X}`, high)
 }

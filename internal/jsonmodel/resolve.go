@@ -91,6 +91,9 @@ func (l *loader) buildIndex() {
 // identifier returns the part of v's identifier that comes before any fragment.
 func (d *Document) identifier(v *jsontree.Value) string {
 	id, _, _ := strings.Cut(stringAt(v, d.idKeyword()), "#")
+	if len(id) > maxURI {
+		return ""
+	}
 	return id
 }
 
@@ -109,7 +112,7 @@ func (l *loader) scan(r *Resource, v *jsontree.Value) {
 		l.scan(r, item)
 	}
 	d := r.document
-	if id := d.identifier(v); id != "" && v != r.root && len(r.uri.Path) < maxPath {
+	if id := d.identifier(v); id != "" && v != r.root && len(r.uri.Path) <= maxURI {
 		r = l.addResource(d, v, resolveURI(r.uri, id))
 	}
 	for _, member := range v.Members {
@@ -139,8 +142,8 @@ func (l *loader) scan(r *Resource, v *jsontree.Value) {
 	}
 }
 
-// maxPath keeps a long identifier from being copied into every one below it.
-const maxPath = 2048
+// maxURI is the longest identifier that counts, as each reference below it copies it.
+const maxURI = 2048
 
 // resolveAll follows references in a loop, so that a long chain needs no stack.
 func (l *loader) resolveAll() {

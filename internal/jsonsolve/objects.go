@@ -25,10 +25,12 @@ func (s *Solver) object(p *problem) answer {
 	// The latest goals are the likeliest to fail, so they go first.
 	for _, n := range slices.Backward(p.nodes) {
 		for _, name := range n.Required {
-			switch d.put(name) {
-			case None:
+			switch put := d.put(name); {
+			case s.budget.Err != nil:
+				return answer{}
+			case put == None:
 				return answer{outcome: None}
-			case Unknown:
+			case put == Unknown:
 				outcome = Unknown
 			}
 		}
@@ -50,6 +52,9 @@ func (s *Solver) object(p *problem) answer {
 func (d *objectDraft) put(name string) Outcome {
 	if _, present := d.values[name]; present {
 		return Found
+	}
+	if !d.budget.Spend(len(d.p.nodes) / 4) {
+		return Unknown
 	}
 	var goals []*node
 	for _, n := range d.p.nodes {

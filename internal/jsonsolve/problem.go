@@ -74,16 +74,22 @@ func (s *Solver) add(p *problem, n *node) {
 		slices.ContainsFunc(p.denied, func(denied *node) bool { return s.implies(n, denied) }) {
 		p.types = 0
 	}
-	for _, member := range n.AllOf {
-		s.add(p, member)
-	}
-	for _, ref := range [...]*jsonmodel.Ref{n.Ref, n.DynamicRef} {
-		if ref != nil && !isOpaque(ref) {
-			s.add(p, ref.Target)
-		}
+	for _, conjunct := range plainConjuncts(n) {
+		s.add(p, conjunct)
 	}
 	s.addNegation(p, n)
 	s.addChoices(p, n)
+}
+
+// plainConjuncts leaves out what opaque references lead to.
+func plainConjuncts(n *node) []*node {
+	conjuncts := slices.Clip(n.AllOf)
+	for _, ref := range [...]*jsonmodel.Ref{n.Ref, n.DynamicRef} {
+		if ref != nil && !isOpaque(ref) {
+			conjuncts = append(conjuncts, ref.Target)
+		}
+	}
+	return conjuncts
 }
 
 // isOpaque reports whether only the validator knows what a reference means.
@@ -106,9 +112,7 @@ func (s *Solver) addNegation(p *problem, n *node) {
 		p.types = 0
 	default:
 		p.negated = append(p.negated, n.Not)
-		p.choices = append(p.choices, choice{s.Not(n.Not), func(p *problem) (iter.Seq[*node], bool) {
-			return oneOf(s.goalsOf(n.Not)...)(p)
-		}})
+		p.choices = append(p.choices, choice{s.Not(n.Not), s.failing(n.Not)})
 	}
 }
 
@@ -154,24 +158,6 @@ func (s *Solver) addChoices(p *problem, n *node) {
 	if most := n.ContainsCount.Max; most.Set {
 		few := &node{Contains: n.Contains, ContainsCount: jsonmodel.Span{Min: jsonmodel.Count{Set: true}, Max: most}}
 		choose(few, s.fewMatches(n.Contains, most.N))
-	}
-}
-
-func (s *Solver) exactlyOne(members []*node) casesFunc {
-	return func(*problem) (iter.Seq[*node], bool) {
-		return func(yield func(*node) bool) {
-			for chosen := range members {
-				goals := []*node{members[chosen]}
-				for i, other := range members {
-					if i != chosen {
-						goals = append(goals, s.Not(other))
-					}
-				}
-				if s.budget.Spend(len(members) / 4); !yield(all(goals...)) {
-					return
-				}
-			}
-		}, true
 	}
 }
 

@@ -64,7 +64,7 @@ func padded(text string, length int) string {
 // matching returns strings that are likely to match a pattern: the shortest,
 // ones of about the least length, and random ones.
 func (s *Solver) matching(pattern *jsonmodel.Pattern, least int) []string {
-	if !s.budget.Spend(caseSteps * len(pattern.Portable)) {
+	if !s.budget.Spend(caseSteps * (8 + len(pattern.Portable))) {
 		return nil
 	}
 	tree, err := syntax.Parse(pattern.Portable, syntax.Perl)
@@ -163,6 +163,7 @@ func (w *speller) repeat(re *syntax.Regexp, least, most int) {
 // character takes a readable one from pairs of range ends, if there is one.
 func (w *speller) character(ranges []rune) {
 	var allowed []rune
+	w.budget.Spend(4)
 	for _, c := range "abcdefghkmnprstuwxyz0123456789ABCDEFGHKLMNPRSTUWXYZ-_.!@#" {
 		for i := 0; i < len(ranges) && ranges[i] <= c; i += 2 {
 			if c <= ranges[i+1] {

@@ -13,8 +13,8 @@ import (
 type Way struct {
 	// Keyword is the one that fails, and Name the entry within it if it has any.
 	Keyword, Name string
-	// Goal accepts the values that fail in this way.
-	Goal *jsonmodel.Node
+	// goal is set unless Child is.
+	goal *node
 	// Child is set if the way is to fail a subschema. Within then turns a goal
 	// for the value that Child applies to into one for the node's value.
 	Child  *jsonmodel.Node
@@ -65,12 +65,25 @@ func (s *Solver) deny(types jsonmodel.Types, denied *node, cases casesFunc) *nod
 	return goal
 }
 
-func (s *Solver) goalsOf(n *node) []*node {
-	var goals []*node
-	for _, way := range s.Ways(n) {
-		goals = append(goals, way.Goal)
+// Goal accepts the values that fail in one way.
+func (s *Solver) Goal(way Way) *jsonmodel.Node {
+	if way.Child != nil {
+		return way.Within(s.Not(way.Child))
 	}
-	return goals
+	return way.goal
+}
+
+// failing gives one case for each way to fail a node.
+func (s *Solver) failing(n *node) casesFunc {
+	return func(*problem) (iter.Seq[*node], bool) {
+		return func(yield func(*node) bool) {
+			for _, way := range s.Ways(n) {
+				if !yield(s.Goal(way)) {
+					return
+				}
+			}
+		}, true
+	}
 }
 
 // Ways lists every way to fail a node.
@@ -84,9 +97,8 @@ func (s *Solver) Ways(n *jsonmodel.Node) []Way {
 	l.arrays()
 	l.scalars()
 	l.combinations()
-	if s.budget.Spend(caseSteps * len(l.list)) {
-		s.ways[n] = l.list
-	}
+	s.budget.Spend(4 * len(l.list))
+	s.ways[n] = l.list
 	return l.list
 }
 
@@ -97,12 +109,12 @@ type wayList struct {
 }
 
 func (l *wayList) leaf(keyword, name string, goal *node) {
-	l.list = append(l.list, Way{Keyword: keyword, Name: name, Goal: goal})
+	l.list = append(l.list, Way{Keyword: keyword, Name: name, goal: goal})
 }
 
 func (l *wayList) child(keyword, name string, child *node, within func(*node) *node) {
 	if child != nil && !child.IsLiteral(true) {
-		l.list = append(l.list, Way{Keyword: keyword, Name: name, Goal: within(l.Not(child)), Child: child, Within: within})
+		l.list = append(l.list, Way{Keyword: keyword, Name: name, Child: child, Within: within})
 	}
 }
 
@@ -203,8 +215,11 @@ func (l *wayList) truly(goal *node) *node {
 
 func (l *wayList) arrays() {
 	n := l.n
-	for i := 0; i < len(n.Tuple) && l.budget.Spend(i/8); i++ {
-		l.child("items", strconv.Itoa(i), n.Tuple[i], func(goal *node) *node { return WithItem(i, goal) })
+	for i, item := range n.Tuple {
+		l.child("items", strconv.Itoa(i), item, func(goal *node) *node {
+			l.budget.Spend(i / 8)
+			return WithItem(i, goal)
+		})
 	}
 	rest := "items"
 	if n.Tuple != nil {
@@ -246,7 +261,7 @@ func (l *wayList) combinations() {
 	if n.OneOf != nil {
 		none := l.noneOf(n.OneOf)
 		l.leaf("oneOf", "", none)
-		l.leaf("oneOf", Overlap, l.deny(jsonmodel.AllTypes, &node{AnyOf: []*node{none, {OneOf: n.OneOf}}}, twoOf(n.OneOf)))
+		l.leaf("oneOf", Overlap, l.deny(jsonmodel.AllTypes, &node{AnyOf: []*node{none, {OneOf: n.OneOf}}}, l.twoOf(n.OneOf)))
 	}
 	if n.Not != nil {
 		l.leaf("not", "", n.Not)
@@ -266,18 +281,4 @@ func (s *Solver) noneOf(members []*node) *node {
 		goals[i] = s.Not(member)
 	}
 	return all(goals...)
-}
-
-func twoOf(members []*node) casesFunc {
-	return func(*problem) (iter.Seq[*node], bool) {
-		return func(yield func(*node) bool) {
-			for i, first := range members {
-				for _, second := range members[:i] {
-					if !yield(all(second, first)) {
-						return
-					}
-				}
-			}
-		}, true
-	}
 }

@@ -14,6 +14,8 @@ import (
 const (
 	// fieldHops bounds how far a chain of subschemas is followed for its fields.
 	fieldHops = 256
+	// fieldBytes bounds the list, in which paths and shared types are repeated.
+	fieldBytes = 16 << 20
 	// typeDepth and typeMembers keep the description of a type short.
 	typeDepth   = 3
 	typeMembers = 6
@@ -28,10 +30,11 @@ func (s *schema) Fields() []schemas.Field {
 type fieldLister struct {
 	fields []schemas.Field
 	seen   map[*jsonmodel.Node]bool
+	bytes  int
 }
 
 func (l *fieldLister) list(n *jsonmodel.Node, prefix string, depth, hops int) {
-	if n == nil || l.seen[n] || hops > fieldHops {
+	if n == nil || l.seen[n] || hops > fieldHops || l.bytes > fieldBytes {
 		return
 	}
 	l.seen[n] = true
@@ -49,6 +52,9 @@ func (l *fieldLister) list(n *jsonmodel.Node, prefix string, depth, hops int) {
 		}
 		if value := property.Schema.Value.Get("default"); value != nil {
 			field.Default = value.String()
+		}
+		if l.bytes += len(field.Path) + len(field.Type); l.bytes > fieldBytes {
+			return
 		}
 		l.fields = append(l.fields, field)
 		l.list(property.Schema, field.Path+".", depth+1, hops+1)
