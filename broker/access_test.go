@@ -226,11 +226,29 @@ func TestGroupsAndTransactionalIDsBelongToTheirFirstUser(t *testing.T) {
 	_, err = blue.produce("shared", build(p, 1, "a=smuggled"))
 	failsWith(t, err, kerr.TransactionalIDAuthorizationFailed)
 
+	for _, user := range []string{"root", "blue"} { // An admin frees the ID.
+		_, err = n.wireAs(user).initProducer(true, batch.NoProducer)
+		check(t, err)
+	}
+	_, err = n.wireAs("red").initProducer(true, batch.NoProducer)
+	failsWith(t, err, kerr.TransactionalIDAuthorizationFailed)
+
 	check(t, n.wireAs("root").commit("g", "shared", 0))
 	check(t, n.wireAs("red").commit("g", "shared", 2))
 	n.config.Settings = map[string]string{"kanon.enforce.owners": "false"}
 	n.restart()
 	check(t, n.wireAs("blue").commit("g", "shared", 3))
+}
+
+func TestOnlyAnAdminOfAllTopicsOverridesAnOwnerWithNone(t *testing.T) {
+	n, _ := securedNode(t, nil)
+	for _, step := range []struct {
+		user string
+		want error
+	}{{"red", nil}, {"blue", kerr.TransactionalIDAuthorizationFailed}, {"root", nil}} {
+		_, err := n.wireAs(step.user).initProducer(true, batch.NoProducer)
+		failsWith(t, err, step.want)
+	}
 }
 
 func TestOutsidersCannotDisturbAProtectedTopicOrItsWriter(t *testing.T) {

@@ -1,8 +1,9 @@
 package broker
 
 import (
-	"errors"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/kanon/kanon/broker/internal/partition"
 )
@@ -10,8 +11,9 @@ import (
 // A log is checkpointed once it has grown by checkpointBytes, which bounds what
 // recovery reads.
 const (
-	checkpointBytes = 8 << 20
-	checkpointPoll  = time.Second
+	checkpointBytes   = 8 << 20
+	checkpointsAtOnce = 4
+	checkpointPoll    = time.Second
 )
 
 func (b *Broker) startMaintenance() {
@@ -41,25 +43,28 @@ func (b *Broker) every(pause time.Duration, name string, job func() error) {
 	})
 }
 
-func (b *Broker) eachLog(job func(*partition.Log) error) error {
-	failures := []error{job(b.journal.Log)}
+// eachLog runs a job on every log, so many at a time, and returns the first failure.
+func (b *Broker) eachLog(atOnce int, job func(*partition.Log) error) error {
+	var jobs errgroup.Group
+	jobs.SetLimit(atOnce)
+	jobs.Go(func() error { return job(b.journal.Log) })
 	for _, t := range b.topics.All() {
 		for _, log := range t.Logs {
-			failures = append(failures, job(log))
+			jobs.Go(func() error { return job(log) })
 		}
 	}
-	return errors.Join(failures...)
+	return jobs.Wait()
 }
 
 func (b *Broker) checkpoint(slack int64) error {
-	return b.eachLog(func(log *partition.Log) error { return log.Checkpoint(slack) })
+	return b.eachLog(checkpointsAtOnce, func(log *partition.Log) error { return log.Checkpoint(slack) })
 }
 
 func (b *Broker) compact() error {
 	maxKeys := int(b.settings.CleanerBytes / partition.KeyCost)
-	return b.eachLog(func(log *partition.Log) error { return log.Compact(b.ctx, maxKeys) })
+	return b.eachLog(1, func(log *partition.Log) error { return log.Compact(b.ctx, maxKeys) })
 }
 
 func (b *Broker) expire() error {
-	return b.eachLog(func(log *partition.Log) error { return log.Expire(b.settings.ProducerExpiry.Milliseconds()) })
+	return b.eachLog(1, func(log *partition.Log) error { return log.Expire(b.settings.ProducerExpiry.Milliseconds()) })
 }

@@ -1,6 +1,8 @@
 package broker
 
 import (
+	"slices"
+
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
@@ -86,15 +88,17 @@ func (c *conn) caller() owner.Caller {
 	}}
 }
 
-// everyTopic reports whether some of the partitions still exist, and all their topics pass.
+// everyTopic reports whether the partitions' topics pass. If none of them exists,
+// all the broker's topics must, and there must be one.
 func (c *conn) everyTopic(partitions []catalog.Partition, passes func(topic string) bool) bool {
-	passed := map[catalog.ID]bool{}
+	var topics []*catalog.Topic
 	for _, p := range partitions {
-		if t := c.topics.ByID(p.Topic); t != nil && !passed[t.ID] {
-			if passed[t.ID] = passes(t.Name); !passed[t.ID] {
-				return false
-			}
+		if t := c.topics.ByID(p.Topic); t != nil {
+			topics = append(topics, t)
 		}
 	}
-	return len(passed) > 0
+	if topics = distinct(topics, itself); len(topics) == 0 {
+		topics = c.topics.All()
+	}
+	return len(topics) > 0 && !slices.ContainsFunc(topics, func(t *catalog.Topic) bool { return !passes(t.Name) })
 }

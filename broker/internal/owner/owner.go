@@ -20,8 +20,8 @@ func Principal(name string) Owner { return Owner("principal:" + name) }
 // Caller is who makes a request.
 type Caller struct {
 	Owner Owner
-	// Administers reports whether the caller is an admin of all these topics, of
-	// which at least one must exist. It is needed only of a Principal.
+	// Administers reports whether the caller is an admin of these partitions'
+	// topics, or of all topics if there are none. It is needed only of a Principal.
 	Administers func([]catalog.Partition) bool
 }
 

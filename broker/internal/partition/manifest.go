@@ -104,11 +104,15 @@ func (l *Log) Checkpoint(slack int64) error {
 	if !due {
 		return nil
 	}
-	return l.commit(func(*manifest) {})
+	return ignoreClosed(l.commit(func(*manifest) {}))
 }
 
 // roll seals full, unless another caller has, and starts a new active segment.
 func (l *Log) roll(full *segment) error {
+	// Most of the wait for the disk is here, where it holds up no reader.
+	if err := l.SyncAll(); err != nil {
+		return err
+	}
 	l.committing.Lock()
 	defer l.committing.Unlock()
 	l.syncing.Lock()

@@ -169,6 +169,9 @@ func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration
 	}
 	r := t.record
 	r.Owner, r.Previous, r.State, r.Timeout, r.Since = caller.Claim(r.Owner), held, stateReady, timeout.Milliseconds(), c.now().UnixMilli()
+	if r.Owner != caller.Owner && caller.Owner != owner.Server {
+		r.Owner = owner.Nobody // This is how an admin frees an ID for another principal.
+	}
 	// The last epoch is kept for fence.
 	if r.Producer.Epoch++; t.Producer == NoProducer || t.Producer.Epoch >= math.MaxInt16-1 {
 		var err error
@@ -204,7 +207,7 @@ func (c *Coordinator) as(h Holder, lock func(*transaction) sync.Locker, step fun
 		return kerr.TransactionalIDAuthorizationFailed
 	case t.removed || h.Producer.ID != t.Producer.ID || t.Producer == NoProducer:
 		return kerr.InvalidProducerIDMapping
-	case h.Producer != t.Producer:
+	case h.Producer != t.Producer || h.Producer.Epoch == math.MaxInt16:
 		return kerr.ProducerFenced
 	}
 	return step(t)
