@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
@@ -56,12 +57,10 @@ func (p pair) example(c change) (*compat.Example, string) {
 	if reason := p.provablySafe(c); reason != "" {
 		return nil, reason
 	}
-	if len(c.causes) > 0 {
-		for _, cause := range c.causes[:min(len(c.causes), 8)] {
-			if len(cause.causes) == 0 {
-				if example, _ := p.example(cause); example != nil {
-					return example, ""
-				}
+	for _, cause := range c.causes[:min(len(c.causes), 8)] {
+		if len(cause.causes) == 0 {
+			if example, _ := p.example(cause); example != nil {
+				return example, ""
 			}
 		}
 	}
@@ -69,12 +68,17 @@ func (p pair) example(c change) (*compat.Example, string) {
 	if err != nil {
 		return nil, "None was sought: " + err.Error() + "."
 	}
+	if (c.rule == namedTypeChanged || c.rule == kindChanged) && onlyRenamed(s.w, s.r, protowire.Number(c.numbers[0]), map[[2]protoreflect.Descriptor]bool{}) {
+		return nil, "None exists: the two types differ only in name, which records do not hold."
+	}
 	judges := []judge{{}, {dropped: true}, {renamed: true}}
 	switch c.rule {
-	case defaultChanged:
+	case defaultChanged, constantUnknown:
 		judges = []judge{{defaults: true}}
-	case fieldRenumbered, constantRenumbered, enumReplaced:
+	case fieldRenumbered:
 		judges = []judge{{dropped: true, renamed: true}}
+	case constantRenumbered, enumReplaced:
+		judges = []judge{{renamed: true, defaults: true}}
 	}
 	drafts := s.drafts()
 	for _, j := range judges {
@@ -84,7 +88,7 @@ func (p pair) example(c change) (*compat.Example, string) {
 			}
 		}
 	}
-	return nil, fmt.Sprintf("None was found: the reader read all %d small records that were tried, so the bytes may well be compatible.", len(drafts))
+	return nil, fmt.Sprintf("None was found: the reader read every small record that was tried (%d in all).", len(drafts))
 }
 
 // provablySafe explains the refusals that no record can bear out.
@@ -95,12 +99,45 @@ func (p pair) provablySafe(c change) string {
 		return "None exists: records do not hold the package. Generated names and record-name subjects do change."
 	case c.rule == messageRemoved:
 		return "None exists among the messages that both schemas have, since records do not hold type names. Only a record written as this very message is left without a type."
-	case c.rule == labelChanged && w.Label != protofile.Repeated && r.Label != protofile.Required && w.Type == r.Type:
+	case c.rule == labelChanged && w.Label != protofile.Repeated && r.Label != protofile.Required && w.Type == r.Type && protofile.IsScalar(w.Type):
 		return "None exists: the reader's label allows everything that the writer's does."
 	case c.rule == kindChanged && w.Key == "" && r.Key == "" && r.Type == "bytes" && r.Label != protofile.Required && (w.Label != protofile.Repeated || r.Label == w.Label):
 		return "None exists: the reader gets the encoded message as its bytes."
 	}
 	return ""
+}
+
+// onlyRenamed reports whether the reader's field is the writer's in all but the
+// names of message types, and a map being a list of its entries.
+func onlyRenamed(writer, reader protoreflect.MessageDescriptor, number protowire.Number, met map[[2]protoreflect.Descriptor]bool) bool {
+	w, r := writer.Fields().ByNumber(number), reader.Fields().ByNumber(number)
+	if w == nil || r == nil || w.Name() != r.Name() || w.Kind() != r.Kind() || w.Cardinality() != r.Cardinality() || r.IsMap() && !w.IsMap() {
+		return false
+	}
+	if w.Enum() != nil && !proto.Equal(constantsOf(w.Enum()), constantsOf(r.Enum())) || w.Kind() == protoreflect.StringKind && w.Syntax() != r.Syntax() {
+		return false
+	}
+	if oneof := realOneof(r); oneof != nil && (realOneof(w) == nil || realOneof(w).Name() != oneof.Name()) {
+		return false
+	}
+	key := [2]protoreflect.Descriptor{w.Message(), r.Message()}
+	if w.Message() == nil || met[key] {
+		return essence(w, w.Default()) == essence(r, r.Default())
+	}
+	met[key] = true
+	fields := w.Message().Fields()
+	for i := range fields.Len() {
+		if len(met) > searchValues || !onlyRenamed(w.Message(), r.Message(), fields.Get(i).Number(), met) {
+			return false
+		}
+	}
+	return w.Message().RequiredNumbers().Len() == r.Message().RequiredNumbers().Len()
+}
+
+func constantsOf(e protoreflect.EnumDescriptor) proto.Message {
+	d := protodesc.ToEnumDescriptorProto(e)
+	d.Name = nil
+	return d
 }
 
 // search looks for a record that bears out one change.

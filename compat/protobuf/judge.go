@@ -69,7 +69,7 @@ func (j judge) field(w, r protoreflect.Message, number protowire.Number) *misrea
 	case wf == nil:
 		return nil
 	case !w.Has(wf):
-		if j.defaults && rf != nil && essence(wf, wf.Default()) != essence(rf, rf.Default()) {
+		if j.defaults && rf != nil && !wf.IsList() && !rf.IsList() && j.differ(wf, rf, wf.Default(), rf.Default()) {
 			return found("the field FIELD is unset, which means %s to the writer and %s to the reader", show(wf, wf.Default()), show(rf, rf.Default())).in(wf.Name())
 		}
 		return nil
@@ -119,10 +119,14 @@ func (j judge) value(wf, rf protoreflect.FieldDescriptor, w, r protoreflect.Valu
 		return found("the field FIELD is written as %s and read as a string that is not UTF-8", show(wf, w))
 	case rf.Enum() != nil && rf.Enum().IsClosed() && rf.Enum().Values().ByNumber(r.Enum()) == nil:
 		return found("the field FIELD is written as %s and lost, because the reader's proto2 enum has no constant %d", show(wf, w), r.Enum())
-	case essence(wf, w) != essence(rf, r) || j.renamed && wf.Enum() != nil && rf.Enum() != nil && show(wf, w) != show(rf, r):
+	case j.differ(wf, rf, w, r):
 		return found("the field FIELD is written as %s and read as %s", show(wf, w), show(rf, r))
 	}
 	return nil
+}
+
+func (j judge) differ(wf, rf protoreflect.FieldDescriptor, w, r protoreflect.Value) bool {
+	return essence(wf, w) != essence(rf, r) || j.renamed && wf.Enum() != nil && rf.Enum() != nil && show(wf, w) != show(rf, r)
 }
 
 // valuesOf lists what a message holds in a field, with a map as its entries.

@@ -128,7 +128,7 @@ func parseBuiltIns() library {
 		l.declare(&file.Scope, file.Package)
 	}
 	for path, descriptor := range googleFiles {
-		add(path, DescriptorText(protodesc.ToFileDescriptorProto(descriptor)))
+		add(path, descriptorText(protodesc.ToFileDescriptorProto(descriptor)))
 	}
 	for path, text := range confluentFiles {
 		add(path, text)

@@ -103,7 +103,11 @@ func singleValue(f protoreflect.FieldDescriptor, v protoreflect.Value) value {
 	switch f.Kind() {
 	case protoreflect.MessageKind, protoreflect.GroupKind:
 		literal := value{kind: mapValue}
-		for _, f := range setFields(v.Message()) {
+		members := setFields(v.Message())
+		if f.Name() == "edition_defaults" { // the one that is not printed by number
+			slices.Reverse(members)
+		}
+		for _, f := range members {
 			literal.entries = append(literal.entries, option{name: f.TextName(), value: fieldValue(f, v.Message().Get(f))})
 		}
 		return literal

@@ -8,9 +8,30 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-// DescriptorText returns the canonical text of a descriptor. A map stays a
-// nested entry message, so message indexes count the same in both forms.
-func DescriptorText(d *descriptorpb.FileDescriptorProto) string {
+// descriptorText returns the text that the registry stores for a descriptor, in
+// which a map stays a nested entry message.
+func descriptorText(d *descriptorpb.FileDescriptorProto) string { return fileFrom(d).Canonical() }
+
+// CompilableText returns a descriptor's text with maps written as maps. Compilers
+// refuse an entry message that is spelled out, and so does confluent-kafka-go.
+func CompilableText(d *descriptorpb.FileDescriptorProto) string {
+	f := fileFrom(d)
+	f.Walk(func(m *Message) {
+		m.Messages = slices.DeleteFunc(m.Messages, func(entry *Message) bool {
+			key, value := entry.MapEntry()
+			for _, field := range m.Fields {
+				if key != nil && strings.HasSuffix(field.Type, "."+m.Name+"."+entry.Name) && entryName(field.Name) == entry.Name {
+					field.Label, field.Key, field.Type = "", key.Type, value.Type
+					return true
+				}
+			}
+			return false
+		})
+	})
+	return f.Canonical()
+}
+
+func fileFrom(d *descriptorpb.FileDescriptorProto) *File {
 	f := &File{Package: d.GetPackage()}
 	if syntax := d.GetSyntax(); syntax == "proto2" || syntax == proto3 {
 		f.Syntax = syntax
@@ -32,7 +53,7 @@ func DescriptorText(d *descriptorpb.FileDescriptorProto) string {
 	f.Scope = f.scopeFrom(d.GetMessageType(), d.GetEnumType(), d.GetExtension())
 	f.options = optionsFrom(d.GetOptions())
 	f.services = mapped(d.GetService(), serviceFrom)
-	return f.Canonical()
+	return f
 }
 
 func mapped[A, B any](items []A, convert func(A) B) []B {

@@ -43,7 +43,7 @@ func printEncodedDescriptor(text string, maxDepth int) string {
 	if options.Unmarshal(data, descriptor) != nil {
 		return ""
 	}
-	return DescriptorText(descriptor)
+	return descriptorText(descriptor)
 }
 
 type parser struct {

@@ -140,27 +140,34 @@ func (b *fileBuilder) message(m *Message) *descriptorpb.DescriptorProto {
 		if f.Oneof != nil {
 			if f.Oneof != oneof {
 				oneof = f.Oneof
-				d.OneofDecl = append(d.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: &oneof.Name})
-				names[oneof.Name] = true
+				d.OneofDecl = append(d.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: new(oneof.Name)})
 			}
 			fd.OneofIndex = new(int32(len(d.OneofDecl) - 1))
 		}
 		d.Field, names[fd.GetName()] = append(d.Field, fd), true
 	}
-	for _, fd := range d.Field {
-		if fd.GetProto3Optional() {
-			name := "_" + fd.GetName()
-			for names[name] {
-				name = "X" + name
-			}
-			fd.OneofIndex, names[name] = new(int32(len(d.OneofDecl))), true
-			d.OneofDecl = append(d.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: &name})
-		}
-	}
+	finishOneofs(d, names)
 	if b.mender == nil {
 		addRanges(m, d)
 	}
 	return d
+}
+
+// finishOneofs adds the hidden oneof of each proto3 optional field, and renames
+// any oneof whose name is taken, which no record shows.
+func finishOneofs(d *descriptorpb.DescriptorProto, taken map[string]bool) {
+	for _, fd := range d.Field {
+		if fd.GetProto3Optional() {
+			fd.OneofIndex = new(int32(len(d.OneofDecl)))
+			d.OneofDecl = append(d.OneofDecl, &descriptorpb.OneofDescriptorProto{Name: new("_" + fd.GetName())})
+		}
+	}
+	for i, oneof := range d.OneofDecl {
+		for taken[oneof.GetName()] {
+			oneof.Name = new(fmt.Sprintf("%s_%d", oneof.GetName(), i))
+		}
+		taken[oneof.GetName()] = true
+	}
 }
 
 // distinctFields leaves out the fields that no record could tell apart.

@@ -37,8 +37,8 @@ type Plan struct {
 
 	planner *Planner
 	fields  []*field // by number
-	// byTag finds the fields whose tag is one byte, in their usual wire type.
-	byTag [128]*field
+	// dense holds the fields with low numbers, each at its number.
+	dense []*field
 	// required has the bit of each field that a complete record must have.
 	required uint64
 	cost     int
@@ -92,6 +92,7 @@ func (p *Planner) Plan(d protoreflect.MessageDescriptor) *Plan {
 
 func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
 	nextBit := uint64(1)
+	p.dense = make([]*field, 16+2*p.Descriptor.Fields().Len())
 	for i := range p.Descriptor.Fields().Len() {
 		d := p.Descriptor.Fields().Get(i)
 		f := &field{FieldDescriptor: d, number: d.Number(), kind: d.Kind(), wireType: WireType(d.Kind()), message: planOf(d.Message())}
@@ -102,8 +103,8 @@ func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
 				f.bit, nextBit = nextBit, nextBit<<1
 			}
 		}
-		if tag := protowire.EncodeTag(f.number, f.wireType); tag < uint64(len(p.byTag)) {
-			p.byTag[tag] = f
+		if int(f.number) < len(p.dense) {
+			p.dense[f.number] = f
 		}
 		p.fields = append(p.fields, f)
 	}

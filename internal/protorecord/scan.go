@@ -93,19 +93,14 @@ func (s *scanner) message(p *Plan, body []byte) *fault {
 	s.memory -= p.cost
 	var seen uint64
 	for rest := body; len(rest) > 0; {
-		var f *field
-		if tag := rest[0]; tag < 0x80 {
-			f = p.byTag[tag]
-		}
-		var size int
 		var err *fault
-		if f != nil && len(rest) > 1 && rest[1] < 0x80 && f.wireType == protowire.VarintType {
-			size = 2
-		} else if f != nil && len(rest) > 1 && rest[1] < 0x80 && f.wireType == protowire.BytesType && int(rest[1])+2 <= len(rest) {
-			size = int(rest[1]) + 2
-			err = s.content(f, rest[2:size])
-		} else {
+		f, start, size := p.usualField(rest)
+		if f == nil {
 			f, size, err = s.anyField(p, rest)
+		} else if f.message != nil {
+			err = s.message(f.message, rest[start:size])
+		} else if s.memory -= size; f.utf8 && !utf8.Valid(rest[start:size]) {
+			err = notUTF8()
 		}
 		if err != nil {
 			return p.locate(err, f, body[:len(body)-len(rest)])
@@ -123,6 +118,52 @@ func (s *scanner) message(p *Plan, body []byte) *fault {
 	s.depth++
 	return nil
 }
+
+// usualField is the quick way to the field at the start of data, whose content
+// is data[start:end]. It gives nil for all but a short tag of a known field, in
+// its own wire type, before a number or a short length.
+func (p *Plan) usualField(data []byte) (f *field, start, end int) {
+	if len(data) < 2 {
+		return nil, 0, 0
+	}
+	tag, start := int(data[0]), 1
+	if tag >= 0x80 {
+		if len(data) < 3 || data[1] >= 0x80 {
+			return nil, 0, 0
+		}
+		tag, start = tag&0x7f|int(data[1])<<7, 2
+	}
+	if tag>>3 >= len(p.dense) {
+		return nil, 0, 0
+	}
+	if f = p.dense[tag>>3]; f == nil || f.wireType != protowire.Type(tag&7) {
+		return nil, 0, 0
+	}
+	end = len(data) + 1
+	switch f.wireType {
+	case protowire.BytesType:
+		if data[start] < 0x80 {
+			start, end = start+1, start+1+int(data[start])
+		}
+	case protowire.VarintType:
+		const safeLength = 9 // a tenth byte can overflow
+		for i, b := range data[start:min(start+safeLength, len(data))] {
+			if b < 0x80 {
+				return f, start, start + i + 1
+			}
+		}
+	case protowire.Fixed32Type:
+		end = start + 4
+	case protowire.Fixed64Type:
+		end = start + 8
+	}
+	if end > len(data) {
+		return nil, 0, 0
+	}
+	return f, start, end
+}
+
+func notUTF8() *fault { return faultf("the string is not UTF-8") }
 
 // anyField reads the field at the start of data, and returns its size.
 func (s *scanner) anyField(p *Plan, data []byte) (*field, int, *fault) {
@@ -145,7 +186,7 @@ func (s *scanner) content(f *field, data []byte) *fault {
 		return s.message(f.message, data)
 	}
 	if s.memory -= len(data); f.utf8 && !utf8.Valid(data) {
-		return faultf("the string is not UTF-8")
+		return notUTF8()
 	}
 	return nil
 }
@@ -166,7 +207,7 @@ func (p *Plan) locate(err *fault, f *field, before []byte) *fault {
 	if f == nil {
 		return err
 	}
-	if f.repeated && len(err.steps) < shownSteps*4 {
+	if f.repeated && (f.wireType == protowire.BytesType || f.message != nil) {
 		index := 0
 		for len(before) > 0 {
 			v, size, _ := p.next(before)
@@ -174,9 +215,7 @@ func (p *Plan) locate(err *fault, f *field, before []byte) *fault {
 				index++
 			}
 		}
-		if f.wireType == protowire.BytesType || f.message != nil {
-			err.at(index)
-		}
+		err = err.at(index)
 	}
 	return err.in(f)
 }

@@ -45,6 +45,9 @@ func printCases(t testing.TB) map[string]map[string]string {
 			cases[path][file.Name] = string(file.Data)
 		}
 	}
+	if len(cases) == 0 {
+		t.Fatal("no cases")
+	}
 	return cases
 }
 
@@ -112,6 +115,7 @@ func TestAcceptsWhatProtocWouldNot(t *testing.T) {
 		"repeated tagsEntry tags = 1; message tagsEntry { option map_entry = true; string key = 1; A value = 2; }": true,
 		"int32 a = 1; int32 b = 1;":   false,
 		"int32 a = 1; int32 a = 2;":   false,
+		"oneof a { int32 a = 1; }":    true,
 		"int32 a = 0;":                false,
 		"map<string, Missing> m = 1;": false,
 	} {

@@ -18,7 +18,7 @@ func (c *config) source(file protoreflect.FileDescriptor, done map[string]*schem
 	}
 	descriptor := protodesc.ToFileDescriptorProto(file)
 	dropUsualJSONNames(descriptor.GetExtension(), descriptor.GetMessageType())
-	source := &schemas.Source{Text: protofile.DescriptorText(descriptor)}
+	source := &schemas.Source{Text: protofile.CompilableText(descriptor)}
 	done[file.Path()] = source
 	for i := range file.Imports().Len() {
 		imported := file.Imports().Get(i).FileDescriptor
@@ -35,7 +35,7 @@ func (c *config) source(file protoreflect.FileDescriptor, done map[string]*schem
 }
 
 // dropUsualJSONNames removes the names that protoc fills in for Go's generator
-// and not for Java's or Python's, so that all three register the same text.
+// and that the author never wrote.
 func dropUsualJSONNames(fields []*descriptorpb.FieldDescriptorProto, messages []*descriptorpb.DescriptorProto) {
 	for _, f := range fields {
 		words := strings.Split(f.GetName(), "_")

@@ -66,21 +66,21 @@ func TestImportsBecomeReferences(t *testing.T) {
 		t.Error("an import that is not registered was found")
 	}
 	for _, c := range []struct {
-		topic, indexes string
-		option         serde.Option
+		topic  string
+		option serde.Option
 	}{
-		{"a", "\x04\x02\x02", protobuf.SendDescriptors()},
-		{"b", "\x04\x02\x02", protobuf.LookUpReferences()},
-		{"c", "\x04\x02\x02", protobuf.ReferenceSubjects(protobuf.QualifiedSubject)},
-		{"d", "\x04\x02\x00", serde.Normalize()}, // which folds the map's entry away
-		{"e", "\x04\x02\x02", protobuf.RegisterBuiltIns()},
+		{"a", protobuf.SendDescriptors()},
+		{"b", protobuf.LookUpReferences()},
+		{"c", protobuf.ReferenceSubjects(protobuf.QualifiedSubject)},
+		{"d", serde.Normalize()},
+		{"e", protobuf.RegisterBuiltIns()},
 	} {
 		data, err := serialize(c.topic, c.option)
 		if err != nil {
 			t.Fatalf("%s: %v", c.topic, err)
 		}
 		got := check(reader.Deserialize(t.Context(), c.topic, data))
-		if string(data[5:8]) != c.indexes || got.Descriptor().FullName() != "shop.Cart.Paid" || !sameBytes(got, value) {
+		if string(data[5:8]) != "\x04\x02\x00" || got.Descriptor().FullName() != "shop.Cart.Paid" || !sameBytes(got, value) {
 			t.Errorf("%s: %x is read as %s %v", c.topic, data, got.Descriptor().FullName(), got)
 		}
 	}
@@ -88,8 +88,8 @@ func TestImportsBecomeReferences(t *testing.T) {
 	if got := check(client.SR().Subjects(t.Context())); !slices.Equal(got, want) {
 		t.Errorf("the subjects are %v", got)
 	}
-	if text := check(client.SchemaByVersion(t.Context(), "shop/money.proto", 1)).Source.Text; strings.Contains(text, "json_name") {
-		t.Errorf("Java and Python would register another text than:\n%s", text)
+	if text := check(client.SchemaByVersion(t.Context(), "b-value", 1)).Source.Text; !strings.Contains(text, "  map<string, string> notes = 1;\n") {
+		t.Errorf("confluent-kafka-go needs maps written as maps, not:\n%s", text)
 	}
 }
 

@@ -133,6 +133,16 @@ func flatten(m protoreflect.Message, names bool) (lines []string) {
 	return lines
 }
 
+// defaults gives the default of the field that an outcome names.
+func defaults(m protoreflect.MessageDescriptor, outcome string) string {
+	var f protoreflect.FieldDescriptor
+	for name := range strings.SplitSeq(strings.Fields(outcome)[2], ".") {
+		f = m.Fields().ByName(protoreflect.Name(name))
+		m = f.Message()
+	}
+	return f.Default().String()
+}
+
 // confirm checks a counterexample, and reports false if protoc refuses a schema.
 func confirm(t *testing.T, f compat.Finding, writer, reader schemas.Schema) bool {
 	writerFile, writerErr := compile(t, writer)
@@ -152,17 +162,22 @@ func confirm(t *testing.T, f compat.Finding, writer, reader schemas.Schema) bool
 	switch {
 	case failed != (strings.HasPrefix(f.Example.Outcome, "The reader fails") || strings.Contains(f.Example.Outcome, "also refuses")):
 		t.Errorf("%+v: the reader's failure is %v", f.Example, failed)
-	case !failed && f.Rule != "FIELD_DEFAULT_CHANGED" && slices.Equal(flatten(written, names), flatten(read, names)):
+	case strings.Contains(f.Example.Outcome, "is unset, which means"):
+		if defaults(written.Descriptor(), f.Example.Outcome) == defaults(read.Descriptor(), f.Example.Outcome) {
+			t.Errorf("%+v: the defaults are the same", f.Example)
+		}
+	case !failed && slices.Equal(flatten(written, names), flatten(read, names)):
 		t.Errorf("%+v is read correctly", f.Example)
 	}
 	return true
 }
 
 // knownSafe reports whether a refusal is of a kind that is safe for the bytes: a
-// renamed or deleted message or package, a wider label, or a message read as bytes.
+// renamed or deleted message or package, a wider label, a message read as bytes, or
+// a map read as a list.
 func knownSafe(f compat.Finding) bool {
-	return f.Rule == "MESSAGE_REMOVED" || f.Rule == "PACKAGE_CHANGED" ||
-		(f.Rule == "FIELD_NUMERIC_LABEL_CHANGED" || f.Rule == "FIELD_KIND_CHANGED") && strings.HasPrefix(f.NoExample, "None exists")
+	kinds := []string{"MESSAGE_REMOVED", "PACKAGE_CHANGED", "FIELD_NAMED_TYPE_CHANGED", "FIELD_NUMERIC_LABEL_CHANGED", "FIELD_KIND_CHANGED"}
+	return slices.Contains(kinds, f.Rule) && strings.HasPrefix(f.NoExample, "None exists")
 }
 
 func TestVerdictsAndCounterexamples(t *testing.T) {
