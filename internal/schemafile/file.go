@@ -66,6 +66,10 @@ func Read(path string, t schemas.Type) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	// It would be a valid Protobuf schema, with which anything is compatible.
+	if strings.TrimSpace(text) == "" {
+		return nil, &Error{Path: path, Message: "the file is empty"}
+	}
 	if t == "" {
 		t = Detect(path, text)
 	}
@@ -118,6 +122,8 @@ func detectInJSON(root *jsontree.Value) schemas.Type {
 	kind := root.Get("type")
 	switch {
 	case kind == nil || kind.Kind != jsontree.String || root.Get("$schema") != nil || slices.Contains(jsonTypes, kind.Text):
+		return schemas.JSON
+	case root.Get("properties") != nil && root.Get("fields") == nil:
 		return schemas.JSON
 	case kind.Text == "array" && root.Get("items") != nil && len(root.Members) == 2:
 		return detectInJSON(root.Get("items"))

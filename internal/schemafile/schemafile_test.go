@@ -25,6 +25,7 @@ func TestDetect(t *testing.T) {
 		{"a.json", `{"type":"string","maxLength":3}`, schemas.JSON},
 		{"a.json", `{"type":["string","null"]}`, schemas.JSON},
 		{"a.json", `{"properties":{"type":{}}}`, schemas.JSON},
+		{"a.json", `{"type":"objekt","properties":{}}`, schemas.JSON},
 		{"a.json", `{"type":"string"}`, ""},
 		{"a.json", `{"type":"array","items":{"type":"boolean"}}`, ""},
 		{"a.json", `syntax`, ""},

@@ -21,7 +21,7 @@ import (
 const (
 	// partitionsAtOnce and fetchBytes bound the memory of a scan.
 	partitionsAtOnce = 4
-	fetchBytes       = 1 << 20
+	fetchBytes       = 256 << 10
 	// A partition may fail to advance this often in a row, as during an election.
 	attempts  = 20
 	retryWait = 500 * time.Millisecond
@@ -48,16 +48,19 @@ type Partition struct {
 
 // Topic is a topic as it stood at one moment.
 type Topic struct {
-	Name       string
-	Partitions []Partition
-	isolation  Isolation
-	id         kadm.TopicID
-	client     *kgo.Client
+	Name         string
+	Partitions   []Partition
+	isolation    Isolation
+	id           kadm.TopicID
+	client       *kgo.Client
+	pool         pool
+	decompressor kgo.Decompressor
 }
 
 // Open learns a topic's partitions and their ends.
 func Open(ctx context.Context, client *kgo.Client, name string, isolation Isolation) (*Topic, error) {
 	t := &Topic{Name: name, isolation: isolation, client: client}
+	t.decompressor = kgo.DefaultDecompressor(&t.pool)
 	if err := t.open(ctx); err != nil {
 		return nil, fmt.Errorf("opening topic %q: %w", name, err)
 	}
@@ -144,9 +147,8 @@ func (t *Topic) scanPartition(ctx context.Context, p Partition, visit Visitor) e
 	steps := make(chan fetched)
 	group.Go(func() error {
 		defer close(steps)
-		decompressor := kgo.DefaultDecompressor()
 		for offset := p.Start; offset < p.End; {
-			step, err := t.advance(ctx, &p, offset, decompressor)
+			step, err := t.advance(ctx, &p, offset)
 			if err != nil {
 				return fmt.Errorf("reading topic %q, partition %d, at offset %d: %w", t.Name, p.ID, offset, err)
 			}
@@ -164,6 +166,9 @@ func (t *Topic) scanPartition(ctx context.Context, p Partition, visit Visitor) e
 			if err := visit(step.records, step.passed); err != nil {
 				return err
 			}
+			for _, record := range step.records {
+				record.Recycle()
+			}
 		}
 		return nil
 	})
@@ -174,9 +179,9 @@ func (t *Topic) scanPartition(ctx context.Context, p Partition, visit Visitor) e
 var errStalled = errors.New("the broker sends no records")
 
 // advance fetches until it gets past offset, following a change of leader.
-func (t *Topic) advance(ctx context.Context, p *Partition, offset int64, decompressor kgo.Decompressor) (fetched, error) {
+func (t *Topic) advance(ctx context.Context, p *Partition, offset int64) (fetched, error) {
 	for attempt := 1; ; attempt++ {
-		step, err := t.fetch(ctx, *p, offset, decompressor)
+		step, err := t.fetch(ctx, *p, offset)
 		if code, ok := errors.AsType[*kerr.Error](err); err == nil || attempt == attempts || ok && !code.Retriable {
 			return step, err
 		}
@@ -191,7 +196,7 @@ func (t *Topic) advance(ctx context.Context, p *Partition, offset int64, decompr
 	}
 }
 
-func (t *Topic) fetch(ctx context.Context, p Partition, offset int64, decompressor kgo.Decompressor) (fetched, error) {
+func (t *Topic) fetch(ctx context.Context, p Partition, offset int64) (fetched, error) {
 	response, err := t.request(p.ID, offset).RequestWith(ctx, t.client.Broker(int(p.leader)))
 	if err == nil {
 		err = kerr.ErrorForCode(response.ErrorCode)
@@ -206,12 +211,12 @@ func (t *Topic) fetch(ctx context.Context, p Partition, offset int64, decompress
 	if raw.ErrorCode == kerr.OffsetOutOfRange.Code {
 		return t.skipExpired(ctx, p, offset)
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.Name, Partition: p.ID}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.Name, Partition: p.ID, Pools: []kgo.Pool{&t.pool}}
 	readable := raw.HighWatermark
 	if t.isolation == OnlyCommitted {
 		options.IsolationLevel, readable = kgo.ReadCommitted(), raw.LastStableOffset
 	}
-	partition, next := kgo.ProcessFetchPartition(options, raw, decompressor, nil)
+	partition, next := kgo.ProcessFetchPartition(options, raw, t.decompressor, nil)
 	switch {
 	case partition.Err != nil:
 		return fetched{}, partition.Err
