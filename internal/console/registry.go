@@ -38,7 +38,7 @@ func newRegistryClient(p *properties, kafka map[string]string) (*serde.Client, e
 	options := []serde.ClientOption{
 		serde.Retries(p.number(3, spellings("max.retries")...),
 			p.millis(100, spellings("retries.wait.ms")...), p.millis(20*second, spellings("retries.max.wait.ms")...)),
-		serde.Timeout(max(p.millis(3*second, spellings("http.connect.timeout.ms")...), p.millis(0, spellings("http.read.timeout.ms")...))),
+		serde.Timeout(max(p.millis(5*second, spellings("http.connect.timeout.ms")...), p.millis(0, spellings("http.read.timeout.ms")...))),
 		serde.CacheSize(max(p.number(1000, "max.schemas.per.subject"), p.number(0, "latest.cache.size"))),
 		serde.LatestTTL(time.Second * time.Duration(p.number(-1, "latest.cache.ttl.sec"))),
 		serde.NotFoundTTL(time.Second * time.Duration(p.number(2, "missing.id.cache.ttl.sec", "missing.version.cache.ttl.sec", "missing.schema.cache.ttl.sec"))),

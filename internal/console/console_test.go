@@ -1,0 +1,83 @@
+package console
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+)
+
+func TestRegistryCredentials(t *testing.T) {
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		if r.URL.Path == "/token" {
+			fmt.Fprintf(w, `{"access_token":"for-%s"}`, r.FormValue("scope"))
+			return
+		}
+		seen := r.Header.Get("Authorization")
+		if user, password, ok := r.BasicAuth(); ok {
+			seen = user + ":" + password
+		}
+		fmt.Fprintf(w, `{"schema":%q}`, seen+r.Header.Get("Target-Sr-Cluster")+r.Header.Get("Team"))
+	}))
+	defer registry.Close()
+	kafka := map[string]string{"sasl.jaas.config": `org.apache.kafka.common.security.plain.PlainLoginModule required username="u" password='p q';`}
+	for want, values := range map[string]map[string]string{
+		"a:b:c":         {"basic.auth.credentials.source": "USER_INFO", "schema.registry.basic.auth.user.info": "a:b:c"},
+		"u:p q":         {"basic.auth.credentials.source": "SASL_INHERIT"},
+		"Bearer tlsrc1": {"bearer.auth.token": "t", "bearer.auth.logical.cluster": "lsrc1"},
+		"rides":         {"request.header.Team": "rides"},
+		"Bearer for-read": {
+			"bearer.auth.credentials.source": "OAUTHBEARER", "bearer.auth.issuer.endpoint.url": registry.URL + "/token",
+			"bearer.auth.client.id": "me", "bearer.auth.client.secret": "s", "bearer.auth.scope": "read",
+		},
+	} {
+		values["schema.registry.url"] = registry.URL
+		p := newProperties(values)
+		client, err := newRegistryClient(p, kafka)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got, err := client.SchemaByID(t.Context(), 1); err != nil || got.Source.Text != want || len(p.unread) > 0 {
+			t.Errorf("want %q: got %+v, %v, with %v unread", want, got, err, p.unread)
+		}
+	}
+}
+
+func TestPlainTypes(t *testing.T) {
+	for _, test := range []struct{ class, text, hex string }{
+		{"String", "é", "c3a9"}, {"Short", "-2", "fffe"}, {"Integer", "258", "00000102"},
+		{"Long", "-9223372036854775808", "8000000000000000"}, {"Float", "0.1", "3dcccccd"}, {"Double", "-2", "c000000000000000"},
+	} {
+		plain := readPlainType(newProperties(map[string]string{"k": test.class + "Serializer"}), "k", "Serializer")
+		data, err := plain.parse(test.text)
+		if text, _ := plain.print(nil, data); err != nil || fmt.Sprintf("%x", data) != test.hex || string(text) != test.text {
+			t.Errorf("%s %s: %x, %s, %v", test.class, test.text, data, text, err)
+		}
+	}
+	if data, err := (plainType{name: "Short", size: 2}).parse("32768"); err == nil {
+		t.Errorf("a number too large became %x", data)
+	}
+}
+
+// FuzzLine checks that the parts of a line that is accepted make it up again.
+func FuzzLine(f *testing.F) {
+	f.Add("a:1,b:2\tkey\t{}")
+	f.Add("\t\t\t")
+	format := readLineFormat(newProperties(map[string]string{"parse.key": "true", "parse.headers": "true"}))
+	f.Fuzz(func(t *testing.T, text string) {
+		parsed, err := format.parse(text)
+		if err != nil {
+			return
+		}
+		var pairs []string
+		for _, header := range parsed.headers {
+			pairs = append(pairs, header.Key+":"+string(header.Value))
+		}
+		headers, rest, _ := strings.Cut(text, "\t")
+		if strings.Join(pairs, ",") != strings.TrimRight(headers, ",") || *parsed.key+"\t"+*parsed.value != rest {
+			t.Errorf("%q became %q, %q, %q", text, pairs, *parsed.key, *parsed.value)
+		}
+	})
+}
