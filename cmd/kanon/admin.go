@@ -112,13 +112,14 @@ func (f *deleteFlags) guard(cmd *cobra.Command, client *remote.Client, versions 
 
 // run deletes softly what is live, and then for good if that was asked for.
 func (f *deleteFlags) run(ctx context.Context, live bool, remove func(ctx context.Context, permanent bool) error) error {
-	if live || !f.permanent {
-		if err := remove(ctx, false); err != nil || !f.permanent {
-			return err
-		}
+	if !f.permanent || !live {
+		return remove(ctx, f.permanent)
+	}
+	if err := remove(ctx, false); err != nil {
+		return err
 	}
 	if err := remove(ctx, true); err != nil {
-		return fmt.Errorf("it stays soft-deleted: %w", err)
+		return fmt.Errorf("it was only soft-deleted: %w", err)
 	}
 	return nil
 }

@@ -67,10 +67,13 @@ func (f *planFlags) apply(cmd *cobra.Command, args []string) (bool, error) {
 }
 
 func (f *planFlags) loadOrMake(cmd *cobra.Command, client *remote.Client, path string) (*plan.Plan, error) {
-	if info, err := os.Stat(path); err == nil && !info.IsDir() {
-		return plan.Load(path)
+	if info, err := os.Stat(path); err != nil || info.IsDir() {
+		return f.make(cmd, client, path)
 	}
-	return f.make(cmd, client, path)
+	if f.strict {
+		return nil, usageErrorf("a saved plan is not checked again; give --strict to 'kanon plan'")
+	}
+	return plan.Load(path)
 }
 
 func (o applyOutcome) print(out *terminal.Printer) {
