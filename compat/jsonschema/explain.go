@@ -48,6 +48,7 @@ func (s searcher) illustrate(f *compat.Finding, text string, outcome jsonsolve.O
 	if outcome != jsonsolve.Found {
 		return
 	}
+	s.budget.Spend(8 * len(text))
 	if failures, err := s.written.Failures([]byte(text)); err != nil || len(failures) > 0 {
 		return
 	}
