@@ -200,6 +200,12 @@ func (p publisher) submit(ctx context.Context, subject string, body submission, 
 	}
 	action = fmt.Sprintf("%s the schema under subject %q", action, subject)
 	found := &answer{Subject: subject, ID: -1}
+	// The rules that are sent count even if the answer does not repeat them.
+	if len(body.RuleSet) > 0 {
+		if err := json.Unmarshal(body.RuleSet, &found.RuleSet); err != nil {
+			return nil, fmt.Errorf("invalid rule set: %w", err)
+		}
+	}
 	if err := p.client.call(ctx, action, http.MethodPost, path, query, body, found); err != nil {
 		return nil, err
 	}

@@ -187,7 +187,8 @@ func (r *consumption) poll(ctx context.Context) error {
 			return nil
 		}
 		err := r.print(ctx, fetches.Records())
-		if r.client.AllowRebalance(); ctx.Err() != nil {
+		r.client.AllowRebalance()
+		if ctx.Err() != nil {
 			return nil
 		}
 		if err != nil {
@@ -235,7 +236,8 @@ func (r *consumption) print(ctx context.Context, records []*kgo.Record) error {
 	if _, err := r.Output.Write(r.lines); err != nil {
 		return err
 	}
-	if r.count += len(records); r.commits {
+	r.count += len(records)
+	if r.commits {
 		r.client.MarkCommitRecords(records...)
 	}
 	return failure

@@ -51,13 +51,13 @@ func newPrinter(client *serde.Client, config Config, p *properties, escape bool)
 		escape:          escape,
 	}
 	// As in Confluent's tools, the value is printed whatever this says.
-	if p.enabled(true, "print.value"); p.enabled(false, "print.key") {
-		var err error
+	p.lookup("print.value")
+	var err error
+	if p.enabled(false, "print.key") {
 		if pr.key, err = newDecoder(client, config, p, keySide); err != nil {
 			return nil, err
 		}
 	}
-	var err error
 	pr.value, err = newDecoder(client, config, p, valueSide)
 	return pr, err
 }

@@ -17,8 +17,12 @@ import (
 	"github.com/kanon/kanon/internal/textfile"
 )
 
-// maxLine is the most bytes in one line of input.
-const maxLine = 64 << 20
+const (
+	// maxLine is the most bytes in one line of input.
+	maxLine = 64 << 20
+	// largeRecord is half of what a broker takes by default.
+	largeRecord = 512 << 10
+)
 
 // Producer sends one record for each line of Input, or sample records.
 type Producer struct {
@@ -224,7 +228,7 @@ func (r *production) send(ctx context.Context, noun string, number int, headers 
 	ctx = context.WithoutCancel(ctx)
 	size := len(record.Key) + len(record.Value)
 	// A large record is the likeliest to be refused, which must stop the lines after it.
-	if r.Sync || size > max(r.batchSize, 512<<10) {
+	if r.Sync || size > largeRecord {
 		if err := r.client.ProduceSync(ctx, record).FirstErr(); err != nil {
 			return fmt.Errorf("not delivered: %w", err)
 		}
