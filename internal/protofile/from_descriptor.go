@@ -115,7 +115,7 @@ func (f *File) fieldFrom(d *descriptorpb.FieldDescriptorProto) *Field {
 	if text := d.GetDefaultValue(); d.DefaultValue != nil && !f.IsProto3() {
 		switch field.Type {
 		case "bytes": // descriptors hold these with escapes
-			text = (&scanner{text: `"` + text + `"`}).quoted()
+			text = (&scanner{text: `"` + text + `"`, lineEnd: "\n"}).quoted()
 		case "float", "double": // the grammar has no plus sign
 			text = strings.Replace(text, "e+", "e", 1)
 		}

@@ -52,7 +52,10 @@ type parser struct {
 }
 
 func parseText(text string, maxDepth int) (*File, error) {
-	p := parser{scanner{text: text, maxDepth: maxDepth}, &File{Text: text}}
+	p := parser{scanner{text: text, lineEnd: "\n", maxDepth: maxDepth}, &File{Text: text}}
+	if !strings.Contains(text, "\n") {
+		p.lineEnd = "\r" // or one comment would swallow a file with such line ends
+	}
 	p.pos = len(text) - len(strings.TrimPrefix(text, "\ufeff"))
 	for first := true; p.next() < len(text); first = false {
 		p.fileStatement(first)

@@ -18,7 +18,7 @@ const tooExpansive = "the schema's nesting and names would expand to more than 1
 // scanner reads tokens. After the first fault it acts as if the text had ended,
 // so callers need not check each step.
 type scanner struct {
-	text            string
+	text, lineEnd   string
 	pos             int
 	depth, maxDepth int
 	indentation     int
@@ -64,7 +64,7 @@ func (s *scanner) next() int {
 func (s *scanner) skipComment() {
 	switch rest := s.text[s.pos:]; {
 	case strings.HasPrefix(rest, "//"):
-		line, _, _ := strings.Cut(rest, "\n")
+		line, _, _ := strings.Cut(rest, s.lineEnd)
 		s.pos += len(line)
 	case strings.HasPrefix(rest, "/*"):
 		if end := strings.Index(rest[2:], "*/"); end >= 0 {

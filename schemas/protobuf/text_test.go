@@ -59,6 +59,7 @@ func TestPrintedForms(t *testing.T) {
 			for _, form := range []struct{ name, got, want string }{
 				{"canonical", s.Canonical(), c["canonical"]},
 				{"canonical with a BOM and CRLF", saved.Canonical(), c["canonical"]},
+				{"canonical with CR", parse(t, strings.ReplaceAll(c["input"], "\n", "\r")).Canonical(), c["canonical"]},
 				{"canonical twice", parse(t, s.Canonical()).Canonical(), c["canonical"]},
 				{"normalized", s.Normalized(), c["normalized"]},
 				{"ignore_extensions", must(s.Render("ignore_extensions"))(t), c["ignore_extensions"]},

@@ -26,22 +26,23 @@ type vtMessage interface {
 	UnmarshalVT([]byte) error
 }
 
-// vtUse says whether a type's vtprotobuf methods can stand in for the runtime,
-// which they cannot with extensions or groups, and whether its records need
-// the checks that those methods lack.
+// vtUse says whether a type's vtprotobuf methods should stand in for the runtime,
+// and whether its records then need the checks that those methods lack. They
+// cannot handle extensions or groups, and on a flat message with strings the
+// checks cost more than the methods save.
 func vtUse(m proto.Message) (usable, unchecked bool) {
 	if _, usable = m.(vtMessage); !usable {
 		return false, false
 	}
+	kinds := map[protoreflect.Kind]bool{}
 	for _, d := range protofile.Reachable(m.ProtoReflect().Descriptor()) {
 		usable = usable && d.ExtensionRanges().Len() == 0
 		for i := range d.Fields().Len() {
-			kind := d.Fields().Get(i).Kind()
-			usable = usable && kind != protoreflect.GroupKind
-			unchecked = unchecked || kind == protoreflect.StringKind || kind == protoreflect.MessageKind
+			kinds[d.Fields().Get(i).Kind()] = true
 		}
 	}
-	return usable, unchecked
+	nested := kinds[protoreflect.MessageKind]
+	return usable && !kinds[protoreflect.GroupKind] && (nested || !kinds[protoreflect.StringKind]), nested
 }
 
 func encoder[T any, P Pointer[T]](own *config, e binding.Encoding) binding.Encode[T] {

@@ -3,8 +3,10 @@ package serdebench
 import (
 	"bytes"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
@@ -125,6 +127,41 @@ func BenchmarkProtobufDecode(b *testing.B) {
 			}
 		})
 	}
+}
+
+// BenchmarkProtobufAgainstBare runs the rows in turn, in short batches, and gives
+// each one's median time over that of the bare runtime. Other load on the machine
+// then falls on all rows alike.
+func BenchmarkProtobufAgainstBare(b *testing.B) {
+	for rows := range slices.Chunk(allProtobufRows(b), 4) {
+		name, _, _ := strings.Cut(rows[0].name, "/")
+		for _, work := range []string{"encode", "decode"} {
+			b.Run(name+"/"+work, func(b *testing.B) {
+				times := make([][]time.Duration, len(rows))
+				for b.Loop() {
+					for i, row := range rows {
+						times[i] = append(times[i], row.timeBatch(work == "decode"))
+					}
+				}
+				for i, row := range rows {
+					slices.Sort(times[i])
+					b.ReportMetric(float64(times[i][b.N/2])/float64(times[0][b.N/2]), strings.TrimPrefix(row.name, name+"/"))
+				}
+			})
+		}
+	}
+}
+
+func (row protobufRow) timeBatch(decode bool) time.Duration {
+	data, start := must(row.encode()), time.Now()
+	for range 50 {
+		if decode {
+			must(row.decode(data))
+		} else {
+			must(row.encode())
+		}
+	}
+	return time.Since(start)
 }
 
 func TestProtobufLibrariesReadEachOther(t *testing.T) {
