@@ -17,14 +17,14 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
 const (
 	clients = 6
 	// subjectWrites keeps each subject's history short enough to check.
 	subjectWrites = 24
-	// brokerFaultEvery is how often a fault strikes Kafka and not a node.
-	brokerFaultEvery = 10
 )
 
 // chaosFlags have Kafka compact the topic all along.
@@ -32,21 +32,26 @@ var chaosFlags = append([]string{
 	"--compatibility=NONE", "--topic-setting=segment.ms=1000", "--topic-setting=min.cleanable.dirty.ratio=0.01",
 }, quick...)
 
-// survive has clients work through a number of faults, and checks all they were told.
-func survive(t testing.TB, k *kafka, faults int) *history {
+// faultPlan has, in its short form, each kind of fault on a node and one on a broker.
+func faultPlan() (plan []fault) {
+	if !kanontest.Full() {
+		return slices.Concat(nodeFaults, brokerFaults[:1])
+	}
+	for round := 0; len(plan) < 200; round++ {
+		plan = append(slices.Concat(plan, nodeFaults, nodeFaults), brokerFaults[round%len(brokerFaults)])
+	}
+	return plan
+}
+
+// survive has clients work through faults, and checks all they were told.
+func survive(t testing.TB, k *kafka, faults []fault) *history {
 	r, h := k.startRegistry(t, chaosFlags...), newHistory()
 	stop := h.startClients(t, r)
-	random := rand.New(rand.NewPCG(1, uint64(faults)))
-	for i := range faults {
-		f := nodeFaults[(i-i/brokerFaultEvery)%len(nodeFaults)]
-		if (i+1)%brokerFaultEvery == 0 {
-			f = brokerFaults[i/brokerFaultEvery%len(brokerFaults)]
-		}
+	random := rand.New(rand.NewPCG(1, 2))
+	for i, f := range faults {
 		leader := r.settle(t)
 		time.Sleep(time.Duration(100+random.IntN(200)) * time.Millisecond)
-		if _, isTest := t.(*testing.T); isTest {
-			t.Logf("%v: fault %d: %s (%s leads)", time.Duration(h.now()).Round(time.Millisecond), i+1, f.name, leader.url)
-		}
+		t.Logf("%v: fault %d: %s (%s leads)", time.Duration(h.now()).Round(time.Millisecond), i+1, f.name, leader.url)
 		f.inject(t, r, leader, random)
 	}
 	r.settle(t)
@@ -72,7 +77,7 @@ func survive(t testing.TB, k *kafka, faults int) *history {
 	if err := h.check(r.agreedState(t)); err != nil {
 		t.Error(err)
 	}
-	if len(h.acknowledged) < faults {
+	if len(h.acknowledged) < len(faults) {
 		t.Errorf("only %d registrations were acknowledged", len(h.acknowledged))
 	}
 	return h

@@ -13,15 +13,8 @@ import (
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
-// faultCount is enough, in its short form, for each kind of fault on a node and one on a broker.
-func faultCount() int {
-	if kanontest.Full() {
-		return 200
-	}
-	return brokerFaultEvery
-}
-
 func TestThreeNodes(t *testing.T) {
+	kanontest.Binary(t) // Building is quicker before the brokers run.
 	k := startKafka(t)
 	t.Run("the REST suite passes through a follower", func(t *testing.T) { testSuiteThroughFollower(t, k) })
 	t.Run("a late write is fenced", func(t *testing.T) {
@@ -45,8 +38,8 @@ func TestThreeNodes(t *testing.T) {
 	t.Run("a damaged topic stops writes", func(t *testing.T) { testDamagedTopic(t, k) })
 	// This comes last, as the brokers that it restarts end with it.
 	t.Run("faults lose nothing", func(t *testing.T) {
-		h := survive(t, k, faultCount())
-		t.Logf("%d registrations acknowledged, %d writes without an answer, %d subjects", len(h.acknowledged), h.unknown, len(h.operations))
+		h := survive(t, k, faultPlan())
+		t.Logf("%d registrations acknowledged, %d writes of unknown outcome, %d subjects", len(h.acknowledged), h.unknown, len(h.operations))
 	})
 }
 

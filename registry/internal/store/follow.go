@@ -98,7 +98,7 @@ func (s *Store) follow(r *reader) {
 		asked := time.Now()
 		c, err := r.read(s.running, wait)
 		switch {
-		case s.running.Err() != nil:
+		case s.running.Err() != nil || s.snapshot().broken != nil:
 			return
 		case errors.Is(err, errTopicLost):
 			// The node stays in the election: a node restarted on the
@@ -127,11 +127,15 @@ func (s *Store) follow(r *reader) {
 	}
 }
 
-// watchSettings keeps up with changes to the topic's settings.
-func (s *Store) watchSettings() {
+// watchTopic keeps up with the topic's settings and its leader epoch: a broker
+// that is cut off from its cluster would answer fetches for ever, with nothing.
+func (s *Store) watchTopic() {
 	for sleep(s.running, s.config.Election.HeartbeatInterval) {
 		ctx, cancel := context.WithTimeout(s.running, s.config.WriteTimeout)
 		// An outage is for follow to report.
+		if _, err := s.topic.findLeader(ctx); errors.Is(err, errTopicLost) {
+			s.report(&s.broken, err, "")
+		}
 		if current, err := s.topic.settings(ctx); err == nil {
 			s.report(&s.badPolicy, checkPolicy(s.topic.name, current), "the topic's cleanup.policy is compact again")
 			s.adopt(current)

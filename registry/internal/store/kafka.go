@@ -99,7 +99,7 @@ func transient(err error) bool {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
 		return refusal.Retriable || refusal == kerr.ConcurrentTransactions
 	}
-	return !isAny(err, errTopicLost, kgo.ErrClientClosed)
+	return !isAny(err, errTopicLost, errDisk, kgo.ErrClientClosed)
 }
 
 // retry calls attempt until it succeeds, fails for good or ctx ends. Then it
@@ -119,6 +119,9 @@ func retry(ctx context.Context, attempt func() error) error {
 		}
 	}
 }
+
+// errDisk is a storage error of the bundled broker, which has no replica to take over.
+var errDisk = errors.New("the bundled broker cannot write to its data directory; the log has the cause")
 
 const maxRetryPause = 100 * time.Millisecond
 

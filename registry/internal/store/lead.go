@@ -24,12 +24,16 @@ type term struct {
 
 var (
 	errOvertaken = errors.New("another writer has written to the schemas topic")
-	errAborted   = errors.New("Kafka aborted the transaction") //nolint:staticcheck // A name.
+	errAborted   = errors.New("the transaction was aborted")
 )
 
-func (s *Store) leading(now *state) bool {
-	return now.term != nil && (s.member == nil || time.Now().Before(now.lease))
-}
+// supplanted reports whether err says that another writer is at work.
+func supplanted(err error) bool { return deposed(err) || isAny(err, errOvertaken, errAborted) }
+
+// inGroup is false once the group may have given this node up.
+func (s *Store) inGroup(now *state) bool { return s.member == nil || time.Now().Before(now.lease) }
+
+func (s *Store) leading(now *state) bool { return now.term != nil && s.inGroup(now) }
 
 // Lead implements [registry.Log].
 func (s *Store) Lead(ctx context.Context) error {
@@ -49,6 +53,8 @@ func (s *Store) Lead(ctx context.Context) error {
 			return s.stopped()
 		case s.leading(&s.state):
 			return nil
+		case s.cannotLead != nil && s.member == nil:
+			return s.cannotLead
 		case s.cannotLead != nil && !transient(s.cannotLead):
 			return fmt.Errorf("%w: %w", registry.ErrNoLeader, s.cannotLead)
 		case s.electing || s.member == nil || s.leader == s.member.self.url():
@@ -108,7 +114,7 @@ func (s *Store) commit(ctx context.Context, after int64, records []registry.Reco
 		return nil
 	case isAny(err, kerr.MessageTooLarge, kerr.RecordListTooLarge):
 		return fmt.Errorf("%w: %w", registry.ErrTooLarge, err)
-	case s.producer.fenced() && (deposed(err) || isAny(err, errOvertaken, errAborted)):
+	case s.producer.fenced() && supplanted(err):
 		return fmt.Errorf("%w: %w", &registry.NotLeaderError{}, err)
 	}
 	return fmt.Errorf("writing to topic %s: %w", s.topic.name, err)
@@ -174,7 +180,7 @@ func (s *Store) serveTerm(ctx context.Context) error {
 	defer end(nil)
 	for {
 		err := s.takeOver(ctx)
-		if ctx.Err() != nil || deposed(err) && s.member != nil {
+		if ctx.Err() != nil || s.member != nil && supplanted(err) {
 			return cmp.Or(context.Cause(ctx), err)
 		}
 		if s.report(&s.cannotLead, s.withAdvice(err), "this node can write again"); err == nil {
@@ -211,7 +217,7 @@ func (s *Store) takeOver(ctx context.Context) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	if err := s.await(ctx, func() error {
-		if s.stopped() != nil {
+		if s.stopped() != nil || !s.inGroup(&s.state) {
 			return errPending
 		}
 		return nil

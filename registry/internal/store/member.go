@@ -92,7 +92,7 @@ func (m *member) resign(ctx context.Context) error {
 	defer cancel()
 	// There is nothing to hand over while the node is out of the group.
 	err := s.await(ctx, func() error {
-		if m.joinedResigned || s.term == nil && (s.away != nil || time.Now().After(s.lease)) {
+		if m.joinedResigned || s.term == nil && (s.away != nil || !s.inGroup(&s.state)) {
 			return nil
 		}
 		return errPending
@@ -128,20 +128,19 @@ func (m *member) recoverFrom(err error) time.Duration {
 	}
 	// Only a leader whose term ended in good order asks to be elected again.
 	m.self.Leader = false
-	_, notLeader := errors.AsType[*registry.NotLeaderError](err)
 	switch {
 	case errors.Is(err, errResigned):
 		return 0
 	case errors.Is(err, kerr.UnknownMemberID):
 		m.id = ""
 		return 0
-	case notLeader || deposed(err) || errors.Is(err, kerr.IllegalGeneration):
+	case supplanted(err) || errors.Is(err, kerr.IllegalGeneration):
 		return 0
 	case errors.Is(err, kerr.FencedInstanceID):
 		m.id = ""
 		s.report(&s.cannotLead, fmt.Errorf("%w (%s)", errDuplicateURL, m.self.url()), "")
 		return m.SessionTimeout
-	case transient(err):
+	case transient(err) || errors.Is(err, registry.ErrTooLarge):
 		s.config.Logger.Debug("joining the group again", "group", m.Group, "cause", err)
 		return maxRetryPause
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/binary"
+	"errors"
 	"hash/crc32"
 	"math"
 	"time"
@@ -27,6 +28,7 @@ var anonymous = writer{-1, -1}
 type producer struct {
 	topic   *topic
 	timeout time.Duration
+	bundled bool
 	// transactionalID and coordinator are nil without fencing.
 	transactionalID *string
 	coordinator     *route
@@ -36,7 +38,7 @@ type producer struct {
 }
 
 func newProducer(t *topic, config Config) *producer {
-	p := &producer{topic: t, timeout: config.WriteTimeout, writer: anonymous}
+	p := &producer{topic: t, timeout: config.WriteTimeout, bundled: config.Election == nil, writer: anonymous}
 	if id := config.transactionalID(); id != "" {
 		p.transactionalID, p.coordinator = &id, coordinatorRoute(t.client, transactionCoordinator, id)
 	}
@@ -81,6 +83,9 @@ func (p *producer) send(ctx context.Context, records []registry.Record) (offset 
 	p.sequence = (p.sequence + int32(len(records))) & math.MaxInt32
 	err = retry(ctx, func() (err error) {
 		offset, err = p.topic.produce(ctx, batch, p.transactionalID, p.timeout)
+		if p.bundled && errors.Is(err, kerr.KafkaStorageError) {
+			return errDisk
+		}
 		return err
 	})
 	return offset, err

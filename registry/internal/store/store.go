@@ -126,7 +126,7 @@ func (s *Store) start(ctx context.Context) (err error) {
 	s.firstElection = time.Now().Add(s.config.InitTimeout / 2)
 	s.tasks.Go(func() { s.follow(r) })
 	if s.member != nil {
-		s.tasks.Go(s.watchSettings)
+		s.tasks.Go(s.watchTopic)
 		s.tasks.Go(s.member.run)
 		return nil
 	}
