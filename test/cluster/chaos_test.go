@@ -44,11 +44,15 @@ func faultPlan() (plan []fault) {
 }
 
 // survive has clients work through faults, and checks all they were told.
-func survive(t testing.TB, k *kafka, faults []fault) *history {
+func survive(t *testing.T, k *kafka, faults []fault) *history {
 	r, h := k.startRegistry(t, chaosFlags...), newHistory()
 	stop := h.startClients(t, r)
 	random := rand.New(rand.NewPCG(1, 2))
 	for i, f := range faults {
+		if deadline, set := t.Deadline(); set && time.Until(deadline) < patience {
+			t.Errorf("there was time for only %d of %d faults; raise -timeout", i, len(faults))
+			break
+		}
 		leader := r.settle(t)
 		time.Sleep(time.Duration(100+random.IntN(200)) * time.Millisecond)
 		t.Logf("%v: fault %d: %s (%s leads)", time.Duration(h.now()).Round(time.Millisecond), i+1, f.name, leader.url)
@@ -61,17 +65,17 @@ func survive(t testing.TB, k *kafka, faults []fault) *history {
 	r.set(t, "delete.retention.ms", "1")
 	r.set(t, "min.cleanable.dirty.ratio", "0")
 	leader := r.settle(t)
-	highest, _ := h.register(leader, "last", 1<<30)
-	if !h.delete(leader, softDelete, "last", 1) || !h.delete(leader, hardDelete, "last", 1) {
-		t.Fatal("the last schema could not be registered and deleted")
-	}
+	highest := h.insist(t, leader, "last", 1<<30)
+	eventually(t, "the last schema's deletion", func() bool {
+		return !h.delete(leader, softDelete, highest.Subject, 1).unknown && !h.delete(leader, hardDelete, highest.Subject, 1).unknown
+	})
 	before := r.agreedState(t)
-	r.awaitCompaction(t, "last")
+	r.awaitCompaction(t, highest.Subject)
 	r.restart(t)
 	if after := r.agreedState(t); !slices.Equal(before, after) {
 		t.Errorf("compaction and a restart turned %d versions into %d others", len(before), len(after))
 	}
-	if next, ok := h.register(r.nodes[0], "next", 1<<30+1); !ok || next.ID <= highest.ID {
+	if next := h.insist(t, r.nodes[0], "next", 1<<29); next.ID <= highest.ID {
 		t.Errorf("after ID %d came %+v", highest.ID, next)
 	}
 	if err := h.check(r.agreedState(t)); err != nil {
@@ -83,6 +87,17 @@ func survive(t testing.TB, k *kafka, faults []fault) *history {
 	return h
 }
 
+// insist registers new schemas under new subjects until one is acknowledged.
+func (h *history) insist(t testing.TB, n *node, prefix string, schema int) (v stored) {
+	t.Helper()
+	eventually(t, "a registration", func() (ok bool) {
+		schema++
+		v, ok = h.register(n, fmt.Sprint(prefix, schema), schema)
+		return ok
+	})
+	return v
+}
+
 // startClients keeps clients registering, deleting and reading on all nodes.
 // All work on the same subject, and move on to the next together.
 func (h *history) startClients(t testing.TB, r *registry) (stop func()) {
@@ -92,8 +107,10 @@ func (h *history) startClients(t testing.TB, r *registry) (stop func()) {
 	for client := range clients {
 		random := rand.New(rand.NewPCG(2, uint64(client)))
 		running.Go(func() {
-			for ; ctx.Err() == nil; time.Sleep(time.Duration(random.IntN(40)) * time.Millisecond) {
-				h.takeTurn(r.nodes[random.IntN(len(r.nodes))], int(turns.Add(1)), random)
+			for ; ctx.Err() == nil; time.Sleep(time.Duration(random.IntN(100)) * time.Millisecond) {
+				if !h.takeTurn(r.nodes[random.IntN(len(r.nodes))], int(turns.Add(1)), random) {
+					time.Sleep(200 * time.Millisecond)
+				}
 				h.readRecent(r.nodes[random.IntN(len(r.nodes))])
 			}
 		})
@@ -102,20 +119,20 @@ func (h *history) startClients(t testing.TB, r *registry) (stop func()) {
 	return stop
 }
 
-func (h *history) takeTurn(n *node, turn int, random *rand.Rand) {
-	subject, position := fmt.Sprint("subject-", turn/subjectWrites), turn%subjectWrites
-	version := 1 + random.IntN(position/2+1)
-	switch choice := random.IntN(10); {
-	case choice < 4:
-		h.register(n, subject, subjectWrites+turn)
-	case choice < 6:
-		h.register(n, subject, position) // Other subjects have this schema too.
-	case choice < 8:
-		h.delete(n, softDelete, subject, version)
-	default:
-		h.delete(n, softDelete, subject, version)
-		h.delete(n, hardDelete, subject, version)
+// takeTurn reports whether its writes were answered with a verdict.
+func (h *history) takeTurn(n *node, turn int, random *rand.Rand) bool {
+	subject, schema := fmt.Sprint("subject-", turn/subjectWrites), subjectWrites+turn
+	version := 1 + random.IntN(turn%subjectWrites/2+1)
+	switch random.IntN(5) {
+	case 0:
+		return !h.delete(n, softDelete, subject, version).unknown
+	case 1:
+		return !h.delete(n, softDelete, subject, version).unknown && !h.delete(n, hardDelete, subject, version).unknown
+	case 2:
+		schema = turn % subjectWrites // Other subjects have this schema too.
 	}
+	_, ok := h.register(n, subject, schema)
+	return ok
 }
 
 // agreedState returns every version, having checked that all nodes list the same.

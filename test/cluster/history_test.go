@@ -34,6 +34,9 @@ type input struct {
 type output struct {
 	// unknown says that a write may take effect at any later time, or never.
 	unknown bool
+	// possible holds the versions that an unknown registration can have had.
+	possible []int
+
 	refused bool
 	version int
 	state   subjectState
@@ -47,18 +50,36 @@ type stored struct {
 	Deleted     bool
 }
 
-// subjectState is the model's state: a subject's versions in order, without their IDs.
+// subjectState is a subject's versions in order, without their IDs.
 type subjectState []stored
+
+// modelState ends with the final read.
+type modelState struct {
+	versions subjectState
+	ended    bool
+}
 
 // model is a registry that does one thing at a time. Subjects are independent in it.
 var model = porcupine.Model{
-	Init:  func() any { return subjectState(nil) },
-	Equal: func(a, b any) bool { return slices.Equal(a.(subjectState), b.(subjectState)) },
-	Step: func(state, in, out any) (bool, any) {
-		next, want := state.(subjectState).after(in.(input))
-		got := out.(output)
-		return got.unknown || got.refused == want.refused && got.version == want.version && slices.Equal(got.state, want.state), next
+	Init: func() any { return modelState{} },
+	Equal: func(a, b any) bool {
+		return a.(modelState).ended == b.(modelState).ended && slices.Equal(a.(modelState).versions, b.(modelState).versions)
 	},
+	Step: func(state, in, out any) (bool, any) { return state.(modelState).step(in.(input), out.(output)) },
+}
+
+// step places a write of unknown outcome either where it has an effect or, for
+// "never", after the end. Trying it everywhere would take too long.
+func (m modelState) step(in input, got output) (bool, modelState) {
+	if m.ended {
+		return got.unknown, m
+	}
+	versions, want := m.versions.after(in)
+	next := modelState{versions, in.kind == readAll}
+	if got.unknown {
+		return !want.refused && (in.kind != register || slices.Contains(got.possible, want.version)), next
+	}
+	return got.refused == want.refused && got.version == want.version && slices.Equal(got.state, want.state), next
 }
 
 func (s subjectState) after(in input) (subjectState, output) {
@@ -140,7 +161,7 @@ func (h *history) register(n *node, subject string, schema int) (v stored, ok bo
 	return v, ok
 }
 
-func (h *history) delete(n *node, how kind, subject string, version int) (ok bool) {
+func (h *history) delete(n *node, how kind, subject string, version int) output {
 	if how == hardDelete {
 		h.mu.Lock()
 		h.doomed[stored{Subject: subject, Version: version}] = true
@@ -149,14 +170,13 @@ func (h *history) delete(n *node, how kind, subject string, version int) (ok boo
 	called := h.now()
 	a := n.call(http.MethodDelete, fmt.Sprintf("/subjects/%s/versions/%d?permanent=%t", subject, version, how == hardDelete), nil)
 	out := output{refused: a.status == http.StatusNotFound}
-	ok = a.into(&out.version)
-	out.unknown = !ok && !out.refused
+	out.unknown = !a.into(&out.version) && !out.refused
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if !a.unsent {
 		h.record(called, input{kind: how, subject: subject, version: version}, out)
 	}
-	return ok
+	return out
 }
 
 // readRecent asks n for an ID that has just been acknowledged, maybe by another node.
@@ -194,12 +214,33 @@ func (h *history) check(final []stored) error {
 		}
 	}
 	for _, subject := range slices.Sorted(maps.Keys(h.operations)) {
+		h.narrow(subject, states[subject])
 		h.record(called, input{kind: readAll, subject: subject}, output{state: states[subject]})
 		if result := porcupine.CheckOperationsTimeout(model, h.operations[subject], patience); result != porcupine.Ok {
 			h.violations = append(h.violations, fmt.Errorf("the writes to %s are not linearizable (%s):%s", subject, result, describe(h.operations[subject])))
 		}
 	}
 	return errors.Join(h.violations...)
+}
+
+// narrow notes that an unknown registration either shows in the end, or had a
+// version that was hard-deleted.
+func (h *history) narrow(subject string, final subjectState) {
+	var doomed []int
+	for _, op := range h.operations[subject] {
+		if in := op.Input.(input); in.kind == hardDelete && !op.Output.(output).refused {
+			doomed = append(doomed, in.version)
+		}
+	}
+	for i, op := range h.operations[subject] {
+		if out := op.Output.(output); out.unknown {
+			out.possible = doomed
+			if at := slices.IndexFunc(final, func(v stored) bool { return v.Schema == op.Input.(input).schema }); at >= 0 {
+				out.possible = []int{final[at].Version}
+			}
+			h.operations[subject][i].Output = out
+		}
+	}
 }
 
 func describe(operations []porcupine.Operation) (text string) {

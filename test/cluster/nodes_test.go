@@ -30,11 +30,11 @@ import (
 const (
 	nodeCount = 3
 	// patience is how long anything may take on a busy machine.
-	patience = 2 * time.Minute
+	patience = 4 * time.Minute
 )
 
 // quick are the flags for short elections.
-var quick = []string{"--session-timeout=1500ms", "--heartbeat-interval=300ms", "--write-timeout=2s"}
+var quick = []string{"--session-timeout=1500ms", "--heartbeat-interval=300ms", "--write-timeout=3s"}
 
 // kafka is three brokers, with a network link of its own for each node.
 type kafka struct {
@@ -170,7 +170,7 @@ func (r *registry) other(than *node) *node {
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(patience); !holds(); time.Sleep(50 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("still waiting for %s after %v", what, patience)
 		}

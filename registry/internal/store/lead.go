@@ -225,7 +225,8 @@ func (s *Store) takeOver(ctx context.Context) error {
 		return err
 	}
 	nothingUnderWay := s.member == nil && s.producer.writer == anonymous
-	beginning, cancel := context.WithTimeout(ctx, s.config.WriteTimeout)
+	// Kafka may first have to create its transaction log, or abort a transaction.
+	beginning, cancel := context.WithTimeout(ctx, 3*s.config.WriteTimeout)
 	defer cancel()
 	if err := s.producer.begin(beginning); err != nil {
 		return fmt.Errorf("starting a producer: %w", err)

@@ -282,7 +282,7 @@ func (m *member) beat(ctx context.Context) error {
 }
 
 func (m *member) heartbeat(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, m.SessionTimeout/3)
+	ctx, cancel := context.WithTimeout(ctx, max(time.Until(m.store.snapshot().lease), m.SessionTimeout/3))
 	defer cancel()
 	request := kmsg.NewPtrHeartbeatRequest()
 	request.Group, request.Generation, request.MemberID, request.InstanceID = m.Group, m.generation, m.id, &m.instanceID
