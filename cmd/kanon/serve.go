@@ -44,7 +44,7 @@ func newServeCommand() *cobra.Command {
 		Short:   "Run the registry, with its own broker or on an existing cluster",
 		Long: "Run the registry and the bundled Kafka broker, or with --bootstrap-server the registry alone.\n" +
 			"Every flag can also be set as KANON_<FLAG> in the environment.",
-		Example: "  kanon serve\n" +
+		Example: "  kanon serve --demo\n" +
 			"  kanon serve --bootstrap-server kafka1:9092,kafka2:9092 --listen 0.0.0.0:8081\n" +
 			"  kanon serve --config schema-registry.properties",
 		Args: cobra.NoArgs,
@@ -60,7 +60,7 @@ func newServeCommand() *cobra.Command {
 			if f.config.Kafka == nil {
 				log = describeBroker(running, &f.config)
 			}
-			fmt.Fprintf(cmd.OutOrStdout(), "Kanon is ready.\n  Registry  %s\n%s", running.URL(), log)
+			fmt.Fprintf(cmd.OutOrStdout(), "Kanon is ready.\n  Registry  %[1]s\n  Web       %[1]s/ui/\n%s", running.URL(), log)
 			return runUntilStopped(cmd, running)
 		},
 	}
@@ -79,6 +79,7 @@ func describeBroker(running *server.Server, config *server.Config) string {
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	config, limits := &f.config, schemas.Limits{}.WithDefaults()
 	flags.StringVar(&config.Listen, "listen", server.DefaultListen, "`address` of the HTTP API")
+	flags.BoolVar(&config.Demo, "demo", false, "load example schemas and records")
 	flags.StringSliceVar(&config.AllowedHosts, "allowed-hosts", nil, "further Host `names` for a loopback listener without access control")
 	flags.StringVar(&f.propertiesFile, "config", "", "Confluent's schema-registry.properties `file`; flags win over it")
 	flags.StringVar(&f.level, "compatibility", string(compat.Backward), "`level` where no config gives one")

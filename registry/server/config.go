@@ -48,6 +48,9 @@ type Config struct {
 	// LegacyAnswers leaves out the fields that Confluent added in 8.0.
 	LegacyAnswers bool
 
+	// Demo loads example schemas and records. It needs the bundled broker.
+	Demo bool
+
 	Security
 	Logger *slog.Logger
 }

@@ -48,7 +48,7 @@ func (s *Server) serveHTTP(listener net.Listener) error {
 	})
 	sameOrigin := http.NewCrossOriginProtection()
 	sameOrigin.SetDenyHandler(rest.Forbid("Changes from another origin are refused."))
-	handler := sameOrigin.Handler(api)
+	handler := sameOrigin.Handler(s.withPages(api))
 	if isLoopback(listener) && s.security.authority == nil {
 		handler = s.onlyKnownHosts(handler)
 	}

@@ -85,6 +85,9 @@ func (s *Server) startBundled(ctx context.Context) error {
 	if err := s.replay(ctx, store.Config{}); err != nil {
 		return err
 	}
+	if err := s.loadDemo(ctx); err != nil {
+		return err
+	}
 	if err := s.serveKafka(); err != nil {
 		return err
 	}
@@ -98,6 +101,9 @@ func (s *Server) startBundled(ctx context.Context) error {
 // startNode takes its port first, as the election makes its address known. No
 // connection is accepted before the replay has ended.
 func (s *Server) startNode(ctx context.Context) error {
+	if s.config.Demo {
+		return errors.New("the demo needs the bundled broker, so that it adds nothing to an existing cluster")
+	}
 	listener, err := s.listenHTTP()
 	if err != nil {
 		return err

@@ -1,0 +1,56 @@
+package ui
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/examples"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// LoadDemo gives the pages something to show. It registers the examples,
+// and sends their records to each topic that does
+// not exist yet. Loading again changes nothing.
+func LoadDemo(ctx context.Context, caller registry.Caller, kafka *kgo.Client) error {
+	for _, subject := range examples.Subjects() {
+		if err := loadExample(ctx, caller, kafka, subject); err != nil {
+			return fmt.Errorf("cannot load the example %s: %w", subject.Name, err)
+		}
+	}
+	return nil
+}
+
+func loadExample(ctx context.Context, caller registry.Caller, kafka *kgo.Client, subject examples.Subject) error {
+	var records []*kgo.Record
+	for _, example := range subject.Versions {
+		request := registry.Request{Subject: subject.Name, Definition: registry.Definition{Type: subject.Type, Text: example.Source.Text}}
+		for _, reference := range example.Source.References {
+			request.References = append(request.References, registry.Reference{Name: reference.Name, Subject: reference.Subject, Version: reference.Version})
+		}
+		version, err := caller.Register(ctx, registry.Registration{Request: request})
+		if err != nil {
+			return err
+		}
+		for _, text := range example.Records {
+			value, err := encode(caller, version, text, schemas.JSONOptions{})
+			if err != nil {
+				return err
+			}
+			records = append(records, &kgo.Record{Topic: subject.Topic, Value: value})
+		}
+	}
+	if subject.Topic == "" {
+		return nil
+	}
+	if _, err := kadm.NewClient(kafka).CreateTopic(ctx, 1, 1, nil, subject.Topic); errors.Is(err, kerr.TopicAlreadyExists) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	return kafka.ProduceSync(ctx, records...).FirstErr()
+}

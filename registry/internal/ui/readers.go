@@ -1,0 +1,59 @@
+package ui
+
+import (
+	"slices"
+
+	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/registry"
+)
+
+// gridSize is the most versions that the grid compares with one another.
+const gridSize = 12
+
+type gridCell struct {
+	Reader, Writer int
+	// Outcome is "same", "reads", "hazard", "fails" or "unknown".
+	Outcome, Reason string
+}
+
+func readersPage(v *visit) (page, error) {
+	s, err := v.subject("readers")
+	if err != nil {
+		return page{}, err
+	}
+	end := min(len(s.Versions), max(slices.Index(s.Versions, s.Shown)+1, gridSize))
+	data := struct {
+		*subject
+		Compared []*registry.Version
+		Rows     [][]gridCell
+	}{subject: s, Compared: s.Versions[max(0, end-gridSize):end]}
+	for _, reader := range data.Compared {
+		var row []gridCell
+		for _, writer := range data.Compared {
+			if err := v.r.Context().Err(); err != nil {
+				return page{}, err
+			}
+			cell := gridCell{Reader: reader.Number, Writer: writer.Number}
+			cell.Outcome, cell.Reason = v.reads(reader, writer, s.Settings.Policy)
+			row = append(row, cell)
+		}
+		data.Rows = append(data.Rows, row)
+	}
+	return s.page("readers", data), nil
+}
+
+func (v *visit) reads(reader, writer *registry.Version, policy compat.Policy) (outcome, reason string) {
+	if reader == writer {
+		return "same", ""
+	}
+	for _, outcome := range []string{"fails", "hazard"} {
+		report, err := v.compare(compat.Check, reader, writer, compat.Options{Level: compat.Backward, Policy: policy, Strict: outcome == "hazard"})
+		if err != nil {
+			return "unknown", err.Error()
+		}
+		if !report.Compatible {
+			return outcome, report.Findings[0].Rule + " " + report.Findings[0].Path
+		}
+	}
+	return "reads", ""
+}

@@ -1,0 +1,212 @@
+package ui
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+	"unicode/utf8"
+
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/topicscan"
+	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/serde"
+	"github.com/twmb/franz-go/pkg/kgo"
+)
+
+// Bounds on what one page reads of a topic.
+const (
+	kafkaTimeout    = 10 * time.Second
+	sampledRecords  = 10_000
+	maxSchemasInUse = 100
+	maxShownText    = 4000
+)
+
+func (v *visit) requireTopic(right registry.Right, topic string) error {
+	if !v.Auth.AllowsTopic(v.principal, right, topic) {
+		return refusal(http.StatusForbidden, "This needs the %s right on the topic %q.", right, topic)
+	}
+	return nil
+}
+
+func kafkaFailure(err error) error {
+	if errors.Is(err, topicscan.ErrNoTopic) {
+		return refusal(http.StatusNotFound, "There is no such topic.")
+	}
+	return refusal(http.StatusBadGateway, "Kafka gave no answer: %v.", err)
+}
+
+func (v *visit) openTopic(ctx context.Context, name string) (*topicscan.Topic, error) {
+	if err := v.requireTopic(registry.Read, name); err != nil {
+		return nil, err
+	}
+	client, err := v.Kafka()
+	if err != nil {
+		return nil, kafkaFailure(err)
+	}
+	topic, err := topicscan.Open(ctx, client, name, topicscan.OnlyCommitted)
+	if err != nil {
+		return nil, kafkaFailure(err)
+	}
+	return topic, nil
+}
+
+// scanTail visits the last offsets of each partition, one record at a time.
+func scanTail(ctx context.Context, topic topicscan.Topic, offsets int64, visit func(*kgo.Record)) error {
+	topic.Partitions = slices.Clone(topic.Partitions)
+	for i, partition := range topic.Partitions {
+		topic.Partitions[i].Start = max(partition.Start, partition.End-offsets)
+	}
+	var visiting sync.Mutex
+	return topic.Scan(ctx, func(topicscan.Partition) topicscan.Visitor {
+		return func(records []*kgo.Record, _ int64) error {
+			visiting.Lock()
+			defer visiting.Unlock()
+			for _, record := range records {
+				visit(record)
+			}
+			return nil
+		}
+	})
+}
+
+// schemaName is how a record names its schema.
+type schemaName struct {
+	ID   int
+	GUID string
+}
+
+// usage counts the schemas of a topic's newest records.
+type usage struct {
+	Records int
+	// Whole says that those were all of its records.
+	Whole  bool
+	counts map[schemaName]int
+}
+
+func sampleUsage(ctx context.Context, topic *topicscan.Topic, key bool) usage {
+	u := usage{counts: map[schemaName]int{}}
+	each := int64(max(1, sampledRecords/max(1, len(topic.Partitions))))
+	err := scanTail(ctx, *topic, each, func(record *kgo.Record) {
+		u.Records++
+		frame, err := serde.ParseRecord(record, key)
+		if name := (schemaName{frame.ID, frame.GUID}); err == nil && (u.counts[name] > 0 || len(u.counts) < maxSchemasInUse) {
+			u.counts[name]++
+		}
+	})
+	u.Whole = err == nil && !slices.ContainsFunc(topic.Partitions, func(p topicscan.Partition) bool { return p.End-p.Start > each })
+	return u
+}
+
+// Extent says which records were counted.
+func (u usage) Extent() string {
+	if u.Whole {
+		return "the topic's " + terminal.Count(u.Records, "record")
+	}
+	return "the topic's newest " + terminal.Count(u.Records, "record")
+}
+
+func (v *visit) recordsWrittenWith(name string, key bool, versions []*registry.Version) []dependant {
+	ctx, cancel := context.WithTimeout(v.r.Context(), kafkaTimeout)
+	defer cancel()
+	topic, err := v.openTopic(ctx, name)
+	if statusOf(err) == http.StatusNotFound {
+		return nil
+	} else if err != nil {
+		return []dependant{{Text: fmt.Sprintf("The topic %s could not be checked. %v", name, err)}}
+	}
+	used, count := sampleUsage(ctx, topic, key), 0
+	for _, version := range versions {
+		for _, name := range []schemaName{{ID: version.ID}, {GUID: version.GUID.String()}} {
+			count += used.counts[name]
+			delete(used.counts, name)
+		}
+	}
+	if count == 0 && used.Whole {
+		return nil
+	}
+	return []dependant{{fmt.Sprintf("Topic %s: %d of %s use it.", name, count, used.Extent()), link("topic", "name", name)}}
+}
+
+// versionNamed finds a record's schema as a consumer of the subject would.
+func (v *visit) versionNamed(name schemaName, subject string) (*registry.Version, error) {
+	if guid, ok := registry.ParseGUID(name.GUID); ok {
+		return v.registry.ByGUID(v.r.Context(), guid)
+	}
+	return v.registry.ByID(v.r.Context(), name.ID, subjectname.Clean(subject))
+}
+
+// part is a record's key or value as a page shows it.
+type part struct {
+	Null    bool
+	Text    string
+	Version *registry.Version
+	// Problem says why a framed part is shown undecoded.
+	Problem error
+}
+
+func (v *visit) decode(record *kgo.Record, key bool) part {
+	data, subject := record.Value, record.Topic+"-value"
+	if key {
+		data, subject = record.Key, record.Topic+"-key"
+	}
+	p := part{Null: data == nil}
+	if frame, err := serde.ParseRecord(record, key); err == nil {
+		if p.Version, p.Problem = v.versionNamed(schemaName{frame.ID, frame.GUID}, subject); p.Problem == nil {
+			p.Text, p.Problem = v.recordText(p.Version, frame.Payload)
+		}
+	}
+	if p.Text == "" && utf8.Valid(data) && !slices.Contains(data, 0) {
+		p.Text = string(data)
+	}
+	if p.Text = cmp.Or(p.Text, fmt.Sprintf("% x", data[:min(len(data), maxShownText)])); utf8.RuneCountInString(p.Text) > maxShownText {
+		p.Text = fmt.Sprintf("%.*s…", maxShownText, p.Text)
+	}
+	return p
+}
+
+func (v *visit) recordText(version *registry.Version, payload []byte) (string, error) {
+	schema, err := v.registry.Parse(version)
+	if err != nil {
+		return "", err
+	}
+	codec, body, err := schema.Select(payload)
+	if err != nil {
+		return "", err
+	}
+	text, err := codec.AppendJSON(nil, body, schemas.JSONOptions{Readable: true})
+	if err != nil {
+		return "", err
+	}
+	return string(text), nil
+}
+
+// writingCodec refuses a schema with rules: skipping one could leak a field that
+// it would encrypt.
+func writingCodec(caller registry.Caller, version *registry.Version) (schemas.Codec, error) {
+	if slices.ContainsFunc(version.RuleSet.Rules(), func(rule registry.Rule) bool { return !rule.Disabled }) {
+		return nil, refusal(http.StatusUnprocessableEntity, "The schema has rules, which these pages cannot run.")
+	}
+	schema, err := caller.Parse(version)
+	if err != nil {
+		return nil, err
+	}
+	return schema.Codec("")
+}
+
+// encode returns the framed record that a JSON text describes.
+func encode(caller registry.Caller, version *registry.Version, text string, options schemas.JSONOptions) ([]byte, error) {
+	codec, err := writingCodec(caller, version)
+	if err != nil {
+		return nil, err
+	}
+	head := binary.BigEndian.AppendUint32([]byte{0}, uint32(version.ID))
+	return codec.AppendBody(append(head, codec.Selector()...), []byte(text), options)
+}

@@ -1,0 +1,186 @@
+package ui
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/registry"
+)
+
+const (
+	// inherit, as a level or mode, removes the scope's own.
+	inherit = "inherit"
+	// maxDependants bounds the lines of a confirmation.
+	maxDependants = 30
+)
+
+var modes = []registry.Mode{registry.ReadWrite, registry.ReadOnly, registry.Import}
+
+// settingsPage is that of a subject, or without a name of the top level.
+func settingsPage(v *visit) (p page, err error) {
+	data := struct {
+		Subject  *subject
+		Scope    string
+		Settings settings
+		Modes    []registry.Mode
+	}{Modes: modes}
+	if v.field("name") == "" {
+		data.Settings, err = v.settings("")
+		return page{template: "settings", Title: "Settings", Section: "settings", Data: data}, err
+	}
+	if data.Subject, err = v.subject("settings"); err != nil {
+		return page{}, err
+	}
+	data.Scope, data.Settings = data.Subject.Name, data.Subject.Settings
+	return data.Subject.page("settings", data), nil
+}
+
+// change is a request to the API that a person has yet to confirm.
+type change struct {
+	Question, Effect, Button string
+	Destructive              bool
+	// Dependants says what the change touches, a line each.
+	Dependants []dependant
+	// Action is where the confirmation posts to, and Back where it came from.
+	Action, Back string
+
+	method, path string
+	body         any
+	// next is the page to show once the change is made.
+	next string
+}
+
+type dependant struct{ Text, Link string }
+
+func confirmPage(v *visit) (page, error) {
+	c, err := v.change()
+	if err != nil {
+		return page{}, err
+	}
+	if extra := len(c.Dependants) - maxDependants; extra > 0 {
+		c.Dependants = append(c.Dependants[:maxDependants], dependant{Text: fmt.Sprintf("And %d more.", extra)})
+	}
+	return page{template: "confirm", Title: "Confirm", Data: c}, nil
+}
+
+func makeChange(v *visit) (page, error) {
+	c, err := v.change()
+	if err != nil {
+		return page{}, err
+	}
+	return page{redirect: c.next}, v.call(c.method, c.path, c.body)
+}
+
+func (v *visit) change() (c *change, err error) {
+	var s *subject
+	scope, shown := "", "the top level"
+	if v.field("name") != "" {
+		if s, err = v.subject(""); err != nil {
+			return nil, err
+		}
+		scope, shown = s.Name, s.Name
+	}
+	back := link("settings", "name", scope)
+	c = &change{Action: v.r.URL.RequestURI(), Back: back, next: back, method: http.MethodPut}
+	switch level, mode := v.field("level"), v.field("mode"); {
+	case level != "":
+		c.Question, c.Button, c.Effect = fmt.Sprintf("Change the level of %s to %s?", shown, level), "Change the level", levelEffects[compat.Level(level)]
+		c.path, c.body = "/config/"+url.PathEscape(scope), map[string]string{"compatibility": level}
+		if level == inherit {
+			c.Question, c.method = fmt.Sprintf("Remove the config of %s?", shown), http.MethodDelete
+			c.Effect = "Its level and all its other settings, such as an alias or default metadata, are removed, and inherited ones apply."
+		}
+	case mode != "":
+		c.Question, c.Button, c.Effect = fmt.Sprintf("Change the mode of %s to %s?", shown, mode), "Change the mode", modeEffects[registry.Mode(mode)]
+		c.path, c.body = "/mode/"+url.PathEscape(scope)+"?force=true", map[string]string{"mode": mode}
+		if mode == inherit {
+			c.Question, c.Effect, c.method = fmt.Sprintf("Remove the mode of %s?", shown), "The inherited mode applies again.", http.MethodDelete
+		}
+	case s != nil && slices.Contains([]string{"soft", "permanent"}, v.field("delete")):
+		v.describeDelete(c, s)
+		return c, nil
+	default:
+		return nil, refusal(http.StatusBadRequest, "The address names no change.")
+	}
+	if s != nil {
+		c.Dependants = v.dependantsOf(s, s.live())
+	} else {
+		c.Dependants = v.heirs(v.field("level") != "")
+	}
+	return c, nil
+}
+
+var levelEffects = map[compat.Level]string{
+	compat.None:               "New versions will not be checked at all, so any of them can break readers.",
+	compat.Backward:           "A new version must read the records of the latest one. Upgrade consumers first.",
+	compat.BackwardTransitive: "A new version must read the records of every earlier one. Upgrade consumers first.",
+	compat.Forward:            "The latest version must read the records of a new one. Upgrade producers first.",
+	compat.ForwardTransitive:  "Every earlier version must read the records of a new one. Upgrade producers first.",
+	compat.Full:               "A new version and the latest one must read each other's records.",
+	compat.FullTransitive:     "A new version and every earlier one must read each other's records.",
+}
+
+var modeEffects = map[registry.Mode]string{
+	registry.ReadWrite: "New versions, deletes and config changes are accepted.",
+	registry.ReadOnly:  "New versions, deletes and config changes are refused. Producers with a known schema go on working.",
+	registry.Import:    "New versions must bring their own ID and are not checked. Producers that register a new schema will fail.",
+}
+
+func (v *visit) describeDelete(c *change, s *subject) {
+	versions, what := s.Versions, s.Name
+	c.method, c.path, c.next, c.Destructive = http.MethodDelete, subjectPath(s.Name), Home, true
+	if v.field("version") != "" {
+		versions, what = []*registry.Version{s.Shown}, fmt.Sprintf("version %d of %s", s.Shown.Number, s.Name)
+		if c.path += fmt.Sprint("/versions/", s.Shown.Number); len(s.Versions) > 1 {
+			c.next = link("subject", "name", s.Name)
+		}
+	}
+	c.Question, c.Button = "Delete "+what+"?", "Delete"
+	c.Effect = "It is hidden and no longer takes part in checks. Its IDs are still served, so records written with it stay readable."
+	if v.field("delete") == "permanent" {
+		c.Question, c.Button, c.path = "Delete "+what+" for good?", "Delete for good", c.path+"?permanent=true"
+		c.Effect = "This cannot be undone. Records written with it become unreadable, unless another subject holds the same ID."
+	}
+	c.Dependants = v.dependantsOf(s, versions)
+}
+
+// dependantsOf lists the records, aliases and schemas that rely on some of a
+// subject's versions, as far as the visitor may see them.
+func (v *visit) dependantsOf(s *subject, versions []*registry.Version) (found []dependant) {
+	if v.r.Method != http.MethodGet {
+		return nil
+	}
+	if topic, key := topicOf(s.Name); topic != "" {
+		found = v.recordsWrittenWith(topic, key, versions)
+	}
+	for _, alias := range v.registry.Aliases()[s.Name] {
+		found = append(found, dependant{Text: alias + " is an alias of this subject."})
+	}
+	for _, version := range versions {
+		for _, referrer := range v.registry.Referrers(version, true) {
+			text := fmt.Sprintf("Version %d of %s refers to version %d.", referrer.Number, referrer.Subject, version.Number)
+			if referrer.Deleted {
+				text = "The deleted v" + strings.TrimPrefix(text, "V")
+			}
+			found = append(found, dependant{text, link("subject", "name", referrer.Subject, "version", referrer.Number)})
+		}
+	}
+	return found
+}
+
+// heirs counts the subjects that take their level, or their mode, from the top level.
+func (v *visit) heirs(ofLevel bool) []dependant {
+	count := 0
+	for name, live := range v.registry.Subjects(subjectname.Whole(subjectname.DefaultContext)) {
+		if own, err := v.settings(name); live && err == nil && (ofLevel && !own.LevelOrigin.Own || !ofLevel && !own.ModeOrigin.Own) {
+			count++
+		}
+	}
+	return []dependant{{"The setting is inherited by " + terminal.Count(count, "subject") + ".", Home}}
+}
