@@ -112,7 +112,7 @@ func simulate(t *testing.T, seed uint64, fault simdisk.Fault, step int) (steps, 
 		act()
 	}
 	// Later work can hide a loss, and so can an early reboot.
-	if s.chance.IntN(2) == 0 {
+	if faults > 0 && s.chance.IntN(2) == 0 {
 		s.reboot()
 		s.verify()
 	}
