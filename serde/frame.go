@@ -83,6 +83,14 @@ func headSize(data []byte) int {
 	}
 }
 
+// appendPrefix spares the usual prefix a call to copy it.
+func appendPrefix(dst, prefix []byte) []byte {
+	if len(prefix) == idHead {
+		return append(dst, prefix[0], prefix[1], prefix[2], prefix[3], prefix[4])
+	}
+	return append(dst, prefix...)
+}
+
 func headOfID(id int) []byte { return binary.BigEndian.AppendUint32([]byte{magicID}, uint32(id)) }
 
 func headOfGUID(guid string) ([]byte, error) {

@@ -31,14 +31,16 @@ type written struct {
 
 // route returns the route of a frame, which starts with the route's prefix.
 func (r *reader[P]) route(ctx context.Context, topic string, data []byte) (*route[P], error) {
-	found := r.routes.find(topic, data)
-	if found == nil {
-		return r.add(ctx, topic, data)
+	for _, found := range r.routes.near(topic) {
+		if !found.starts(data) || found.topic != topic {
+			continue
+		}
+		if found.expired.Load() {
+			return r.routes.refresh(ctx, found)
+		}
+		return found, nil
 	}
-	if found.expired.Load() {
-		return r.routes.refresh(ctx, found)
-	}
-	return found, nil
+	return r.add(ctx, topic, data)
 }
 
 // open returns the plan and the body of a record's key or value, which is not null.

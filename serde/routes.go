@@ -30,19 +30,20 @@ type route[P any] struct {
 	build   func(context.Context) (P, error)
 }
 
-// matches takes a whole frame for data. No prefix starts another, as a head has
-// a fixed size and a selector says how long it is.
-func (r *route[P]) matches(topic string, data []byte) bool {
-	return len(data) >= len(r.prefix) && string(data[:len(r.prefix)]) == r.prefix && r.topic == topic
+// starts reports whether a frame has the route's prefix, which is not empty. No
+// prefix starts another, as a head has a fixed size and a selector says how long
+// it is. The usual prefix is compared without a call.
+func (r *route[P]) starts(data []byte) bool {
+	prefix := r.prefix
+	return len(data) >= len(prefix) && string(data[:idHead]) == prefix[:idHead] &&
+		(len(prefix) == idHead || string(data[idHead:len(prefix)]) == prefix[idHead:])
 }
-
-type routeKey struct{ topic, head string }
 
 // routeTable never changes once it is published.
 type routeTable[P any] struct {
 	// all runs from oldest to newest.
-	all   []*route[P]
-	index map[routeKey][]*route[P]
+	all     []*route[P]
+	byTopic map[string][]*route[P]
 }
 
 // routes is a bounded set of routes that is read without a lock.
@@ -63,15 +64,19 @@ func (rs *routes[P]) init(config *clientConfig, follow bool) {
 	}
 }
 
-// find returns the route for a frame, or nil.
-func (rs *routes[P]) find(topic string, data []byte) *route[P] {
+// near returns the routes among which those of a topic are.
+func (rs *routes[P]) near(topic string) []*route[P] {
 	table := rs.table.Load()
-	candidates := table.all
-	if table.index != nil {
-		candidates = table.index[routeKey{topic, string(data[:min(headSize(data), len(data))])}]
+	if table.byTopic != nil {
+		return table.byTopic[topic]
 	}
-	for _, r := range candidates {
-		if r.matches(topic, data) {
+	return table.all
+}
+
+// find returns the route with exactly that prefix, or nil.
+func (rs *routes[P]) find(topic, prefix string) *route[P] {
+	for _, r := range rs.near(topic) {
+		if r.topic == topic && r.prefix == prefix {
 			return r
 		}
 	}
@@ -83,7 +88,7 @@ func (rs *routes[P]) add(ctx context.Context, topic string, prefix []byte, build
 	// The caller's buffer may change while the build goes on without it.
 	own := string(prefix)
 	return rs.builds.load(ctx, own+topic, 0, func(ctx context.Context) (*route[P], error) {
-		if r := rs.find(topic, []byte(own)); r != nil {
+		if r := rs.find(topic, own); r != nil {
 			return r, nil
 		}
 		plan, err := build(ctx)
@@ -156,10 +161,9 @@ func (rs *routes[P]) replace(old, next *route[P]) {
 	}
 	table := &routeTable[P]{all: all}
 	if len(all) > scanLimit {
-		table.index = make(map[routeKey][]*route[P], len(all))
+		table.byTopic = map[string][]*route[P]{}
 		for _, r := range all {
-			key := routeKey{r.topic, r.prefix[:headSize([]byte(r.prefix))]}
-			table.index[key] = append(table.index[key], r)
+			table.byTopic[r.topic] = append(table.byTopic[r.topic], r)
 		}
 	}
 	rs.table.Store(table)

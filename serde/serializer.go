@@ -85,7 +85,7 @@ func (s *Serializer[T]) Append(ctx context.Context, dst []byte, topic string, va
 	if w.header != nil {
 		return dst, errNeedsRecord
 	}
-	data, err := w.encode(append(dst, w.prefix...), value)
+	data, err := w.encode(appendPrefix(dst, w.prefix), value)
 	if err != nil {
 		return dst, mark(ErrBadRecord, err)
 	}
@@ -120,7 +120,7 @@ func (s *Serializer[T]) Prepare(ctx context.Context, topic string) error {
 
 func (w *writing[T]) allocate(value *T) ([]byte, error) {
 	hint := int(w.size.Load())
-	data, err := w.encode(append(make([]byte, 0, hint), w.prefix...), value)
+	data, err := w.encode(appendPrefix(make([]byte, 0, hint), w.prefix), value)
 	if err != nil {
 		return nil, mark(ErrBadRecord, err)
 	}
@@ -131,15 +131,17 @@ func (w *writing[T]) allocate(value *T) ([]byte, error) {
 }
 
 func (s *Serializer[T]) writing(ctx context.Context, topic string) (*writing[T], error) {
-	if r := s.routes.find(topic, nil); r != nil && !r.expired.Load() {
-		return r.plan, nil
+	for _, r := range s.routes.near(topic) {
+		if r.topic == topic && !r.expired.Load() {
+			return r.plan, nil
+		}
 	}
 	return s.coldWriting(ctx, topic)
 }
 
 func (s *Serializer[T]) coldWriting(ctx context.Context, topic string) (*writing[T], error) {
 	var err error
-	r := s.routes.find(topic, nil)
+	r := s.routes.find(topic, "")
 	if r != nil {
 		r, err = s.routes.refresh(ctx, r)
 	} else {
