@@ -95,7 +95,7 @@ func (j *judge) readsAsBranch(reader, writer *avro.Node) bool {
 	if j.verdicts[pair{reader, writer}] {
 		return true
 	}
-	j.steps += 1 + len(reader.Aliases) + len(reader.Fields)/8
+	j.steps += 4 + len(reader.Aliases) + len(reader.Fields)/8
 	for _, field := range reader.Fields {
 		if len(field.Aliases) > 0 {
 			j.source(field, reader, writer)

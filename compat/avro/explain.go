@@ -118,8 +118,10 @@ func harm(f fault) int {
 func (e *explainer) follow(target *place) *place {
 	at := e.top
 	for _, step := range target.route() {
+		if e.steps += pairCost * (len(at.writer.Fields) + len(at.writer.Branches)); e.steps > maxSteps {
+			break
+		}
 		inner := at.inner()
-		e.steps += len(inner)
 		i := slices.IndexFunc(inner, func(p *place) bool { return p.writerIndex == step.writerIndex && p.pair == step.pair })
 		if i < 0 || at.plan.Problem != "" {
 			break
@@ -161,6 +163,8 @@ func fix(f fault, direction compat.Direction) string {
 	case f.Rule == ruleMissingSymbols:
 		return either(fmt.Sprintf("Keep the symbols %s, or give the enum %s a default.", f.Detail, reader.Name),
 			fmt.Sprintf("Give the enum %s a default in one version, and add the symbols %s in the next.", writer.Name, f.Detail))
+	case f.Rule == ruleMissingBranch && counterpart(f.at) >= 0:
+		return fmt.Sprintf("Mend the change inside %s, which is a branch of %s.", writer, subject)
 	case f.Rule == ruleMissingBranch:
 		return either(fmt.Sprintf("Keep %s as a branch of %s.", writer, subject),
 			fmt.Sprintf("Put values of %s in a new field: in the old schema, %s has no branch for them.", writer, subject))
