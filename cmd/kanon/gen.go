@@ -36,7 +36,7 @@ serde/avro uses by itself.`,
 	flags.StringArrayVarP(&include, "include", "I", nil, "a further `FOLDER` with referenced schemas; repeatable")
 	registry := addRegistryFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
-		packageName = cmp.Or(packageName, os.Getenv("GOPACKAGE"), folderOf(output))
+		packageName = cmp.Or(packageName, packageAt(output))
 		switch {
 		case len(paths)+len(subjects) == 0:
 			return usageErrorf("give a schema file or --subject")
@@ -73,11 +73,12 @@ serde/avro uses by itself.`,
 	return cmd
 }
 
-// folderOf returns the name of the folder that holds a file, or "" without one.
-func folderOf(path string) string {
-	absolute, err := filepath.Abs(path)
-	if path == "" || err != nil {
-		return ""
+// packageAt names the package that a file will be in: the one that runs
+// go:generate, or else the file's folder. It returns "" if neither is known.
+func packageAt(path string) string {
+	if generating := os.Getenv("GOPACKAGE"); path == "" || generating != "" && filepath.Dir(path) == "." {
+		return generating
 	}
+	absolute, _ := filepath.Abs(path) // Without a working folder, the name is refused later.
 	return filepath.Base(filepath.Dir(absolute))
 }

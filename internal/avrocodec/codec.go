@@ -1,8 +1,8 @@
 package avrocodec
 
 import (
-	"cmp"
 	"encoding/binary"
+	"errors"
 	"reflect"
 	"sync"
 	"unsafe"
@@ -114,25 +114,41 @@ func (d *Decoder[T]) Decode(body []byte, value *T) error {
 	if d.bare {
 		body = wire.AppendBytes(nil, body)
 	}
-	err := d.run(d.decode, body, value)
+	err := d.run(d.decode, d.limits, body, value)
 	if err == nil {
 		return nil
 	}
 	if d.explain != nil {
-		if decode, failed := d.explain(); failed == nil {
-			err = cmp.Or(d.run(decode, body, value), err)
-		}
+		err = d.locate(err, body, value)
 	}
 	*value = *new(T)
 	return err
 }
 
+// locate finds the field of a generated decoder's error by decoding again
+// without generated code. So that a bad record costs little more than a good
+// one, it gives up at a share of the memory limit.
+func (d *Decoder[T]) locate(err error, body []byte, value *T) error {
+	decode, failed := d.explain()
+	if failed != nil {
+		return err
+	}
+	limits := d.limits
+	limits.RecordBytes = limits.RecordBytes/8 + 1
+	first, _ := errors.AsType[*schemas.RecordError](err)
+	again, _ := errors.AsType[*schemas.RecordError](d.run(decode, limits, body, value))
+	if first == nil || again == nil || first.Message != again.Message {
+		return err
+	}
+	return again
+}
+
 var readers = sync.Pool{New: func() any { return new(wire.Reader) }}
 
-func (d *Decoder[T]) run(decode decodeFunc, body []byte, value *T) error {
+func (d *Decoder[T]) run(decode decodeFunc, limits schemas.Limits, body []byte, value *T) error {
 	*value = *new(T)
 	r := readers.Get().(*wire.Reader)
-	*r = wire.NewReader(body, d.limits)
+	*r = wire.NewReader(body, limits)
 	err := decode(r, unsafe.Pointer(value))
 	if d.RefuseTrailing && err == nil && len(r.Rest()) > 0 {
 		err = wire.Errorf("%d bytes follow the record", len(r.Rest()))

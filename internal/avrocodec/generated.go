@@ -11,7 +11,7 @@ import (
 	"github.com/kanon/kanon/schemas/avro/wire"
 )
 
-// generated is what "kanon gen" gives the pointer to a top-level record.
+// generated is what "kanon gen" gives the pointer to a record.
 type generated interface {
 	AvroSchema() string
 	AppendAvro(dst []byte, depth int) ([]byte, error)

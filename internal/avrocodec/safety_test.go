@@ -69,6 +69,22 @@ func TestHostileRecords(t *testing.T) {
 	refusesField[link](t, "record that holds itself", record("L", "Next", `"L"`), nil, "nested deeper")
 }
 
+func TestGeneratedCodeKeepsTheLimits(t *testing.T) {
+	tree := limited(t, new(testtypes.Tree).AvroSchema())
+	refusesWithin[testtypes.Tree](t, tree, bytes.Repeat([]byte{0, 2}, 4<<20), "nested deeper")
+	refusesWithin[testtypes.Tree](t, tree, slices.Concat([]byte{0, 0}, bytes.Repeat([]byte{2, 0, 0, 0}, 1<<20)), "memory")
+	nulls := wire.AppendLong([]byte{0, 0, 0, 0, 0, 0, 0}, 1<<40)
+	refusesWithin[testtypes.AFunc](t, limited(t, new(testtypes.AFunc).AvroSchema()), nulls, "field nulls: the record needs more memory")
+}
+
+func TestGeneratedCodeAppendsWithoutAllocating(t *testing.T) {
+	encoder := must(avrocodec.NewEncoder[testtypes.Tree](parse(t, new(testtypes.Tree).AvroSchema()), nil))
+	tree, buffer := &testtypes.Tree{Label: "root", Children: make([]testtypes.Tree, 3)}, make([]byte, 0, 64)
+	if count := testing.AllocsPerRun(10, func() { must(encoder.Append(buffer, tree)) }); count != 0 {
+		t.Errorf("%v allocations", count)
+	}
+}
+
 func TestSmallValuesAddUp(t *testing.T) {
 	const count = 1 << 20
 	items := func(item ...byte) []byte {

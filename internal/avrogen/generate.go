@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/internal/avrocodec"
+	"github.com/kanon/kanon/internal/schemafile"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )
@@ -35,7 +36,7 @@ type generator struct {
 	named []*avro.Node
 	// definitions holds the first definition of each full name.
 	definitions map[string]definition
-	// texts holds the schema of each top-level record, by full name.
+	// texts holds the schema of each record, by full name.
 	texts map[string]string
 
 	scope      scope
@@ -89,30 +90,34 @@ func (g *generator) add(input Input) error {
 	if !c.foundNamed {
 		return errors.New("the schema has no record, enum or fixed type to generate")
 	}
-	for _, top := range append([]*avro.Node{root}, root.Branches...) {
-		// The record's own schema wins over its place in a union.
-		if top.Kind == avro.Record && (top == root || g.texts[top.Name] == "") {
-			text, err := standAlone(input.Schema, top)
+	for _, record := range c.records {
+		// A record's own schema wins over its place in another.
+		if record == root || g.texts[record.Name] == "" {
+			text, err := standAlone(input.Schema, record)
 			if err != nil {
 				return err
 			}
-			g.texts[top.Name] = text
+			g.texts[record.Name] = text
 		}
 	}
 	return nil
 }
 
-// standAlone prints a record of a schema with all that it refers to.
-func standAlone(schema schemas.Schema, record *avro.Node) (text string, err error) {
-	if schema.Name() != record.Name {
-		whole := schema.Source()
-		name, _ := json.Marshal(record.Name) // Strings always encode.
-		part := schemas.Source{Text: string(name), References: []schemas.Reference{{Name: record.Name, Source: &whole}}}
-		if schema, err = (avro.Format{}).Parse(part, schemas.ParseOptions{Lenient: true}); err != nil {
-			return "", err
-		}
+// standAlone prints a record of a schema with all that it refers to. The
+// top-level record is indented; the others repeat parts of it, on one line each.
+func standAlone(schema schemas.Schema, record *avro.Node) (string, error) {
+	if schema.Name() == record.Name {
+		text, err := schema.Render("resolved")
+		return strings.TrimSpace(schemafile.Readable(text)), err
 	}
-	return schema.Render("resolved")
+	whole := schema.Source()
+	name, _ := json.Marshal(record.Name) // Strings always encode.
+	source := schemas.Source{Text: string(name), References: []schemas.Reference{{Name: record.Name, Source: &whole}}}
+	part, err := avro.Format{}.Parse(source, schemas.ParseOptions{Lenient: true})
+	if err != nil {
+		return "", err
+	}
+	return part.Render("resolved")
 }
 
 // collector gathers the named types of one input, and refuses what Go cannot express.
@@ -121,6 +126,7 @@ type collector struct {
 	origin     string
 	seen       map[*avro.Node]bool
 	foundNamed bool
+	records    []*avro.Node
 	// finite is false for a record while its fields are being checked.
 	finite map[*avro.Node]bool
 }
@@ -152,6 +158,9 @@ func (c *collector) collect(node *avro.Node) error {
 
 func (c *collector) define(node *avro.Node) error {
 	c.foundNamed = true
+	if node.Kind == avro.Record {
+		c.records = append(c.records, node)
+	}
 	first, known := c.definitions[node.Name]
 	switch {
 	case known && !avrocodec.SameEncoding(first.node, node):
@@ -197,11 +206,6 @@ func (g *generator) header(packageName string) []byte {
 }
 
 func (g *generator) schemaMethod(name string) {
-	text := g.texts[name]
-	var indented bytes.Buffer
-	if json.Indent(&indented, []byte(text), "", "  ") == nil {
-		text = indented.String()
-	}
 	g.line("\n// AvroSchema returns the schema that the type was generated from.")
-	g.line("func (*%s) AvroSchema() string {\nreturn %s\n}", g.typeNames[name], literal(text))
+	g.line("func (*%s) AvroSchema() string {\nreturn %s\n}", g.typeNames[name], literal(g.texts[name]))
 }

@@ -7,6 +7,7 @@ package wire
 import (
 	"encoding/binary"
 	"math"
+	"unsafe"
 )
 
 // AppendBool appends a boolean.
@@ -46,7 +47,33 @@ func AppendBytes(dst, value []byte) []byte {
 
 // AppendString appends a string after its length.
 func AppendString(dst []byte, value string) []byte {
-	return append(AppendLong(dst, int64(len(value))), value...)
+	n, at := len(value), len(dst)
+	if n > 32 || cap(dst)-at <= n {
+		return append(AppendLong(dst, int64(n)), value...)
+	}
+	// Two moves that may overlap copy a short string faster than a call does.
+	dst = dst[:at+1+n]
+	dst[at] = byte(n << 1)
+	to, from := unsafe.Pointer(&dst[at]), unsafe.Pointer(unsafe.StringData(value))
+	switch {
+	case n >= 16:
+		moveEnds[[16]byte](to, from, n)
+	case n >= 8:
+		moveEnds[[8]byte](to, from, n)
+	case n >= 4:
+		moveEnds[[4]byte](to, from, n)
+	case n > 0:
+		dst[at+1], dst[at+1+n/2], dst[at+n] = value[0], value[n/2], value[n-1]
+	}
+	return dst
+}
+
+// moveEnds copies the first and the last T of n bytes to the bytes after to.
+func moveEnds[T [4]byte | [8]byte | [16]byte](to, from unsafe.Pointer, n int) {
+	first := *(*T)(from)
+	last := n - len(first)
+	*(*T)(unsafe.Add(to, 1)) = first
+	*(*T)(unsafe.Add(to, 1+last)) = *(*T)(unsafe.Add(from, last))
 }
 
 // AppendCount starts an array or map of count items, which a zero byte ends.

@@ -61,7 +61,11 @@ func (r *Reader) fail(message string) {
 	}
 }
 
-const truncated = "the record ends too early"
+// These are made once, so that the methods that fail with them can be inlined.
+var (
+	errTruncated = Errorf("the record ends too early")
+	errBoolean   = Errorf("a boolean is neither 0 nor 1")
+)
 
 // Enter steps into a record, array or map, and reports whether reading may go
 // on. If so, the caller calls Leave afterwards.
@@ -111,14 +115,15 @@ func (r *Reader) Detour(data []byte, read func()) {
 
 // Bool reads a boolean.
 func (r *Reader) Bool() bool {
-	if pos := r.pos; uint(pos) < uint(len(r.data)) {
-		if b := r.data[pos]; b <= 1 {
+	err := errTruncated
+	if r.pos < len(r.data) {
+		if b := r.data[r.pos]; b <= 1 {
 			r.pos++
 			return b == 1
 		}
-		r.fail("a boolean is neither 0 nor 1")
+		err = errBoolean
 	}
-	r.fail(truncated)
+	r.Fail(err)
 	return false
 }
 
@@ -154,7 +159,7 @@ func (r *Reader) Long() int64 {
 			return int64(u>>1) ^ -int64(u&1)
 		}
 	}
-	r.fail(truncated)
+	r.Fail(errTruncated)
 	return 0
 }
 
@@ -164,7 +169,7 @@ func (r *Reader) Float() float32 {
 		r.pos += 4
 		return math.Float32frombits(binary.LittleEndian.Uint32(rest))
 	}
-	r.fail(truncated)
+	r.Fail(errTruncated)
 	return 0
 }
 
@@ -174,7 +179,7 @@ func (r *Reader) Double() float64 {
 		r.pos += 8
 		return math.Float64frombits(binary.LittleEndian.Uint64(rest))
 	}
-	r.fail(truncated)
+	r.Fail(errTruncated)
 	return 0
 }
 
@@ -184,7 +189,7 @@ func (r *Reader) Fixed(size int) []byte {
 		r.pos += size
 		return rest[:size:size]
 	}
-	r.fail(truncated)
+	r.Fail(errTruncated)
 	return nil
 }
 
@@ -198,7 +203,7 @@ func (r *Reader) View() []byte {
 	if size < 0 {
 		r.fail("a length is negative")
 	}
-	r.fail(truncated)
+	r.Fail(errTruncated)
 	return nil
 }
 
@@ -273,13 +278,13 @@ func (r *Reader) Block(minBytes, itemMemory int) int {
 		if size := r.Long(); size < 0 {
 			r.fail("a block's size is negative")
 		} else if size > int64(len(r.data)-r.pos) {
-			r.fail(truncated)
+			r.Fail(errTruncated)
 		}
 	}
 	switch {
 	case r.err != nil:
 	case exceeds(uint64(count), minBytes, len(r.data)-r.pos):
-		r.fail(truncated)
+		r.Fail(errTruncated)
 	case exceeds(uint64(count), max(itemMemory, 1), r.memory):
 		r.tooBig()
 	default:

@@ -56,6 +56,20 @@ func TestRefusals(t *testing.T) {
 	}
 }
 
+func TestAppendStringWritesNothingElse(t *testing.T) {
+	const text = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-_+*/"
+	for n := range len(text) {
+		for room := range n + 4 {
+			buffer := bytes.Repeat([]byte{'.'}, 100)
+			got := wire.AppendString(buffer[:1:1+room], text[:n])
+			want := append(binary.AppendVarint([]byte{'.'}, int64(n)), text[:n]...)
+			if !bytes.Equal(got, want) || len(bytes.TrimRight(buffer, ".")) > min(len(want), 1+room) {
+				t.Fatalf("%d bytes with room for %d: got %q in %q", n, room, got, buffer)
+			}
+		}
+	}
+}
+
 func TestTextAcrossWindows(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	var texts, got []string

@@ -234,6 +234,16 @@ func (v *LineItem) ReadAvro(r *wire.Reader) {
 }
 
 // AvroSchema returns the schema that the type was generated from.
+func (*Address) AvroSchema() string {
+	return `{"type":"record","name":"Address","namespace":"kanon.bench","fields":[{"name":"street","type":"string"},{"name":"city","type":"string"},{"name":"postal_code","type":"string"},{"name":"country","type":"string"}]}`
+}
+
+// AvroSchema returns the schema that the type was generated from.
+func (*LineItem) AvroSchema() string {
+	return `{"type":"record","name":"LineItem","namespace":"kanon.bench","fields":[{"name":"sku","type":"string"},{"name":"name","type":"string"},{"name":"quantity","type":"int"},{"name":"unit_price","type":"double"}]}`
+}
+
+// AvroSchema returns the schema that the type was generated from.
 func (*Order) AvroSchema() string {
 	return `{
   "type": "record",

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"os"
+	"reflect"
+	"slices"
+
+	avroschema "github.com/kanon/kanon/schemas/avro"
+	"github.com/kanon/kanon/serde"
+	"github.com/kanon/kanon/serde/avro"
+)
+
+var (
+	ctx    = context.Background()
+	client = must(serde.NewClient(os.Args[1]))
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// recoder returns a function that decodes a frame as a T and encodes that.
+func recoder[T any](topic string, options ...serde.Option) func([]byte) []byte {
+	serializer, deserializer := must(avro.NewSerializer[T](client, options...)), must(avro.NewDeserializer[T](client, options...))
+	if err := serializer.Prepare(ctx, topic); err != nil {
+		panic(err)
+	}
+	return func(frame []byte) []byte {
+		return must(serializer.Serialize(ctx, topic, must(deserializer.Deserialize(ctx, topic, frame))))
+	}
+}
+
+// check sends sample records through a generated type, and through reflection
+// on the same fields. Maps have no order, so it compares generic values.
+func check[Generated, Plain any]() {
+	topic := reflect.TypeFor[Generated]().String()
+	recoders := []func([]byte) []byte{
+		recoder[Generated](topic),
+		recoder[Plain](topic, serde.Schema(must(avro.SchemaOf[Generated]()))),
+	}
+	registered := must(client.SchemaByVersion(ctx, topic+"-value", 1))
+	codec := must(must(registered.Parse(avroschema.Format{})).Codec(""))
+	generic := must(avro.NewDeserializer[any](client, avro.RefuseTrailing()))
+	head := []byte{0, 0, 0, byte(registered.ID >> 8), byte(registered.ID)}
+	for seed := range uint64(20) {
+		frame := slices.Concat(head, must(codec.Sample(rand.New(rand.NewPCG(seed, 0)))))
+		want := must(generic.Deserialize(ctx, topic, frame))
+		for _, recode := range recoders {
+			again := recode(frame)
+			if got := must(generic.Deserialize(ctx, topic, again)); !reflect.DeepEqual(got, want) || len(again) != len(frame) {
+				log.Fatalf("%s: %v became %v", topic, *want, *got)
+			}
+		}
+	}
+	fmt.Println("ok", topic)
+}
