@@ -7,7 +7,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"slices"
-	"sync"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/schemas"
@@ -97,14 +96,10 @@ func (Checker) Probe(reader, writer schemas.Schema) (compat.Probe, error) {
 		return nil, fmt.Errorf("%w: %w", compat.ErrTooComplex, err)
 	}
 	bare := resolver.Plan().Writer.Kind == avro.Bytes
-	buffers := sync.Pool{New: func() any { return new([]byte) }}
-	return func(_, body []byte) (err error) {
+	return func(_, body []byte) error {
 		if bare {
 			body = append(binary.AppendVarint(nil, int64(len(body))), body...)
 		}
-		buffer := buffers.Get().(*[]byte)
-		*buffer, err = resolver.Append((*buffer)[:0], body)
-		buffers.Put(buffer)
-		return err
+		return resolver.Check(body)
 	}, nil
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"math/rand/v2"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -19,9 +20,7 @@ var (
 	list     = record("List", `next ["null","List"]`)
 )
 
-func codecOf(text string, references ...schemas.Reference) schemas.Codec {
-	return must(parse(text, references...).Codec(""))
-}
+func codecOf(text string) schemas.Codec { return must(parse(text).Codec("")) }
 
 func unhex(text string) []byte { return must(hex.DecodeString(text)) }
 
@@ -161,7 +160,11 @@ func TestResolution(t *testing.T) {
 		{list, record("List", `n "int","default":1`, `next ["List","null"]`), "0200", "02000202"},
 		{record("R"), record("R", `a "int"`), "", `the reader's field "a" gets no value from the writer and has no default`},
 	} {
-		out, err := must(avro.NewResolver(parse(c.reader), parse(c.writer))).Append(nil, unhex(c.datum))
+		resolver := must(avro.NewResolver(parse(c.reader), parse(c.writer)))
+		out, err := resolver.Append(nil, unhex(c.datum))
+		if checked := resolver.Check(unhex(c.datum)); !reflect.DeepEqual(checked, err) {
+			t.Errorf("%s to %s: Append gives %v, and Check %v", c.writer, c.reader, err, checked)
+		}
 		got := hex.EncodeToString(out)
 		if err != nil {
 			got = err.Error()
@@ -195,7 +198,11 @@ func FuzzRecord(f *testing.F) {
 			t.Fatalf("the text encodes as the invalid %x", body)
 		}
 		if reader, err := tryParse(second); err == nil {
-			read, err := must(avro.NewResolver(reader.(*avro.Schema), writer)).Append(nil, input)
+			resolver := must(avro.NewResolver(reader.(*avro.Schema), writer))
+			read, err := resolver.Append(nil, input)
+			if checked := resolver.Check(input); !reflect.DeepEqual(checked, err) {
+				t.Fatalf("Append gives %v, and Check %v", err, checked)
+			}
 			if err == nil && must(reader.Codec("")).Validate(read) != nil {
 				t.Fatalf("resolving gives the invalid %x", read)
 			}

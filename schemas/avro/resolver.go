@@ -43,6 +43,12 @@ func (r *Resolver) Append(dst, datum []byte) ([]byte, error) {
 	return t.out, nil
 }
 
+// Check returns the error that Append would, without making the output.
+func (r *Resolver) Check(datum []byte) error {
+	t := transcoder{Reader: wire.NewReader(datum, r.limits), dry: true}
+	return t.value(r.root)
+}
+
 // step is a Plan prepared for transcoding.
 type step struct {
 	*Plan
@@ -116,12 +122,22 @@ type transcoder struct {
 	out []byte
 	// kept is the input from the start of the run that is yet to be copied.
 	kept []byte
+	// dry leaves the output empty.
+	dry bool
 }
 
 // flush copies the run, up to what is about to be read.
 func (t *transcoder) flush() {
-	t.out = append(t.out, t.kept[:len(t.kept)-len(t.Rest())]...)
-	t.drop()
+	if !t.dry {
+		t.out = append(t.out, t.kept[:len(t.kept)-len(t.Rest())]...)
+		t.drop()
+	}
+}
+
+func (t *transcoder) put(index int) {
+	if !t.dry {
+		t.out = wire.AppendLong(t.out, int64(index))
+	}
 }
 
 // drop leaves out what was read since flush.
@@ -142,10 +158,12 @@ func (t *transcoder) value(s *step) error {
 		return t.value(s.parts[i])
 	case s.Reader.Kind == Union:
 		t.flush()
-		t.out = wire.AppendLong(t.out, int64(s.Branch))
+		t.put(s.Branch)
 		return t.value(s.elem)
 	case s.shape.kind == Enum:
 		return t.symbol(s)
+	case s.shape.kind <= Double && t.dry:
+		return s.shape.skip(&t.Reader)
 	case s.shape.kind <= Double:
 		return t.promote(s.Reader.Kind, s.shape.kind)
 	}
@@ -156,7 +174,7 @@ func (t *transcoder) value(s *step) error {
 	switch {
 	case s.shape.kind != Record:
 		err = t.items(s)
-	case s.shuffled:
+	case s.shuffled && !t.dry:
 		err = t.shuffle(s)
 	default:
 		err = t.fields(s)
@@ -174,7 +192,7 @@ func (t *transcoder) symbol(s *step) error {
 	if s.Symbols[i] < 0 {
 		return wire.Errorf("the reader's %s lacks the symbol %s and has no default", s.Reader.Name, s.Writer.Symbols[i])
 	}
-	t.out = wire.AppendLong(t.out, int64(s.Symbols[i]))
+	t.put(s.Symbols[i])
 	return nil
 }
 
@@ -223,7 +241,7 @@ func (t *transcoder) block(s *shape) int {
 	t.flush()
 	count := s.block(&t.Reader)
 	t.drop()
-	t.out = wire.AppendLong(t.out, int64(count))
+	t.put(count)
 	return count
 }
 
@@ -252,7 +270,7 @@ func (t *transcoder) defaults(encoded [][]byte) {
 func (t *transcoder) fields(s *step) error {
 	next := 0
 	for i, field := range s.Fields {
-		if field.Index >= 0 {
+		if field.Index >= 0 && !t.dry {
 			t.defaults(s.Defaults[next:field.Index])
 			next = field.Index + 1
 		}
@@ -260,7 +278,9 @@ func (t *transcoder) fields(s *step) error {
 			return err
 		}
 	}
-	t.defaults(s.Defaults[next:])
+	if !t.dry {
+		t.defaults(s.Defaults[next:])
+	}
 	return nil
 }
 
