@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/reflect/protopath"
 	"google.golang.org/protobuf/reflect/protorange"
 	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/kanon/kanon/internal/binding"
 	"github.com/kanon/kanon/internal/protofile"
@@ -69,7 +70,9 @@ func encoder[T any, P Pointer[T]](own *config, e binding.Encoding) binding.Encod
 }
 
 func appendMessage(dst []byte, m proto.Message) ([]byte, error) {
-	out, err := proto.MarshalOptions{}.MarshalAppend(dst, m)
+	// A dynamic message would otherwise give its fields in a random order.
+	_, dynamic := m.(*dynamicpb.Message)
+	out, err := proto.MarshalOptions{Deterministic: dynamic}.MarshalAppend(dst, m)
 	if err != nil {
 		return dst, cmp.Or(badString(m), error(&schemas.RecordError{Message: err.Error()}))
 	}
