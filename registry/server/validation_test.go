@@ -1,15 +1,14 @@
 package server_test
 
 import (
-	"bytes"
-	"compress/gzip"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"strings"
 	"testing"
 
+	"github.com/klauspost/compress/snappy"
+	"github.com/kanon/kanon/internal/rawbatch"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/serde"
 	"github.com/twmb/franz-go/pkg/kadm"
@@ -23,23 +22,15 @@ func framed(id byte, payload string) []byte { return append([]byte{0, 0, 0, 0, i
 // produceAfterTombstone sends a compressed batch of a tombstone and the record. It
 // makes its own request, because franz-go's producer drops the broker's reasons.
 func produceAfterTombstone(t *testing.T, client *kgo.Client, record *kgo.Record) error {
-	second := kmsg.Record{OffsetDelta: 1, Key: record.Key, Value: record.Value}
+	second := kmsg.Record{Key: record.Key, Value: record.Value}
 	for _, header := range record.Headers {
 		second.Headers = append(second.Headers, kmsg.Header{Key: header.Key, Value: header.Value})
 	}
-	var compressed bytes.Buffer
-	compressor := gzip.NewWriter(&compressed)
-	for _, r := range []kmsg.Record{{}, second} {
-		r.Length = int32(len(r.AppendTo(nil)) - 1)
-		_, err := compressor.Write(r.AppendTo(nil))
-		must(t, err)
-	}
-	must(t, compressor.Close())
-	batch := kmsg.RecordBatch{Magic: 2, Attributes: 1, LastOffsetDelta: 1, ProducerID: -1, ProducerEpoch: -1, FirstSequence: -1, NumRecords: 2, Records: compressed.Bytes()}
-	batch.Length = int32(len(batch.AppendTo(nil)) - 12)
-	batch.CRC = int32(crc32.Checksum(batch.AppendTo(nil)[21:], crc32.MakeTable(crc32.Castagnoli)))
+	batch := rawbatch.Encode(0, []kmsg.Record{{}, second}, func(b *kmsg.RecordBatch) {
+		b.Attributes, b.Records = int16(kgo.CodecSnappy), snappy.Encode(nil, b.Records)
+	})
 	request := kmsg.ProduceRequest{Acks: -1, Topics: []kmsg.ProduceRequestTopic{{
-		Topic: record.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch.AppendTo(nil)}},
+		Topic: record.Topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Records: batch}},
 	}}}
 	response, err := request.RequestWith(t.Context(), client)
 	must(t, err)

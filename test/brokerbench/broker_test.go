@@ -1,0 +1,204 @@
+package brokerbench
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/kanon/kanon/internal/rawbatch"
+	"github.com/kanon/kanon/test/internal/kafkatest"
+	"github.com/kanon/kanon/test/internal/kanontest"
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+)
+
+const (
+	partitions = 4
+	megabyte   = 1_000_000
+)
+
+func must(b *testing.B, err error) {
+	b.Helper()
+	if err != nil {
+		b.Fatal(err)
+	}
+}
+
+// broker is either of the two.
+type broker struct {
+	addr    string
+	process *kanontest.Process
+	// launch starts it again after a kill, without waiting.
+	launch func() *kanontest.Process
+	topics int
+}
+
+// startKanon leaves fsync to flush.messages, as Kafka does.
+func startKanon(b *testing.B) *broker {
+	k, dir := &broker{addr: kanontest.FreeAddr(b)}, b.TempDir()
+	k.launch = func() *kanontest.Process {
+		return kanontest.Start(b, exec.Command(kanontest.Binary(b), "broker", "--data-dir", dir, "--broker-listen", k.addr, "--broker-setting", "kanon.fsync.before.ack=false"))
+	}
+	k.process = k.launch()
+	k.process.Await(b, func() bool { return strings.Contains(k.process.Output(), "ready") })
+	return k
+}
+
+func startKafka(b *testing.B) *broker {
+	node := kafkatest.Start(b, kafkatest.Options{Stock: true}).Brokers[0]
+	return &broker{addr: node.Addr, process: node.Process, launch: func() *kanontest.Process {
+		node.Launch(b)
+		return node.Process
+	}}
+}
+
+func (k *broker) connect(b *testing.B, options ...kgo.Opt) *kgo.Client {
+	client, err := kgo.NewClient(append(options, kgo.SeedBrokers(k.addr), kgo.MetadataMinAge(10*time.Millisecond),
+		kgo.RecordPartitioner(kgo.ManualPartitioner()), kgo.ProducerBatchCompression(kgo.NoCompression()))...)
+	must(b, err)
+	return client
+}
+
+// newTopic returns a topic whose partitions all take records.
+func (k *broker) newTopic(b *testing.B, name string, settings map[string]*string) string {
+	client := k.connect(b)
+	defer client.Close()
+	if k.topics++; name == "" {
+		name = fmt.Sprint("topic-", k.topics)
+	}
+	_, err := kadm.NewClient(client).CreateTopic(b.Context(), partitions, 1, settings, name)
+	must(b, err)
+	for partition := range int32(partitions) {
+		must(b, client.ProduceSync(b.Context(), &kgo.Record{Topic: name, Partition: partition}).FirstErr())
+	}
+	return name
+}
+
+func (k *broker) deleteTopic(b *testing.B, topic string) {
+	client := k.connect(b)
+	defer client.Close()
+	_, err := kadm.NewClient(client).DeleteTopic(b.Context(), topic)
+	must(b, err)
+}
+
+func randomValue(size int) []byte {
+	value := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	return value
+}
+
+// produce sends about total bytes of values with franz-go's producer and acks=all.
+func (k *broker) produce(b *testing.B, topic string, value []byte, total int) {
+	client := k.connect(b, kgo.MaxBufferedRecords(16*megabyte/len(value)))
+	defer client.Close()
+	records := sync.Pool{New: func() any { return new(kgo.Record) }}
+	done := func(record *kgo.Record, err error) {
+		if records.Put(record); err != nil && !b.Failed() {
+			b.Error(err)
+		}
+	}
+	for i := range total / len(value) {
+		record := records.Get().(*kgo.Record)
+		*record = kgo.Record{Topic: topic, Partition: int32(i / 100 % partitions), Value: value}
+		client.Produce(context.Background(), record, done)
+	}
+	must(b, client.Flush(b.Context()))
+}
+
+// consume reads that many records with franz-go's consumer.
+func (k *broker) consume(b *testing.B, topic string, count int) {
+	client := k.connect(b, kgo.ConsumeTopics(topic))
+	defer client.Close()
+	for count > 0 {
+		fetches := client.PollFetches(b.Context())
+		must(b, fetches.Err())
+		count -= fetches.NumRecords()
+	}
+}
+
+// pushBatches sends ready-made batches of about 64 KB over one connection for each
+// partition. The client then costs little, so the broker sets the pace.
+func (k *broker) pushBatches(b *testing.B, topic string, value []byte, total int) {
+	count := 64_000 / len(value)
+	records := slices.Repeat([]kmsg.Record{{Value: value}}, count)
+	batch := rawbatch.Encode(time.Now().UnixMilli(), records, nil)
+	var running sync.WaitGroup
+	for partition := range int32(partitions) {
+		client := k.connect(b)
+		running.Go(func() {
+			defer client.Close()
+			request := kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{{
+				Topic: topic, Partitions: []kmsg.ProduceRequestTopicPartition{{Partition: partition, Records: batch}},
+			}}}
+			for range total / partitions / (count * len(value)) {
+				if response, err := request.RequestWith(b.Context(), client.SeedBrokers()[0]); err != nil || response.Topics[0].Partitions[0].ErrorCode != 0 {
+					b.Error(response, err)
+					return
+				}
+			}
+		})
+	}
+	running.Wait()
+}
+
+func (k *broker) proc(b *testing.B, file string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", k.process.Cmd.Process.Pid, file))
+	if err != nil {
+		b.Skip(err)
+	}
+	return string(text)
+}
+
+func (k *broker) cpu(b *testing.B) (total time.Duration) {
+	const tick = 10 * time.Millisecond
+	for _, field := range strings.Fields(k.proc(b, "stat"))[13:15] {
+		ticks, err := strconv.Atoi(field)
+		must(b, err)
+		total += time.Duration(ticks) * tick
+	}
+	return total
+}
+
+// peakMB is the most that has been resident.
+func (k *broker) peakMB(b *testing.B) float64 {
+	kilobytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(k.proc(b, "status"))[1], 64)
+	must(b, err)
+	return kilobytes * 1024 / megabyte
+}
+
+func (k *broker) resetPeak(b *testing.B) {
+	must(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", k.process.Cmd.Process.Pid), []byte("5"), 0))
+}
+
+// cost adds up the time and the broker's CPU that some megabytes took.
+type cost struct {
+	megabytes float64
+	wall, cpu time.Duration
+}
+
+func (c *cost) measure(b *testing.B, k *broker, bytes int, work func()) {
+	start, cpu := time.Now(), k.cpu(b)
+	work()
+	c.megabytes, c.wall, c.cpu = c.megabytes+float64(bytes)/megabyte, c.wall+time.Since(start), c.cpu+k.cpu(b)-cpu
+}
+
+func (c *cost) rate() float64 { return c.megabytes / c.wall.Seconds() }
+
+func report(b *testing.B, names [2]string, costs [2]cost) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(costs[0].rate()/costs[1].rate(), "x-"+names[1])
+	for i, c := range costs {
+		b.ReportMetric(c.rate(), names[i]+"-MB/s")
+		b.ReportMetric(c.cpu.Seconds()*1000/c.megabytes, names[i]+"-cpu-ms/MB")
+	}
+}
