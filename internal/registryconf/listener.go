@@ -61,7 +61,7 @@ func (f *file) chooseListener() (listener, error) {
 	}
 	texts := list(f.value("listeners"))
 	if len(texts) == 0 {
-		texts = []string{"http://0.0.0.0:" + cmp.Or(f.value("port"), "8081")}
+		texts = []string{"http://" + f.defaultHost() + ":" + cmp.Or(f.value("port"), "8081")}
 	}
 	var all []listener
 	for _, text := range texts {
@@ -80,6 +80,14 @@ func (f *file) chooseListener() (listener, error) {
 		}
 	}
 	return chosen, nil
+}
+
+// defaultHost is Confluent's only for a file that Confluent could have run on.
+func (f *file) defaultHost() string {
+	if f.props["kafkastore.bootstrap.servers"] == "" {
+		return "127.0.0.1"
+	}
+	return "0.0.0.0"
 }
 
 // listenerSettings are those under "ssl." that an HTTPS listener heeds.

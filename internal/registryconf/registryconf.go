@@ -27,6 +27,9 @@ func Read(path string) (flags, kafka map[string]string, ignored []string, err er
 	if err != nil {
 		return nil, nil, nil, err
 	}
+	if len(props) == 0 {
+		return nil, nil, nil, fmt.Errorf("%s holds no settings", path)
+	}
 	f := &file{props: props, flags: map[string]string{}}
 	for _, step := range []func() error{f.refuseProtections, f.readListener, f.readBrokers, f.readFlags, f.readClient} {
 		if err := step(); err != nil {

@@ -46,6 +46,14 @@ func TestRead(t *testing.T) {
 	}
 }
 
+func TestDefaultListener(t *testing.T) {
+	for text, want := range map[string]string{"kafkastore.bootstrap.servers=a:1": "0.0.0.0:8081", "port=8085": "127.0.0.1:8085"} {
+		if flags, _, _, err := Read(save(t, text)); err != nil || flags["listen"] != want {
+			t.Errorf("%s: got %q, %v; want %s", text, flags, err, want)
+		}
+	}
+}
+
 func TestHTTPSListener(t *testing.T) {
 	authority := certtest.NewAuthority(t)
 	node := authority.Issue(t, "node")
@@ -78,6 +86,7 @@ func TestRefusals(t *testing.T) {
 		"authentication.method=BASIC":                                 "authentication.method would have no effect",
 		"rest.servlet.initializor.classes=a.Bearer":                   "could leave the registry open",
 		"schema.registry.resource.extension.class=com.example.Keeper": "could leave the registry open",
+		"# only a comment":                                            "holds no settings",
 		"config.providers=file":                                       "config.providers is not supported",
 		"kafkastore.connection.url=zk:2181":                           "ZooKeeper",
 		"kafkastore.bootstrap.servers=SSL://a:1":                      "no broker for kafkastore.security.protocol",
