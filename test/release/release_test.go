@@ -73,14 +73,14 @@ func TestArchiveDoesTheMainJob(t *testing.T) {
 	listen, broker := kanontest.FreeAddr(t), kanontest.FreeAddr(t)
 	server := kanontest.Start(t, kanon("serve", "--listen", listen, "--broker-listen", broker))
 	server.Await(t, func() bool { return kanontest.Ready("http://" + listen) })
-	connection := []string{"--registry", "http://" + listen, "--bootstrap-server", broker, "--topic", "rides"}
-	produce := kanon(append([]string{"produce", "--property", "value.schema.file=examples/ride-v1.avsc"}, connection...)...)
-	rides := read(t, dir, "examples", "rides-v1.jsonl")
-	produce.Stdin = strings.NewReader(rides)
+	connection := []string{"--registry", "http://" + listen, "--bootstrap-server", broker, "--topic", "positions"}
+	produce := kanon(append([]string{"produce", "--property", "value.schema.file=examples/position.avsc"}, connection...)...)
+	records := read(t, dir, "examples", "positions.jsonl")
+	produce.Stdin = strings.NewReader(records)
 	run(t, produce)
-	count := fmt.Sprint(strings.Count(rides, "\n"))
-	if got := run(t, kanon(append([]string{"consume", "--from-beginning", "--max-messages", count}, connection...)...)); got != rides {
-		t.Errorf("consumed\n%s\nwant\n%s", got, rides)
+	count := fmt.Sprint(strings.Count(records, "\n"))
+	if got := run(t, kanon(append([]string{"consume", "--from-beginning", "--max-messages", count}, connection...)...)); got != records {
+		t.Errorf("consumed\n%s\nwant\n%s", got, records)
 	}
 	if status := server.Stop(t); status != 0 {
 		t.Errorf("the server ended with status %d", status)
