@@ -73,8 +73,8 @@ serde/avro uses by itself.`,
 	return cmd
 }
 
-// packageAt names the package that a file will be in: the one that runs
-// go:generate, or else the file's folder. It returns "" if neither is known.
+// packageAt names the package that a file will be in: the one that a
+// generate directive runs in, or else the file's folder. It returns "" if neither is known.
 func packageAt(path string) string {
 	if generating := os.Getenv("GOPACKAGE"); path == "" || generating != "" && filepath.Dir(path) == "." {
 		return generating

@@ -63,7 +63,7 @@ func (c change) position(steps []step) schemas.Position {
 // findNear looks for a step in n, and in the subschemas that apply to the same value.
 func findNear(n *jsonmodel.Node, at step) (*jsonmodel.Node, *jsontree.Value) {
 	queue := []*jsonmodel.Node{n}
-	for i := 0; i < min(len(queue), nearby); i++ {
+	for i := 0; i < len(queue) && i < nearby; i++ {
 		for _, keyword := range at.spellings() {
 			if value := entryOf(queue[i].Value.Get(keyword), at); value != nil {
 				return queue[i], value

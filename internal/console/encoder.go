@@ -48,7 +48,7 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	e.unnamed = s.readChoice(p, &settings)
 	settings.Normalize = p.enabled(false, "normalize.schemas")
 	settings.Render = p.text("", "schema.format")
-	settings.IDInHeader = p.class("", []string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
+	settings.IDInHeader = p.class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
 	bound := binding.Encoder[input]{
 		Local: binding.Local{Message: p.text("", s.property("schema.full.name"))},
 		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e.Codec, options), nil },

@@ -30,7 +30,7 @@ func readPlainType(p *properties, name, suffix string) *plainType {
 		classes = append(classes, t.name+suffix)
 	}
 	classes = append(classes, "KafkaAvro"+suffix, "KafkaProtobuf"+suffix, "KafkaJsonSchema"+suffix)
-	class := p.class("", classes, name)
+	class := p.class(classes, name)
 	for i, t := range plainTypes {
 		if class == t.name+suffix {
 			return &plainTypes[i]

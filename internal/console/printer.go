@@ -68,7 +68,7 @@ func newDecoder(client *serde.Client, config Config, p *properties, s side) (*de
 		return d, nil
 	}
 	settings, options := s.settings(p), config.jsonOptions(p)
-	d.prefixOnly = p.class("", []string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
+	d.prefixOnly = p.class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
 	settings.PrefixOnly = d.prefixOnly
 	bound := binding.Decoder[[]byte]{Plan: func(decoding binding.Decoding) (binding.Decode[[]byte], error) {
 		return func(body []byte, text *[]byte) (err error) {

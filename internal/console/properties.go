@@ -66,15 +66,15 @@ func (p *properties) oneOf(fallback string, choices []string, names ...string) s
 }
 
 // class is oneOf for a Java class, whose package does not matter.
-func (p *properties) class(fallback string, classes []string, names ...string) string {
+func (p *properties) class(classes []string, names ...string) string {
 	name, value, ok := p.lookup(names...)
 	if !ok {
-		return fallback
+		return ""
 	}
 	class := strings.TrimSpace(value[strings.LastIndexByte(value, '.')+1:])
 	if !slices.Contains(classes, class) {
 		p.failf("%s must be %s, not %q", name, either(classes), value)
-		return fallback
+		return ""
 	}
 	return class
 }

@@ -133,7 +133,7 @@ func (s side) property(name string) string { return string(s) + "." + name }
 func (s side) settings(p *properties) binding.Settings {
 	settings := binding.Settings{Key: s == keySide, IgnoreRules: p.enabled(false, "ignore.rules")}
 	strategies := []string{"TopicNameStrategy", "RecordNameStrategy", "TopicRecordNameStrategy", "AssociatedNameStrategy"}
-	switch p.class("", strategies, s.property("subject.name.strategy")) {
+	switch p.class(strategies, s.property("subject.name.strategy")) {
 	case "RecordNameStrategy":
 		settings.Strategy = serde.RecordName
 	case "TopicRecordNameStrategy":

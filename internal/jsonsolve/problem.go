@@ -61,7 +61,6 @@ func only(types jsonmodel.Types, n node) *node {
 var (
 	anything = &node{}
 	nothing  = &node{Excluded: jsonmodel.AllTypes}
-	noObject = &node{Excluded: jsonmodel.Object}
 	noArray  = &node{Excluded: jsonmodel.Array}
 )
 

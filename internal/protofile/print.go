@@ -49,20 +49,20 @@ func (p *printer) line(parts ...string) {
 }
 
 // each prints items one level in.
-func each[T any](p *printer, items []T, print func(T)) {
+func each[T any](p *printer, items []T, write func(T)) {
 	p.indent++
 	for _, item := range items {
-		print(item)
+		write(item)
 	}
 	p.indent--
 }
 
 // section prints items after a line break, which either ends the line of an
 // opening brace or is a blank line.
-func section[T any](p *printer, items []T, print func(T)) {
+func section[T any](p *printer, items []T, write func(T)) {
 	if len(items) > 0 {
 		p.line()
-		each(p, items, print)
+		each(p, items, write)
 	}
 }
 

@@ -26,21 +26,21 @@ func (p *printer) endWithOptions(options []option) {
 }
 
 // bracketed prints one item on the same line, and several one to a line.
-func bracketed[T any](p *printer, items []T, print func(T)) {
+func bracketed[T any](p *printer, items []T, write func(T)) {
 	if len(items) != 1 {
-		listed(p, "[", items, print, "]")
+		listed(p, "[", items, write, "]")
 		return
 	}
 	p.write("[")
-	print(items[0])
+	write(items[0])
 	p.write("]")
 }
 
-func listed[T any](p *printer, opening string, items []T, print func(T), closing string) {
+func listed[T any](p *printer, opening string, items []T, write func(T), closing string) {
 	p.line(opening)
 	left := len(items)
 	each(p, items, func(item T) {
-		print(item)
+		write(item)
 		if left--; left > 0 {
 			p.write(",")
 		}

@@ -84,7 +84,7 @@ func (p *Planner) Plan(d protoreflect.MessageDescriptor) *Plan {
 		return p.plans[d]
 	}
 	root := planOf(d)
-	for i := 0; i < len(queue); i++ {
+	for i := 0; i < len(queue); i++ { //nolint:intrange // The loop adds to the queue.
 		queue[i].compile(planOf)
 	}
 	return root

@@ -53,14 +53,15 @@ type Topic struct {
 	isolation    Isolation
 	id           kadm.TopicID
 	client       *kgo.Client
-	pool         pool
+	pool         *pool
 	decompressor kgo.Decompressor
 }
 
 // Open learns a topic's partitions and their ends.
 func Open(ctx context.Context, client *kgo.Client, name string, isolation Isolation) (*Topic, error) {
 	t := &Topic{Name: name, isolation: isolation, client: client}
-	t.decompressor = kgo.DefaultDecompressor(&t.pool)
+	t.pool = new(pool)
+	t.decompressor = kgo.DefaultDecompressor(t.pool)
 	if err := t.open(ctx); err != nil {
 		return nil, fmt.Errorf("opening topic %q: %w", name, err)
 	}
@@ -211,7 +212,7 @@ func (t *Topic) fetch(ctx context.Context, p Partition, offset int64) (fetched, 
 	if raw.ErrorCode == kerr.OffsetOutOfRange.Code {
 		return t.skipExpired(ctx, p, offset)
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.Name, Partition: p.ID, Pools: []kgo.Pool{&t.pool}}
+	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.Name, Partition: p.ID, Pools: []kgo.Pool{t.pool}}
 	readable := raw.HighWatermark
 	if t.isolation == OnlyCommitted {
 		options.IsolationLevel, readable = kgo.ReadCommitted(), raw.LastStableOffset
