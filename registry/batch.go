@@ -11,6 +11,7 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/jsontree"
 	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/internal/subjectname"
 )
 
 // Change is one step of a batch: it sets the subject's level if one is given,
@@ -71,7 +72,7 @@ func (c Caller) ApplyChanges(ctx context.Context, revision *int64, changes []Cha
 			if change.Level != "" {
 				patch := map[string]json.RawMessage{"compatibilityLevel": jsontree.AppendAny(nil, change.Level)}
 				if err = validateSubject(change.Subject); err == nil {
-					_, entries, err = c.updateConfig(s, s.dealias(change.Subject), patch)
+					_, entries, err = c.updateConfig(s, s.dealias(subjectname.Clean(change.Subject)), patch)
 				}
 				add(entries)
 			}
@@ -85,7 +86,7 @@ func (c Caller) ApplyChanges(ctx context.Context, revision *int64, changes []Cha
 		}
 		return all, nil
 	})
-	return results, explained(err)
+	return results, explained(ctx, err)
 }
 
 func inChange(change Change, err error) error {

@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/formats"
 	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/registry/internal/throttle"
 )
 
 // Verdict is the outcome of a compatibility check, with what it rests on.
@@ -21,6 +23,7 @@ type Verdict struct {
 	Level          compat.Level
 	ValidateFields bool
 
+	gate     throttle.Gate
 	draft    *draft
 	format   formats.Format
 	parsed   []compat.Version
@@ -69,6 +72,7 @@ func (p *proposal) judge(s *state, subject string, draft *draft, metadata *Metad
 	v := &Verdict{
 		Subject: subject, Level: config.Level, ValidateFields: enabled(config.ValidateFields, false),
 		Earlier: s.comparedWith(subject, metadata, config, only),
+		gate:    p.caller.registry.explaining,
 		draft:   draft,
 		options: compat.Options{Level: config.Level, Policy: config.Policy, Strict: s.isStrict(subject)},
 	}
@@ -109,11 +113,18 @@ func (v *Verdict) setReport(report compat.Report) {
 }
 
 // Explain adds warnings, counterexamples, fixes and a repaired schema to the
-// report. It costs far more than the check.
-func (v *Verdict) Explain() {
-	if report, err := compat.Explain(v.format, v.draft.schema, v.parsed, v.options); err == nil {
-		v.setReport(report)
+// report. It costs far more than the check, so only a few run at once; one that
+// gets no turn fails with CodeOverloaded and leaves the report as it is.
+func (v *Verdict) Explain(ctx context.Context) error {
+	ran := v.gate.Run(ctx, func() {
+		if report, err := compat.Explain(v.format, v.draft.schema, v.parsed, v.options); err == nil {
+			v.setReport(report)
+		}
+	})
+	if !ran {
+		return fail(CodeOverloaded, "Too many changes are being explained at once; try again shortly.")
 	}
+	return nil
 }
 
 // Verbose words one of the findings as Confluent's verbose messages do.
@@ -124,10 +135,15 @@ func (v *Verdict) Verbose(finding compat.Finding) string {
 	return v.format.Verbose(finding)
 }
 
+// refusalPatience is how long a refusal waits for its turn to be explained.
+const refusalPatience = time.Second
+
 // explained completes a refusal's verdict, away from the sequencer.
-func explained(err error) error {
+func explained(ctx context.Context, err error) error {
 	if refusal, ok := errors.AsType[*Error](err); ok && refusal.Verdict != nil {
-		refusal.Verdict.Explain()
+		ctx, cancel := context.WithTimeout(ctx, refusalPatience)
+		defer cancel()
+		_ = refusal.Verdict.Explain(ctx) // The refusal stands without its example.
 	}
 	return err
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -124,14 +123,11 @@ func (c Caller) Config(name string) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	if stored, ok := c.state().configs.Get(scope); ok {
-		return c.registry.withLevel(stored), nil
-	}
-	if scope != "" {
+	stored, ok := c.state().configs.Get(scope)
+	if !ok && scope != "" {
 		return Config{}, fail(CodeNoConfig, "Subject '%s' does not have subject-level compatibility configured.", scope)
 	}
-	config, _ := c.registry.effectiveConfig(c.state(), scope)
-	return config, nil
+	return c.registry.withLevel(stored), nil
 }
 
 // EffectiveConfig returns the config that applies to a scope.
@@ -186,7 +182,13 @@ func (c *Config) patched(patch map[string]json.RawMessage) (*Config, error) {
 			return nil, err
 		}
 	}
-	maps.Copy(members, patch)
+	// encoding/json ignores the case of names, which would get a member past its check.
+	for _, field := range reflect.VisibleFields(reflect.TypeFor[Config]()) {
+		name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+		if value, sent := patch[name]; sent {
+			members[name] = value
+		}
+	}
 	merged := new(Config)
 	if err := json.Unmarshal(jsontree.AppendAny(nil, members), merged); err != nil {
 		return nil, fail(CodeInvalidLevel, "Invalid config: %v.", err)

@@ -16,6 +16,7 @@ import (
 )
 
 // decodeEntry reads a record as Confluent, Karapace, Redpanda or Kanon wrote it.
+// Beside an error, the entry has a version if at least its ID could be read.
 func decodeEntry(record Record, ignoreSeq bool) (entry, error) {
 	// Karapace deletes with an empty value instead of a null one.
 	e := entry{tombstone: len(record.Value) == 0}
@@ -30,7 +31,7 @@ func decodeEntry(record Record, ignoreSeq bool) (entry, error) {
 		return e, nil
 	}
 	if err := e.decodeValue(record); err != nil {
-		return entry{key: e.key}, fmt.Errorf("value of %.200s: %w", record.Key, err)
+		return entry{key: e.key, version: e.version}, fmt.Errorf("value of %.200s: %w", record.Key, err)
 	}
 	return e, nil
 }
@@ -100,12 +101,15 @@ func (e *entry) decodeValue(record Record) error {
 func decodeVersion(key entryKey, fields *jsontree.Fields, timestamp int64) (*Version, error) {
 	v := place(key.subject, key.version)
 	v.ID, v.Timestamp = fields.Int("id", -1), timestamp
+	if v.ID < 0 || fields.Err() != nil {
+		return nil, errors.New("it needs an id")
+	}
 	if deleted := fields.Object.Get("deleted"); deleted != nil {
 		v.Deleted = deleted.Text == "true"
 	}
 	d := DecodeDefinition(fields)
-	if v.ID < 0 || d.Text == "" {
-		return nil, errors.New("it needs an id and a schema")
+	if d.Text == "" {
+		return v, errors.New("it needs a schema")
 	}
 	// The type would otherwise keep the whole record in memory.
 	d.Type = unique.Make(d.Type).Value()

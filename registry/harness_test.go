@@ -22,6 +22,8 @@ type node struct {
 	// before runs ahead of each append, and can fail it.
 	before   func() error
 	maxBytes int
+	// away is why the node cannot catch up.
+	away error
 }
 
 func newNode(t *testing.T, options Options, lines ...string) *node {
@@ -81,7 +83,7 @@ func (n *node) commit(records []Record) {
 }
 
 func (n *node) Lead(context.Context) error    { return nil }
-func (n *node) CatchUp(context.Context) error { return nil }
+func (n *node) CatchUp(context.Context) error { return n.away }
 func (n *node) MaxAppendBytes() int           { return n.maxBytes }
 
 func (n *node) Append(_ context.Context, _ int64, records []Record) error {

@@ -87,7 +87,7 @@ func (p *proposal) findAsSent(s *state, subject string, config *Config, normaliz
 			guid = newContent(p.Definition).GUID
 		}
 		v := first(s.byGUID.ofSubject(guidKey(guid), subject, maxNumber), func(v *Version) bool {
-			return v.GUID == guid && v.Type == p.Type && (known || v.Text == p.Text) && keep(v)
+			return v.GUID == guid && v.Type == p.Type && (known || v.Text == p.Text) && slices.Equal(v.References, p.References) && keep(v)
 		})
 		if v != nil {
 			if !known {
@@ -137,7 +137,12 @@ func (p *proposal) equivalent(s *state, v *Version, draft *draft, content *Conte
 		if !numbered {
 			stored = strconv.Itoa(v.Number)
 		}
-		if sent, ok := content.Metadata.property(versionProperty); ok && sent != stored {
+		sent, sentNumbered := content.Metadata.property(versionProperty)
+		if sentNumbered && sent != stored {
+			return false
+		}
+		// Empty metadata differs from none: it is how inheriting is stopped.
+		if !numbered && !sentNumbered && (v.Metadata == nil) != (content.Metadata == nil) {
 			return false
 		}
 		if !reflect.DeepEqual(v.Metadata.withoutVersion(), content.Metadata.withoutVersion()) {

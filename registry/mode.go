@@ -53,11 +53,15 @@ func (s *state) requireWritable(scope string) error {
 
 // Mode returns the mode stored for a scope. The top level always has one.
 func (c Caller) Mode(name string) (Mode, error) {
-	mode, origin, err := c.EffectiveMode(name)
-	if scope := subjectname.Clean(name); err == nil && scope != "" && origin != (Origin{scope, true}) {
+	scope, err := c.scope(Read, name)
+	if err != nil {
+		return "", err
+	}
+	mode, stored := c.state().modes.Get(scope)
+	if !stored && scope != "" {
 		return "", fail(CodeNoMode, "Subject '%s' does not have subject-level mode configured.", scope)
 	}
-	return mode, err
+	return cmp.Or(mode, ReadWrite), nil
 }
 
 // EffectiveMode returns the mode that applies to a scope.
@@ -112,12 +116,8 @@ func (c Caller) clearForImport(s *state, scope string) (entries []entry, err err
 	if slices.ContainsFunc(versions, isLive) {
 		return nil, fail(CodeNotPermitted, "Cannot import since found existing subjects; force=true imports beside them.")
 	}
-	inScope := map[*Version]bool{}
-	for _, v := range versions {
-		inScope[v] = true
-	}
 	for _, v := range slices.Backward(versions) {
-		if err := c.requireUnreferenced(s, v, func(referrer *Version) bool { return !inScope[referrer] }); err != nil {
+		if err := c.requireUnreferenced(s, v, isAny); err != nil {
 			return nil, err
 		}
 		entries = append(entries, versionTombstone(v))
@@ -126,7 +126,7 @@ func (c Caller) clearForImport(s *state, scope string) (entries []entry, err err
 }
 
 // DeleteMode removes a scope's mode and returns what it was. On a context,
-// recursive also removes the modes of its subjects.
+// recursive also removes the modes of its subjects, even if it has none itself.
 func (c Caller) DeleteMode(ctx context.Context, name string, recursive bool) (before Mode, err error) {
 	scope, err := c.scope(Admin, name)
 	if err != nil {
@@ -134,10 +134,13 @@ func (c Caller) DeleteMode(ctx context.Context, name string, recursive bool) (be
 	}
 	context, subject := subjectname.Split(scope)
 	err = c.write(ctx, func(s *state) (entries []entry, err error) {
-		mode, stored := s.modes.Get(scope)
-		if before = cmp.Or(mode, ReadWrite); stored {
+		var stored bool
+		switch before, stored = s.modes.Get(scope); {
+		case stored:
 			entries = append(entries, tombstone(modeKind, scope))
-		} else if scope != "" {
+		case scope == "":
+			before = ReadWrite
+		case !recursive:
 			return nil, subjectNotFound(scope)
 		}
 		if recursive && subject == "" {

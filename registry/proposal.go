@@ -50,6 +50,9 @@ func (c Caller) propose(request Request) (*proposal, error) {
 	if limit := c.registry.options.MaxSchemaBytes; len(request.Text) > limit {
 		return nil, fail(CodeTooLarge, "The schema has %d bytes, and the limit is %d (max-schema-bytes).", len(request.Text), limit)
 	}
+	if limit := c.registry.options.Limits.References; len(request.References) > limit {
+		return nil, fail(CodeInvalidSchema, "Invalid schema: it has %d references, and the limit is %d (max-references).", len(request.References), limit)
+	}
 	if err := request.RuleSet.validate(); err != nil {
 		return nil, err
 	}
@@ -93,6 +96,10 @@ func (p *proposal) parse(s *state, context string, d *Definition, config *Config
 	}
 	if draft.text = draft.schema.Canonical(); normalize {
 		draft.text = draft.schema.Normalized()
+	}
+	// Comments alone print as nothing, and a record without a text cannot be read back.
+	if strings.TrimSpace(draft.text) == "" {
+		return nil, fail(CodeInvalidSchema, "Invalid schema: it declares nothing.")
 	}
 	for _, reference := range source.References {
 		if draft.invalid == nil && !input.options.Lenient && s.version(reference.Subject, reference.Version).Deleted {

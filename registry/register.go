@@ -30,11 +30,11 @@ func (c Caller) Register(ctx context.Context, registration Registration) (*Versi
 		return nil, err
 	}
 	var result *Version
-	err = c.write(ctx, func(s *state) (entries []entry, err error) {
+	err = c.writeOrRepeat(ctx, true, func(s *state) (entries []entry, err error) {
 		result, entries, err = p.register(s, &registration)
 		return entries, err
 	})
-	return result, explained(err)
+	return result, explained(ctx, err)
 }
 
 // validateScope checks a name that something is about to be stored under.
@@ -149,9 +149,6 @@ func (p *proposal) evolved(s *state, subject string, r *Registration, config *Co
 	if v, err = s.nextVersion(subject); err != nil {
 		return nil, false, err
 	}
-	if r.Version > 0 && r.Version != v.Number {
-		return nil, false, fail(CodeInvalidSchema, "Version %d is not the next version of subject %s, which is %d.", r.Version, subject, v.Number)
-	}
 	if numbered || r.Version != 0 {
 		metadata = mergeMetadata(metadata, &Metadata{Properties: map[string]string{versionProperty: strconv.Itoa(v.Number)}})
 		content = draft.content(metadata, rules)
@@ -164,6 +161,9 @@ func (p *proposal) evolved(s *state, subject string, r *Registration, config *Co
 		if !verdict.Compatible {
 			return nil, false, &Error{Code: CodeIncompatible, Message: "The schema is incompatible with an earlier one of subject " + subject + ".", Verdict: verdict}
 		}
+	}
+	if r.Version > 0 && r.Version != v.Number {
+		return nil, false, fail(CodeInvalidSchema, "Version %d is not the next version of subject %s, which is %d.", r.Version, subject, v.Number)
 	}
 	v.Content = content
 	v.ID, err = s.idFor(v)

@@ -210,3 +210,70 @@ func TestRestoreInPartsCarriesEverything(t *testing.T) {
 	_, err := to.Restore(ctx, nil, records)
 	wantCode(t, err, CodeNotPermitted, "not empty")
 }
+
+func TestSchemaThatPrintsAsNothingGetsNoID(t *testing.T) {
+	n := newNode(t, Options{})
+	for _, text := range []string{"// to do\n", `syntax = "proto2";`} {
+		r := Registration{Request: request("a", text)}
+		r.Type, r.Normalize = schemas.Protobuf, true
+		_, err := n.Register(t.Context(), r)
+		wantCode(t, err, CodeInvalidSchema, "declares nothing")
+	}
+}
+
+func TestIDOfAnUnreadableRecordIsNotGivenAgain(t *testing.T) {
+	n := newNode(t, Options{},
+		`{"keytype":"SCHEMA","subject":"a","version":1,"magic":1} => {"id":4,"schemaType":"PROTOBUF"}`,
+		`{"keytype":"SCHEMA","subject":"b","version":1,"magic":1} => {"id":7,"schema":"\"int\"","metadata":[]}`,
+		`{"keytype":"SCHEMA","subject":"c","version":1,"magic":1} => {"id":99999999999,"schema":"\"int\""}`)
+	if v := n.register("d", `"long"`); v.ID != 8 {
+		t.Errorf("got ID %d, want 8", v.ID)
+	}
+}
+
+func TestChangedReferenceWithTheSameGUIDIsANewVersion(t *testing.T) {
+	n := newNode(t, Options{})
+	n.register("bc", record("x"))
+	n.register("c", record("y"))
+	one, other := n.register("whole", `["null","R"]`, Reference{"a", "bc", 1}), n.register("whole", `["null","R"]`, Reference{"ab", "c", 1})
+	if one.GUID != other.GUID || other.Number != 2 || other.ID != 4 {
+		t.Errorf("got version %d with ID %d, want 2 and 4", other.Number, other.ID)
+	}
+}
+
+func TestRepeatedReferencesCountTowardsTheLimit(t *testing.T) {
+	n := newNode(t, Options{Limits: schemas.Limits{References: 3}})
+	n.register("part", record("x"))
+	_, err := n.Check(t.Context(), request("whole", `["null","R"]`, slices.Repeat([]Reference{{"R", "part", 1}}, 4)...), 0)
+	wantCode(t, err, CodeInvalidSchema, "max-references")
+}
+
+func TestEmptyMetadataStopsInheritance(t *testing.T) {
+	n := newNode(t, Options{})
+	n.register("a", record("x"))
+	_, err := n.Register(t.Context(), withProperties(request("a", record("x")), "owner", "crm"))
+	n.must(err)
+	for range 2 {
+		v, err := n.Register(t.Context(), withProperties(request("a", record("x"))))
+		if n.must(err); v.Number != 3 {
+			t.Fatalf("got version %d, want 3", v.Number)
+		}
+	}
+	if v := n.register("a", record("y")); v.Metadata.Properties != nil {
+		t.Errorf("inherited %v", v.Metadata.Properties)
+	}
+}
+
+func TestConfigIgnoresNamesInAnotherCase(t *testing.T) {
+	n := newNode(t, Options{})
+	n.must(n.configure("a", `{"ALIAS":"b","compatibilitylevel":"SIDEWAYS","compatibilitypolicy":"LOGICAL","normalize":true}`))
+	wantLines(t, n.tail(1), `{"keytype":"CONFIG","subject":"a","magic":0} => {"subject":"a","normalize":true}`)
+}
+
+func TestBatchFollowsTheAliasOfAQualifiedName(t *testing.T) {
+	n := newNode(t, Options{})
+	n.must(n.configure("b", `{"alias":"a"}`))
+	_, err := n.ApplyChanges(t.Context(), nil, []Change{{Request: request(":.:b", ""), Level: compat.Full}})
+	n.must(err)
+	wantLines(t, n.tail(1), `{"keytype":"CONFIG","subject":"a","magic":0} => {"subject":"a","compatibilityLevel":"FULL"}`)
+}

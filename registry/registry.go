@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -43,8 +44,9 @@ type Registry struct {
 	options Options
 	applied atomic.Pointer[state]
 	// forking serializes forks, which mark the forked trees as shared.
-	forking   sync.Mutex
-	respelled respellings
+	forking    sync.Mutex
+	respelled  respellings
+	explaining throttle.Gate
 
 	log     Log
 	queue   chan *write
@@ -61,7 +63,7 @@ func New(options Options) *Registry {
 	options.MaxQueuedWrites = cmp.Or(options.MaxQueuedWrites, DefaultMaxQueuedWrites)
 	options.Limits = options.Limits.WithDefaults()
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
-	r := &Registry{options: options, log: noLog{}, stop: func() {}}
+	r := &Registry{options: options, explaining: throttle.New(), log: noLog{}, stop: func() {}}
 	r.applied.Store(newState())
 	return r
 }
@@ -75,6 +77,10 @@ func (r *Registry) Apply(records []Record) {
 		s.offset = record.Offset
 		e, err := decodeEntry(record, r.options.IgnoreSeq)
 		if err != nil {
+			if e.version != nil {
+				// Records in other topics may carry its ID.
+				s.raise(e.version.context, e.version.ID)
+			}
 			s.skip(Problem{Kind: UnreadableRecord, Offset: record.Offset, Message: err.Error()})
 		} else if err = s.apply(e); err != nil {
 			s.drop(e, Problem{Kind: ClashingID, Offset: record.Offset, Subject: e.key.subject, Message: err.Error()})

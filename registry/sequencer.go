@@ -37,15 +37,21 @@ func (r *Registry) Start(log Log) {
 // Stop fails the writes that are waiting, and all later ones.
 func (r *Registry) Stop() { r.stop() }
 
-// write runs one operation. It decides first on the caller's goroutine: that
-// answers refusals and repeats without the log, and does slow work such as
-// parsing where it holds up nobody else.
+// write runs one operation. A node that may be behind the log fails it even if
+// there seems to be nothing to change, as another node may have changed that since.
 func (c Caller) write(ctx context.Context, decide decision) error {
+	return c.writeOrRepeat(ctx, false, decide)
+}
+
+// writeOrRepeat decides first on the caller's goroutine: that answers refusals
+// and repeats without the log, and does slow work such as parsing where it holds
+// up nobody else. With fromMemory, repeats succeed while the log is away.
+func (c Caller) writeOrRepeat(ctx context.Context, fromMemory bool, decide decision) error {
 	r := c.registry
 	behind := r.log.CatchUp(ctx)
 	entries, err := decide(c.state())
 	switch {
-	case err == nil && len(entries) == 0, statusOf(err) == http.StatusForbidden:
+	case err == nil && len(entries) == 0 && (behind == nil || fromMemory), statusOf(err) == http.StatusForbidden:
 		return err
 	case behind != nil:
 		return logError(behind)

@@ -82,7 +82,7 @@ func TestBatchesStayWithinTheLogsLimit(t *testing.T) {
 		if n.must(errors.Join(errs...)); n.appends != 4 {
 			t.Errorf("there were %d appends, want 4", n.appends)
 		}
-		_, err := n.Register(t.Context(), Registration{Request: request("b", record(strings.Repeat("x", 600)))})
+		_, err := n.Register(t.Context(), Registration{Request: request("b", record(strings.Repeat("x", 300), strings.Repeat("y", 300)))})
 		wantCode(t, err, CodeTooLarge, "limit is 600")
 	})
 }
@@ -112,6 +112,46 @@ func TestPendingVersionsAreChecked(t *testing.T) {
 		finish()
 		if synctest.Wait(); !slices.Equal(codes, []int{0, CodeIncompatible}) {
 			t.Errorf("got the codes %v", codes)
+		}
+	})
+}
+
+func TestNodeThatMayBeBehindConfirmsNoSetting(t *testing.T) {
+	n := newNode(t, Options{})
+	n.register("a", `"int"`)
+	n.must(n.configure("a", `{"compatibilityLevel":"FULL"}`))
+	n.must(n.SetMode(t.Context(), "a", ReadWrite, false))
+	n.away = errors.New("no broker answers")
+	wantCode(t, n.configure("a", `{"compatibilityLevel":"FULL"}`), CodeStoreError, "no broker answers")
+	wantCode(t, n.SetMode(t.Context(), "a", ReadWrite, false), CodeStoreError, "no broker answers")
+	if v := n.register("a", `"int"`); v.ID != 1 {
+		t.Errorf("got ID %d, want 1", v.ID)
+	}
+}
+
+func TestExplanationsTakeTurns(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		n := newNode(t, Options{})
+		n.register("a", `"int"`)
+		refused := func() *Verdict {
+			_, err := n.Register(t.Context(), Registration{Request: request("a", `"string"`)})
+			wantCode(t, err, CodeIncompatible, "")
+			refusal, _ := errors.AsType[*Error](err)
+			return refusal.Verdict
+		}
+		gate := n.registry.explaining
+		for range cap(gate) {
+			gate <- struct{}{}
+		}
+		verdict := refused()
+		if wantCode(t, verdict.Explain(t.Context()), CodeOverloaded, "at once"); verdict.Findings[0].Example != nil {
+			t.Error("a refusal was explained out of turn")
+		}
+		<-gate
+		for range 2 {
+			if refused().Findings[0].Example == nil {
+				t.Error("a refusal was not explained in its turn")
+			}
 		}
 	})
 }

@@ -66,7 +66,7 @@ func (c *Client) Config(ctx context.Context, scope string) (Config, error) {
 // EffectiveConfig returns the config that applies to a scope.
 func (c *Client) EffectiveConfig(ctx context.Context, scope string) (Config, error) {
 	var config Config
-	err := c.get(ctx, scopePath("/config", scope), flag("defaultToGlobal", scope != ""), &config)
+	err := c.get(ctx, scopePath("/config", scope), flag("defaultToGlobal", true), &config)
 	if IsAbsent(err) && scope != "" {
 		// Older registries know nothing of a subject without a config.
 		return c.EffectiveConfig(ctx, "")
@@ -123,7 +123,7 @@ func (c *Client) Mode(ctx context.Context, scope string) (string, error) {
 // EffectiveMode returns the mode that applies to a scope.
 func (c *Client) EffectiveMode(ctx context.Context, scope string) (string, error) {
 	var answer modeBody
-	err := c.get(ctx, scopePath("/mode", scope), flag("defaultToGlobal", scope != ""), &answer)
+	err := c.get(ctx, scopePath("/mode", scope), flag("defaultToGlobal", true), &answer)
 	if IsAbsent(err) && scope != "" {
 		return c.EffectiveMode(ctx, "")
 	}

@@ -149,6 +149,12 @@ func TestNoWayRoundThroughIDsReferencesOrAliases(t *testing.T) {
 	owner.wantExactly("GET /subjects", "", `["orders","orders-copy"]`)
 }
 
+func TestHugePasswordIsNotHashed(t *testing.T) {
+	r := start(t, server.Config{Security: security(t)})
+	credentials := base64.StdEncoding.EncodeToString([]byte("root:" + strings.Repeat("x", 1025)))
+	r.with("Authorization", "Basic "+credentials).want("GET /subjects", "", 401, "longer than 1024 bytes")
+}
+
 func TestAuditHasChangesAndDenialsButNoSecrets(t *testing.T) {
 	r := start(t, server.Config{Security: security(t)})
 	for range 2 {

@@ -53,6 +53,54 @@ func TestAnswersOfEarlierAndLaterReleases(t *testing.T) {
 	r.want("POST /subjects/s/versions", schemaBody(`"string"`), 409, `"error_code":40901`)
 }
 
+func TestModesAreCleared(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("PUT /mode/s", `{"mode":"READONLY"}`, 200)
+	r.want("PUT /mode/s", `{}`, 422, "42204")
+	for range 2 {
+		r.wantExactly("PUT /mode/s", `{"mode":null}`, `{"mode":null}`)
+		r.want("GET /mode/s", "", 404, "40409")
+	}
+	r.want("PUT /mode/:.eu:s", `{"mode":"READONLY"}`, 200)
+	r.want("DELETE /mode/:.eu:", "", 404, "40401")
+	r.wantExactly("DELETE /mode/:.eu:?recursive=true", "", `{}`)
+	r.want("GET /mode/:.eu:s", "", 404, "40409")
+}
+
+func TestTopLevelShowsWhatItInheritsOnlyWhenAsked(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("PUT /config/:.__GLOBAL:", `{"compatibility":"FULL"}`, 200)
+	r.want("PUT /mode/:.__GLOBAL:", `{"mode":"READONLY"}`, 200)
+	r.wantExactly("GET /config", "", `{"compatibilityLevel":"BACKWARD"}`)
+	r.wantExactly("GET /config?defaultToGlobal=true", "", `{"compatibilityLevel":"FULL"}`)
+	r.wantExactly("GET /mode", "", `{"mode":"READWRITE"}`)
+	r.wantExactly("GET /mode?defaultToGlobal=true", "", `{"mode":"READONLY"}`)
+}
+
+func TestIncompatibilityComesBeforeAWrongVersionNumber(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("POST /subjects/s/versions", schemaBody(`"int"`), 200)
+	r.want("POST /subjects/s/versions", schemaBody(`"string"`, `"version":5`), 409)
+	r.want("POST /subjects/s/versions", schemaBody(`"long"`, `"version":5`), 422, "42201")
+}
+
+func TestEnteringImportRemovesNothingThatIsReferenced(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("POST /subjects/part/versions", schemaBody(userV1), 200)
+	r.want("POST /subjects/whole/versions", schemaBody(`["null","User"]`, `"references":[{"name":"User","subject":"part","version":1}]`), 200)
+	r.want("DELETE /subjects/whole", "", 200)
+	r.want("DELETE /subjects/part", "", 200)
+	r.want("PUT /mode", `{"mode":"IMPORT"}`, 422, "42206")
+	r.want("GET /schemas/ids/2", "", 200)
+}
+
+func TestReadByGUIDSaysWhetherItIsDeleted(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("POST /subjects/s/versions", schemaBody(`"string"`), 200)
+	r.want("DELETE /subjects/s", "", 200)
+	r.want("GET /schemas/guids/095d71cf-1255-6b9d-5e33-0ad575b3df5d", "", 200, `"ts":`, `"deleted":true`)
+}
+
 func TestSubjectsAreDecodedOnceAfterRouting(t *testing.T) {
 	r := start(t, server.Config{})
 	for path, subject := range map[string]string{

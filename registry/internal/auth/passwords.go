@@ -20,6 +20,9 @@ type passwords struct {
 // hashing bounds the processors that guessing at passwords can keep busy.
 var hashing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 
+// maxPasswordBytes matters because SHA-crypt takes time quadratic in the length.
+const maxPasswordBytes = 1024
+
 var hashFormats = []htpasswd.PasswdParser{htpasswd.AcceptBcrypt, htpasswd.AcceptCryptSha, htpasswd.AcceptMd5, htpasswd.AcceptSha}
 
 // parsePasswords never quotes a line in its error.
@@ -45,6 +48,9 @@ func parsePasswords(text string) (*passwords, error) {
 func (p *passwords) verify(ctx context.Context, user, password string) error {
 	if p.decoy == nil {
 		return errors.New("this registry takes no passwords")
+	}
+	if len(password) > maxPasswordBytes {
+		return fmt.Errorf("the password is longer than %d bytes", maxPasswordBytes)
 	}
 	select {
 	case hashing <- struct{}{}:

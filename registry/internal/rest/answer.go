@@ -23,7 +23,7 @@ const (
 
 	versionObject      = withSubject | withNumber | withID | withRecord | withContent | withGUID
 	schemaObject       = versionObject &^ withID
-	guidObject         = withContent | withGUID
+	guidObject         = withRecord | withContent | withGUID
 	registrationObject = withNumber | withID | withContent | withGUID
 )
 
@@ -31,7 +31,7 @@ const (
 var legacyShapes = map[shape]shape{
 	versionObject:      withSubject | withNumber | withID | withContent,
 	schemaObject:       withContent,
-	guidObject:         guidObject,
+	guidObject:         withContent | withGUID,
 	registrationObject: withID,
 }
 

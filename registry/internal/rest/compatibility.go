@@ -52,8 +52,8 @@ func explainChange(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	verdict.Explain()
-	return verdict.Report, nil
+	err = verdict.Explain(c.r.Context())
+	return verdict.Report, err
 }
 
 // verboseMessages words a verdict as Confluent does. It never returns nil.

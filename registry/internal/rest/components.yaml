@@ -134,7 +134,6 @@ schemas:
       overrideRuleSet: *ruleSet
   Mode:
     type: object
-    required: [mode]
     properties:
       mode: {type: string, enum: [READWRITE, READONLY, READONLY_OVERRIDE, IMPORT, FORWARD]}
   Association:

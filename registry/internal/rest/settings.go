@@ -2,6 +2,7 @@ package rest
 
 import (
 	"encoding/json"
+	"errors"
 	"slices"
 	"strings"
 
@@ -39,7 +40,7 @@ func putConfig(c *call) (any, error) {
 func deleteConfig(c *call) (any, error) { return c.registry.DeleteConfig(c.r.Context(), c.subject()) }
 
 type modeBody struct {
-	Mode registry.Mode `json:"mode"`
+	Mode registry.Mode `json:"mode,omitempty"`
 }
 
 func getMode(c *call) (any, error) {
@@ -51,12 +52,23 @@ func getMode(c *call) (any, error) {
 	return modeBody{mode}, err
 }
 
+// putMode clears the mode if it is given null.
 func putMode(c *call) (any, error) {
-	var body modeBody
+	// A missing member leaves this pointer alone, and null resets it.
+	body := struct {
+		Mode *registry.Mode `json:"mode"`
+	}{new(registry.Mode)}
 	if err := c.decodeBody(&body); err != nil {
 		return nil, err
 	}
-	return body, c.registry.SetMode(c.r.Context(), c.subject(), body.Mode, c.flag("force"))
+	if body.Mode != nil {
+		return body, c.registry.SetMode(c.r.Context(), c.subject(), *body.Mode, c.flag("force"))
+	}
+	_, err := c.registry.DeleteMode(c.r.Context(), c.subject(), false)
+	if refusal, ok := errors.AsType[*registry.Error](err); ok && refusal.Code == registry.CodeSubjectNotFound {
+		err = nil
+	}
+	return body, err
 }
 
 func deleteMode(c *call) (any, error) {

@@ -31,13 +31,14 @@ const (
 	lineWidth = 84
 	// Beyond these, a text is shown as it is stored, and without colours.
 	maxIndentedDepth    = 64
+	maxIndentedBytes    = 512 << 10
 	maxHighlightedBytes = 200 << 10
 )
 
 // readable spreads JSON over lines, and leaves any other text alone.
 func readable(text string) string {
 	value, err := jsontree.Parse(text, jsontree.Options{MaxDepth: maxIndentedDepth})
-	if err != nil {
+	if err != nil || len(text) > maxIndentedBytes {
 		return strings.ReplaceAll(text, "\r\n", "\n")
 	}
 	return string(append(appendIndented(nil, value, "\n", false), '\n'))

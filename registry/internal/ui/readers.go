@@ -1,7 +1,9 @@
 package ui
 
 import (
+	"context"
 	"slices"
+	"time"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/registry"
@@ -9,6 +11,9 @@ import (
 
 // gridSize is the most versions that the grid compares with one another.
 const gridSize = 12
+
+// gridBudget bounds the time for one grid; cells beyond it stay unknown.
+const gridBudget = 8 * time.Second
 
 type gridCell struct {
 	Reader, Writer int
@@ -27,14 +32,13 @@ func readersPage(v *visit) (page, error) {
 		Compared []*registry.Version
 		Rows     [][]gridCell
 	}{subject: s, Compared: s.Versions[max(0, end-gridSize):end]}
+	ctx, cancel := context.WithTimeout(v.r.Context(), gridBudget)
+	defer cancel()
 	for _, reader := range data.Compared {
 		var row []gridCell
 		for _, writer := range data.Compared {
-			if err := v.r.Context().Err(); err != nil {
-				return page{}, err
-			}
 			cell := gridCell{Reader: reader.Number, Writer: writer.Number}
-			cell.Outcome, cell.Reason = v.reads(reader, writer, s.Settings.Policy)
+			cell.Outcome, cell.Reason = v.reads(ctx, reader, writer, s.Settings.Policy)
 			row = append(row, cell)
 		}
 		data.Rows = append(data.Rows, row)
@@ -42,11 +46,14 @@ func readersPage(v *visit) (page, error) {
 	return s.page("readers", data), nil
 }
 
-func (v *visit) reads(reader, writer *registry.Version, policy compat.Policy) (outcome, reason string) {
+func (v *visit) reads(ctx context.Context, reader, writer *registry.Version, policy compat.Policy) (outcome, reason string) {
 	if reader == writer {
 		return "same", ""
 	}
 	for _, outcome := range []string{"fails", "hazard"} {
+		if ctx.Err() != nil {
+			return "unknown", "The time for this page ran out; compare these two versions alone."
+		}
 		report, err := v.compare(compat.Check, reader, writer, compat.Options{Level: compat.Backward, Policy: policy, Strict: outcome == "hazard"})
 		if err != nil {
 			return "unknown", err.Error()

@@ -89,7 +89,9 @@ func (v *visit) judge(t *trial) page {
 		t.Held, t.Verdict = held, nil
 		return p
 	}
-	if t.Verdict.Explain(); t.Verdict.Repaired != "" {
+	if t.Problem = t.Verdict.Explain(v.r.Context()); t.Problem != nil {
+		t.Verdict = nil
+	} else if t.Verdict.Repaired != "" {
 		for _, row := range sideBySide(t.Type, t.Type, t.Text+"\n", t.Verdict.Repaired+"\n") {
 			if row.Changed {
 				t.Repair = append(t.Repair, row)

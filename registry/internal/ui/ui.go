@@ -19,6 +19,7 @@ import (
 	"github.com/kanon/kanon/internal/terminal"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
+	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -47,12 +48,12 @@ type Config struct {
 
 // New returns the handler of every path below Home.
 func New(config Config) http.Handler {
-	mux := http.NewServeMux()
+	mux, comparing := http.NewServeMux(), throttle.New()
 	for pattern, show := range map[string]func(*visit) (page, error){
 		"GET /ui/{$}":                subjectsPage,
 		"GET /ui/subject":            schemaPage,
-		"GET /ui/subject/diff":       diffPage,
-		"GET /ui/subject/readers":    readersPage,
+		"GET /ui/subject/diff":       inTurn(comparing, diffPage),
+		"GET /ui/subject/readers":    inTurn(comparing, readersPage),
 		"GET /ui/subject/references": referencesPage,
 		"GET /ui/settings":           settingsPage,
 		"GET /ui/confirm":            confirmPage,
@@ -73,6 +74,16 @@ func New(config Config) http.Handler {
 		w.Header().Set("Referrer-Policy", "same-origin")
 		mux.ServeHTTP(w, r)
 	})
+}
+
+// inTurn lets only a few visitors at once have a costly page made.
+func inTurn(gate throttle.Gate, show func(*visit) (page, error)) func(*visit) (page, error) {
+	return func(v *visit) (p page, err error) {
+		if !gate.Run(v.r.Context(), func() { p, err = show(v) }) {
+			err = refusal(http.StatusServiceUnavailable, "Too many versions are being compared at once; try again shortly.")
+		}
+		return p, err
+	}
 }
 
 // visit is one request for a page. It is the registry's Guard for that request.
