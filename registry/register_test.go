@@ -132,7 +132,7 @@ func TestImportNeverChangesAMeaning(t *testing.T) {
 
 func TestStoredSchemasNeedNotPassTodaysValidation(t *testing.T) {
 	const badDefault = `{"type":"record","name":"R","fields":[{"name":"x","type":"int","default":"no"}]}`
-	n := newNode(t, Options{}, holding(schemaKey("a", 1), 1, badDefault))
+	n := newNode(t, Options{}, holding(schemaKey("a"), 1, badDefault))
 	if v := n.register("a", " "+badDefault); v.ID != 1 {
 		t.Errorf("got ID %d", v.ID)
 	}

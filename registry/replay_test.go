@@ -9,13 +9,11 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
-func schemaKey(subject string, number int) string {
-	return fmt.Sprintf(`{"keytype":"SCHEMA","subject":%q,"version":%d,"magic":1}`, subject, number)
+func schemaKey(subject string) string {
+	return fmt.Sprintf(`{"keytype":"SCHEMA","subject":%q,"version":1,"magic":1}`, subject)
 }
 
-func oldSchemaKey(subject string, number int) string {
-	return fmt.Sprintf(`{"subject":%q,"version":%d,"magic":0,"keytype":"SCHEMA"}`, subject, number)
-}
+const oldSchemaKey = `{"subject":"a","version":1,"magic":0,"keytype":"SCHEMA"}`
 
 func holding(key string, id int, text string) string {
 	return fmt.Sprintf(`%s => {"id":%d,"schema":%q}`, key, id, text)
@@ -50,7 +48,7 @@ func TestRecordsAreConfluents(t *testing.T) {
 }
 
 func TestHighestIDOfAnotherWriterIsKept(t *testing.T) {
-	n := newNode(t, Options{}, holding(schemaKey("a", 1), 7, `"int"`), schemaKey("a", 1))
+	n := newNode(t, Options{}, holding(schemaKey("a"), 7, `"int"`), schemaKey("a"))
 	n.compactAndRestart()
 	if v := n.register("b", `"long"`); v.ID != 8 {
 		t.Fatalf("got ID %d, want 8", v.ID)
@@ -58,14 +56,14 @@ func TestHighestIDOfAnotherWriterIsKept(t *testing.T) {
 }
 
 func TestDeleteReachesEverySpelling(t *testing.T) {
-	n := newNode(t, Options{}, holding(oldSchemaKey("a", 1), 1, `"int"`), holding(schemaKey("a", 1), 1, `"int"`))
+	n := newNode(t, Options{}, holding(oldSchemaKey, 1, `"int"`), holding(schemaKey("a"), 1, `"int"`))
 	n.purge("a")
 	n.compactAndRestart()
 	n.wantNoID(1)
 }
 
 func TestAnotherWritersIncompleteDeleteIsFinished(t *testing.T) {
-	for _, keys := range [][2]string{{oldSchemaKey("a", 1), schemaKey("a", 1)}, {schemaKey("a", 1), oldSchemaKey("a", 1)}} {
+	for _, keys := range [][2]string{{oldSchemaKey, schemaKey("a")}, {schemaKey("a"), oldSchemaKey}} {
 		n := newNode(t, Options{}, holding(keys[0], 1, `"int"`), keys[1])
 		n.compactAndRestart()
 		n.wantNoID(1)
@@ -73,7 +71,7 @@ func TestAnotherWritersIncompleteDeleteIsFinished(t *testing.T) {
 }
 
 func TestLoserOfAClashNeverTakesTheID(t *testing.T) {
-	n := newNode(t, Options{}, holding(schemaKey("winner", 1), 1, `"int"`), holding(schemaKey("loser", 1), 1, `"long"`))
+	n := newNode(t, Options{}, holding(schemaKey("winner"), 1, `"int"`), holding(schemaKey("loser"), 1, `"long"`))
 	n.wantText(1, `"int"`)
 	n.purge("winner")
 	n.compactAndRestart()
@@ -81,21 +79,21 @@ func TestLoserOfAClashNeverTakesTheID(t *testing.T) {
 }
 
 func TestLoserDoesNotReplaceAGoodRecordByCompaction(t *testing.T) {
-	n := newNode(t, Options{}, holding(schemaKey("a", 1), 1, `"int"`), holding(schemaKey("a", 1), 1, `"long"`))
+	n := newNode(t, Options{}, holding(schemaKey("a"), 1, `"int"`), holding(schemaKey("a"), 1, `"long"`))
 	n.compactAndRestart()
 	n.wantText(1, `"int"`)
 }
 
 func TestRepairsRestateAbortedKeysAndBurnTheirIDs(t *testing.T) {
-	n := newNode(t, Options{}, holding(schemaKey("a", 1), 1, `"int"`))
+	n := newNode(t, Options{}, holding(schemaKey("a"), 1, `"int"`))
 	n.commit(n.registry.Repairs([]Record{
-		{Key: []byte(schemaKey("a", 1))},
-		{Key: []byte(schemaKey("b", 1)), Value: []byte(`{"id":5,"schema":"\"long\""}`)},
+		{Key: []byte(schemaKey("a"))},
+		{Key: []byte(schemaKey("b")), Value: []byte(`{"id":5,"schema":"\"long\""}`)},
 	}))
 	wantLines(t, n.tail(3),
 		`{"keytype":"NOOP","magic":0}  => {"version":1,"highestIds":{".":5}}`,
-		schemaKey("a", 1)+` => {"subject":"a","version":1,"id":1,"schemaType":"AVRO","schema":"\"int\"","deleted":false}`,
-		schemaKey("b", 1),
+		schemaKey("a")+` => {"subject":"a","version":1,"id":1,"schemaType":"AVRO","schema":"\"int\"","deleted":false}`,
+		schemaKey("b"),
 	)
 }
 
@@ -114,9 +112,9 @@ func TestSoftDeletedReferrerStillProtectsItsTarget(t *testing.T) {
 
 func TestKarapacesTopic(t *testing.T) {
 	n := newNode(t, Options{},
-		holding(schemaKey("gone", 1), 1, `"int"`), schemaKey("gone", 1)+" => ",
-		holding(schemaKey("avro", 1), 2, `{"fields":[{"default":0,"name":"x","type":"int"}],"name":"R","type":"record"}`),
-		schemaKey("json", 1)+` => {"id":3,"schema":"{\"title\":\"T\",\"type\":\"object\"}","deleted":false,"schemaType":"JSON"}`,
+		holding(schemaKey("gone"), 1, `"int"`), schemaKey("gone")+" => ",
+		holding(schemaKey("avro"), 2, `{"fields":[{"default":0,"name":"x","type":"int"}],"name":"R","type":"record"}`),
+		schemaKey("json")+` => {"id":3,"schema":"{\"title\":\"T\",\"type\":\"object\"}","deleted":false,"schemaType":"JSON"}`,
 	)
 	n.wantNoID(1)
 	unsorted := Registration{Request: request("json", `{"type":"object","title":"T"}`)}
@@ -132,7 +130,7 @@ func TestKarapacesTopic(t *testing.T) {
 
 func TestRedpandasLosersAreVoid(t *testing.T) {
 	key := func(seq int) string {
-		return strings.Replace(schemaKey("a", 1), "}", fmt.Sprintf(`,"seq":%d,"node":0}`, seq), 1)
+		return strings.Replace(schemaKey("a"), "}", fmt.Sprintf(`,"seq":%d,"node":0}`, seq), 1)
 	}
 	lines := []string{holding(key(0), 1, `"int"`), holding(strings.Replace(key(0), `"node":0`, `"node":1`, 1), 2, `"long"`)}
 	n := newNode(t, Options{}, lines...)
@@ -147,11 +145,11 @@ func TestRedpandasLosersAreVoid(t *testing.T) {
 func TestBadRecordsAreSkippedAndListed(t *testing.T) {
 	r := New(Options{})
 	for i, line := range []string{
-		"", `not json => {}`, `{"keytype":"LATER","magic":0} => {}`, schemaKey("a", 1) + ` => {"id":"x"}`,
+		"", `not json => {}`, `{"keytype":"LATER","magic":0} => {}`, schemaKey("a") + ` => {"id":"x"}`,
 		holding(`{"keytype":"SCHEMA","subject":"a","version":1,"magic":2}`, 1, `"int"`),
-		holding(schemaKey("good", 1), 1, `"int"`), holding(schemaKey("clash", 1), 1, `"long"`),
-		holding(schemaKey("broken", 1), 2, `{`),
-		schemaKey("dangling", 1) + ` => {"id":3,"schema":"\"R\"","references":[{"name":"R","subject":"nowhere","version":1}]}`,
+		holding(schemaKey("good"), 1, `"int"`), holding(schemaKey("clash"), 1, `"long"`),
+		holding(schemaKey("broken"), 2, `{`),
+		schemaKey("dangling") + ` => {"id":3,"schema":"\"R\"","references":[{"name":"R","subject":"nowhere","version":1}]}`,
 	} {
 		key, value, _ := strings.Cut(line, " => ")
 		r.Apply([]Record{{Key: []byte(key), Value: []byte(value), Offset: int64(i)}})
@@ -169,7 +167,7 @@ func TestBadRecordsAreSkippedAndListed(t *testing.T) {
 
 func TestReferenceCycleInAStoredTopicIsAnError(t *testing.T) {
 	refersTo := func(subject, other string, id int) string {
-		return fmt.Sprintf(`%s => {"id":%d,"schema":"\"int\"","references":[{"name":"x","subject":%q,"version":1}]}`, schemaKey(subject, 1), id, other)
+		return fmt.Sprintf(`%s => {"id":%d,"schema":"\"int\"","references":[{"name":"x","subject":%q,"version":1}]}`, schemaKey(subject), id, other)
 	}
 	n := newNode(t, Options{}, refersTo("a", "b", 1), refersTo("b", "a", 2))
 	_, err := n.Register(t.Context(), Registration{Request: request("c", `"long"`, Reference{"x", "a", 1})})
@@ -177,7 +175,7 @@ func TestReferenceCycleInAStoredTopicIsAnError(t *testing.T) {
 }
 
 func FuzzApplyAndExport(f *testing.F) {
-	f.Add(oldSchemaKey("a", 1), `{"id":1,"schema":"x","metadata":{"tags":{"a":["b"]}},"ruleSet":{"domainRules":[{"name":"r"}]},"deleted":true}`)
+	f.Add(oldSchemaKey, `{"id":1,"schema":"x","metadata":{"tags":{"a":["b"]}},"ruleSet":{"domainRules":[{"name":"r"}]},"deleted":true}`)
 	f.Add(`{"keytype":"CONFIG","subject":null,"magic":0}`, `{"compatibilityLevel":"FULL","alias":"b"}`)
 	f.Add(`{"keytype":"MODE","subject":":.x:","magic":0}`, `{"mode":"IMPORT"}`)
 	f.Add(`{"keytype":"ASSOC","subject":"s","magic":0}`, `{"subject":"s"}`)

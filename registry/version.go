@@ -13,7 +13,7 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
-// Latest, as a version number, stands for a subject's highest live version.
+// Latest is the version number that stands for a subject's highest live version.
 const Latest = -1
 
 // Version is one version of a subject. It must not be changed.
