@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/kanon/kanon/registry/internal/rest"
@@ -27,6 +28,8 @@ const (
 	// handoverGrace lets other nodes hear of the new leader before this one is gone.
 	handoverGrace = 250 * time.Millisecond
 	drainTimeout  = 10 * time.Second
+	// firstRequestGrace is how long a new connection may take to send a request once the server stops.
+	firstRequestGrace = 100 * time.Millisecond
 )
 
 func (s *Server) listenHTTP() (net.Listener, error) {
@@ -58,6 +61,7 @@ func (s *Server) serveHTTP(listener net.Listener) error {
 		MaxHeaderBytes: maxHeaderBytes,
 		ErrorLog:       slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
 	}
+	closeUnusedOnShutdown(web)
 	go s.run(func() error {
 		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
 			return err
@@ -76,6 +80,25 @@ func (s *Server) serveHTTP(listener net.Listener) error {
 		return nil
 	})
 	return nil
+}
+
+// closeUnusedOnShutdown spares Shutdown its wait of five seconds for connections
+// that a client has opened ahead of need.
+func closeUnusedOnShutdown(web *http.Server) {
+	var unused sync.Map
+	web.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			unused.Store(conn, nil)
+		} else {
+			unused.Delete(conn)
+		}
+	}
+	web.RegisterOnShutdown(func() {
+		time.Sleep(firstRequestGrace)
+		for conn := range unused.Range {
+			conn.(net.Conn).Close()
+		}
+	})
 }
 
 func (s *Server) handOver() {

@@ -147,9 +147,9 @@ func produce(t testing.TB, client *kgo.Client, texts ...string) {
 	}
 }
 
-func (k *kafka) set(t testing.TB, name, value string) {
+func (k *kafka) setPolicy(t testing.TB, policy string) {
 	t.Helper()
-	responses, err := k.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: name, Value: &value}}, DefaultTopic)
+	responses, err := k.admin.AlterTopicConfigs(t.Context(), []kadm.AlterConfig{{Name: "cleanup.policy", Value: &policy}}, DefaultTopic)
 	check(t, err)
 	check(t, responses[0].Err)
 }

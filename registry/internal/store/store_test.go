@@ -267,10 +267,10 @@ func TestChangedPolicyStopsWrites(t *testing.T) {
 	k := startKafka(t)
 	n := k.open(t, steady("a"))
 	n.write(t, "a=1")
-	k.set(t, "cleanup.policy", "delete")
+	k.setPolicy(t, "delete")
 	eventually(t, "writes to stop", func() bool { return n.Status().Problem != "" })
 	wantError(t, n.Lead(t.Context()), "cleanup.policy=delete")
-	k.set(t, "cleanup.policy", "compact")
+	k.setPolicy(t, "compact")
 	eventually(t, "writes to go on", func() bool { return n.Status().Problem == "" })
 	n.write(t, "b=1")
 }
@@ -279,12 +279,12 @@ func TestLostTopicStopsWrites(t *testing.T) {
 	t.Parallel()
 	for name, lose := range map[string]func(*testing.T, *kafka){
 		"emptied": func(t *testing.T, k *kafka) {
-			k.set(t, "cleanup.policy", "delete")
+			k.setPolicy(t, "delete")
 			ends, err := k.admin.ListEndOffsets(t.Context(), DefaultTopic)
 			check(t, err)
 			_, err = k.admin.DeleteRecords(t.Context(), ends.Offsets())
 			check(t, err)
-			k.set(t, "cleanup.policy", "compact")
+			k.setPolicy(t, "compact")
 		},
 		"created again": func(t *testing.T, k *kafka) {
 			_, err := k.admin.DeleteTopic(t.Context(), DefaultTopic)
