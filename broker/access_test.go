@@ -256,6 +256,8 @@ func TestOutsidersCannotDisturbAProtectedTopicOrItsWriter(t *testing.T) {
 	inside, outside := dialWire(t, n.Broker), n.wire()
 	check(t, inside.createTopic("_schemas", 1))
 	check(t, outside.createTopic("open", 1))
+	_, err := outside.initProducer(true, batch.NoProducer) // Coming first gains nothing.
+	check(t, err)
 	p, err := inside.initProducer(true, batch.NoProducer)
 	check(t, err)
 	check(t, inside.addToTransaction(p, "_schemas"))
@@ -270,6 +272,7 @@ func TestOutsidersCannotDisturbAProtectedTopicOrItsWriter(t *testing.T) {
 	}
 	_, err = outside.initProducer(true, p)
 	failsWith(t, err, kerr.TransactionalIDAuthorizationFailed)
+	failsWith(t, outside.endTransaction(p, false), kerr.TransactionalIDAuthorizationFailed)
 	outside.mustProduce("open", build(batch.Producer{ID: p.ID, Epoch: p.Epoch + 9}, 1, "borrowed=ID"))
 
 	inside.mustProduce("_schemas", build(p, 1, "a=1"))

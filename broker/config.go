@@ -44,7 +44,7 @@ type Validator interface {
 // producer gets the error's text. It must not keep or change its arguments.
 type Checker func(data []byte, headers []Header) error
 
-// ErrValidatorUnavailable, wrapped in a Checker's error, means that no verdict
+// ErrValidatorUnavailable means, when wrapped in a Checker's error, that no verdict
 // can be given now. The producer is told to try again.
 var ErrValidatorUnavailable = errors.New("records cannot be validated now")
 

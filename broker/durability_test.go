@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk/simdisk"
@@ -199,6 +200,25 @@ func TestAFullDiskRefusesWritesAndServesReads(t *testing.T) {
 	m.put("c=2")
 	m.cutPower()
 	mentions(t, m.contents("t"), "2:a=1 3:c=2")
+}
+
+func TestShorterRetentionClearsADiskThatActiveSegmentsFill(t *testing.T) {
+	m := startMachine(t, nil)
+	check(t, m.createTopic("t", 1))
+	m.put("a=" + strings.Repeat(".", 5000))
+	m.disk.Schedule(simdisk.Fill, 1)
+	response := m.do(&kmsg.AlterConfigsRequest{Resources: []kmsg.AlterConfigsRequestResource{{
+		ResourceType: kmsg.ConfigResourceTypeTopic, ResourceName: "t",
+		Configs: []kmsg.AlterConfigsRequestResourceConfig{{Name: "retention.ms", Value: new("1000")}},
+	}}})
+	equal(t, response.(*kmsg.AlterConfigsResponse).Resources[0].ErrorCode, 0)
+	_, err := m.produce("t", build(batch.NoProducer, m.now(), "b=2"))
+	failsWith(t, err, kerr.KafkaStorageError)
+	m.pass(day)
+	check(t, m.broker.expire())
+	m.put("c=3")
+	m.cutPower()
+	equal(t, m.contents("t"), "1:c=3")
 }
 
 func TestAFailedSyncStopsWritesAndHidesItsRecords(t *testing.T) {

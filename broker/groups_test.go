@@ -3,6 +3,8 @@ package broker
 import (
 	"context"
 	"fmt"
+	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -10,10 +12,14 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kanon/kanon/broker/internal/journal"
 )
 
-func inGroup(group, topic string, more ...kgo.Opt) []kgo.Opt {
-	return append(more, kgo.ConsumerGroup(group), kgo.ConsumeTopics(topic), kgo.HeartbeatInterval(100*time.Millisecond), kgo.DisableAutoCommit())
+// inGroup makes a client a member of the group "g".
+func inGroup(topic string, more ...kgo.Opt) []kgo.Opt {
+	return append(more, kgo.ConsumerGroup("g"), kgo.ConsumeTopics(topic), kgo.HeartbeatInterval(100*time.Millisecond), kgo.DisableAutoCommit())
 }
 
 func commitOffset(ctx context.Context, admin *kadm.Client, group, topic string, offset int64) error {
@@ -37,11 +43,11 @@ func TestGroupResumesFromItsOffsetAfterACrash(t *testing.T) {
 	n := startNode(t, Config{})
 	n.createTopic("t", 1)
 	n.produce(n.client(), "t", "a=1", "b=2", "c=3")
-	first := n.client(inGroup("g", "t")...)
+	first := n.client(inGroup("t")...)
 	check(t, first.CommitRecords(n.ctx, n.poll(first, 2)...))
 	first.Close()
 	n.crash()
-	equal(t, n.consume("t", 1, inGroup("g", "t")...), "2:c=3")
+	equal(t, n.consume("t", 1, inGroup("t")...), "2:c=3")
 }
 
 // holdings tracks which member has which partition.
@@ -88,7 +94,7 @@ func TestMembersSharePartitions(t *testing.T) {
 			n, h := startNode(t, Config{}), &holdings{holder: map[int32]int{}}
 			n.createTopic("t", 6)
 			join := func(member int) *kgo.Client {
-				return n.client(inGroup("g", "t", append(h.track(member), kgo.Balancers(balancer))...)...)
+				return n.client(inGroup("t", append(h.track(member), kgo.Balancers(balancer))...)...)
 			}
 			leader := join(0)
 			n.eventually("one holds all", h.shares(6, 0, 0))
@@ -116,7 +122,7 @@ func TestGroupAdministration(t *testing.T) {
 	check(t, commitOffset(n.ctx, admin, "g", "other", 7))
 	check(t, commitOffset(n.ctx, admin, "idle", "t", 9))
 	n.produce(n.client(), "t", "a=1")
-	member := n.client(inGroup("g", "t")...)
+	member := n.client(inGroup("t")...)
 	check(t, member.CommitRecords(n.ctx, n.poll(member, 1)...))
 
 	failsWith(t, commitOffset(n.ctx, admin, "g", "t", 0), kerr.UnknownMemberID)
@@ -141,4 +147,25 @@ func TestGroupAdministration(t *testing.T) {
 	check(t, err)
 	n.createTopic("t", 1)
 	equal(t, n.committed("idle", "t"), -1)
+}
+
+func TestASmallCommitCannotMakeAHugeWrite(t *testing.T) {
+	m := startMachine(t, nil)
+	check(t, m.createTopic("t", 1))
+	id := strings.Repeat("g", 1<<10)
+	failsWith(t, m.commit(id+"g", "t", 1), kerr.InvalidGroupID)
+	failsWith(t, m.stageOffset(m.begin("a=1"), id+"g", "t", 1), kerr.InvalidGroupID)
+
+	repeats := make([]kmsg.OffsetCommitRequestTopicPartition, 1000)
+	repeats[len(repeats)-1].Offset = 7
+	m.do(&kmsg.OffsetCommitRequest{Group: id, Generation: -1, Topics: []kmsg.OffsetCommitRequestTopic{{Topic: "t", Partitions: repeats}}})
+	_, err := m.broker.journal.Append(slices.Repeat([]journal.Change{{Key: strings.Repeat("k", 1<<20)}}, 129)...)
+	failsWith(t, err, kerr.MessageTooLarge)
+	if size := m.broker.journal.Log.Size(); size > 10*int64(len(id)) {
+		t.Fatalf("the journal has grown to %d bytes", size)
+	}
+	m.cutPower()
+	offset, err := m.stableOffset(id, "t")
+	check(t, err)
+	equal(t, offset, 7)
 }

@@ -65,6 +65,9 @@ func (b *Broker) compact() error {
 	return b.eachLog(1, func(log *partition.Log) error { return log.Compact(b.ctx, maxKeys) })
 }
 
+// expire may need the reserve, as an active segment goes only after a roll.
 func (b *Broker) expire() error {
-	return b.eachLog(1, func(log *partition.Log) error { return log.Expire(b.settings.ProducerExpiry.Milliseconds()) })
+	return b.topics.WithReserve(func() error {
+		return b.eachLog(1, func(log *partition.Log) error { return log.Expire(b.settings.ProducerExpiry.Milliseconds()) })
+	})
 }

@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -54,10 +55,16 @@ func (p *peer) finishJoin() error {
 	return kerr.ErrorForCode(p.ErrorCode)
 }
 
+func (p *peer) syncRequest() *kmsg.SyncGroupRequest {
+	return &kmsg.SyncGroupRequest{
+		Group: "g", Generation: p.Generation, MemberID: p.MemberID, InstanceID: p.instance, ProtocolType: p.ProtocolType, Protocol: p.Protocol,
+	}
+}
+
 // sync has a leader assign each member its own ID.
 func (p *peer) sync() {
 	p.t.Helper()
-	request := &kmsg.SyncGroupRequest{Group: "g", Generation: p.Generation, MemberID: p.MemberID, InstanceID: p.instance}
+	request := p.syncRequest()
 	for _, m := range p.Members {
 		request.GroupAssignment = append(request.GroupAssignment, kmsg.SyncGroupRequestGroupAssignment{MemberID: m.MemberID, MemberAssignment: []byte(m.MemberID)})
 	}
@@ -108,6 +115,24 @@ func TestMembership(t *testing.T) {
 		b.Generation--
 		failsWith(t, b.heartbeat(), kerr.IllegalGeneration)
 	})
+	inBubble(t, "the latest SyncGroup must name the protocol and its type", nil, func(t *testing.T, m *machine) {
+		a := m.peer("x")
+		settle(a)
+		noType, noName := a.syncRequest(), a.syncRequest()
+		noType.ProtocolType, noName.Protocol = nil, nil
+		for _, request := range []kmsg.Request{noType, noName} {
+			equal(t, a.do(request).(*kmsg.SyncGroupResponse).ErrorCode, kerr.InconsistentGroupProtocol.Code)
+		}
+	})
+	inBubble(t, "names too long to show to others are refused", nil, func(t *testing.T, m *machine) {
+		long := strings.Repeat("x", 1<<15)
+		a, b := m.peer(long), m.peer("x")
+		a.instance, b.instance = new("a"), &long
+		a.startJoin()
+		failsWith(t, a.finishJoin(), kerr.InconsistentGroupProtocol)
+		b.startJoin()
+		failsWith(t, b.finishJoin(), kerr.InvalidRequest)
+	})
 	inBubble(t, "a silent member expires", nil, func(t *testing.T, m *machine) {
 		a, b := m.peer("x"), m.peer("x")
 		settle(a)
@@ -150,7 +175,7 @@ func TestMembership(t *testing.T) {
 		successor.startJoin()
 		check(t, successor.finishJoin())
 		equal(t, successor.SkipAssignment, true)
-		synced := successor.do(&kmsg.SyncGroupRequest{Group: "g", Generation: old.Generation, MemberID: successor.MemberID})
+		synced := successor.do(&kmsg.SyncGroupRequest{Version: 4, Group: "g", Generation: old.Generation, MemberID: successor.MemberID})
 		equal(t, string(synced.(*kmsg.SyncGroupResponse).MemberAssignment), old.MemberID)
 		check(t, other.heartbeat())
 		failsWith(t, old.heartbeat(), kerr.FencedInstanceID)

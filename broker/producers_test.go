@@ -134,3 +134,12 @@ func TestUnusedTransactionalIDsAndOffsetsExpire(t *testing.T) {
 	failsWith(t, m.endTransaction(p, true), kerr.InvalidProducerIDMapping)
 	equal(t, strings.Join(m.broker.groups.IDs(), " "), "recent")
 }
+
+func TestClaimingAppendTimeHidesNoTimestamp(t *testing.T) {
+	m := startMachine(t, nil)
+	check(t, m.createTopic("t", 1))
+	b := build(batch.NoProducer, m.now()+day.Milliseconds(), "a=tomorrow")
+	b.SetTime(m.now(), true)
+	_, err := m.produce("t", b)
+	failsWith(t, err, kerr.InvalidTimestamp)
+}

@@ -3,7 +3,6 @@ package broker
 import (
 	"errors"
 	"time"
-	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
@@ -77,7 +76,7 @@ func fillIn(code *int16, err error) {
 
 func (c *conn) addOffsetsToTxn(request *kmsg.AddOffsetsToTxnRequest, response *kmsg.AddOffsetsToTxnResponse) {
 	err := error(kerr.InvalidGroupID)
-	if utf8.ValidString(request.Group) {
+	if group.ValidName(request.Group) {
 		err = c.transactions.Add(c.holder(request.TransactionalID, request.ProducerID, request.ProducerEpoch), nil, []string{request.Group})
 	}
 	response.ErrorCode = fault.Code(fenced(err, request.Version >= 2))

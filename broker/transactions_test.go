@@ -10,15 +10,16 @@ import (
 
 var committedOnly = kgo.FetchIsolationLevel(kgo.ReadCommitted())
 
-func (n *node) begin(client *kgo.Client, topic string, pairs ...string) {
+// begin starts a transaction on the topic "t".
+func (n *node) begin(client *kgo.Client, pairs ...string) {
 	n.t.Helper()
 	check(n.t, client.BeginTransaction())
-	n.produce(client, topic, pairs...)
+	n.produce(client, "t", pairs...)
 }
 
-func (n *node) transact(client *kgo.Client, end kgo.TransactionEndTry, topic string, pairs ...string) {
+func (n *node) transact(client *kgo.Client, end kgo.TransactionEndTry, pairs ...string) {
 	n.t.Helper()
-	n.begin(client, topic, pairs...)
+	n.begin(client, pairs...)
 	check(n.t, client.EndTransaction(n.ctx, end))
 }
 
@@ -26,9 +27,9 @@ func TestReadCommittedHidesAbortedAndOpenTransactions(t *testing.T) {
 	n := startNode(t, Config{})
 	n.createTopic("t", 1)
 	writer := n.client(kgo.TransactionalID("x"))
-	n.transact(writer, kgo.TryAbort, "t", "a=aborted")
-	n.transact(writer, kgo.TryCommit, "t", "b=committed")
-	n.begin(writer, "t", "c=open")
+	n.transact(writer, kgo.TryAbort, "a=aborted")
+	n.transact(writer, kgo.TryCommit, "b=committed")
+	n.begin(writer, "c=open")
 	n.produce(n.client(), "t", "d=plain")
 	n.crash()
 
@@ -37,7 +38,7 @@ func TestReadCommittedHidesAbortedAndOpenTransactions(t *testing.T) {
 	equal(t, stable["t"][0].Offset, 4)
 	equal(t, n.consume("t", 4), "0:a=aborted 2:b=committed 4:c=open 5:d=plain")
 
-	n.transact(n.client(kgo.TransactionalID("x")), kgo.TryCommit, "t", "e=successor")
+	n.transact(n.client(kgo.TransactionalID("x")), kgo.TryCommit, "e=successor")
 	n.restart()
 	equal(t, n.consume("t", 3, committedOnly), "2:b=committed 5:d=plain 7:e=successor")
 }
@@ -46,8 +47,8 @@ func TestANewHolderFencesTheOld(t *testing.T) {
 	n := startNode(t, Config{})
 	n.createTopic("t", 1)
 	old := n.client(kgo.TransactionalID("x"))
-	n.begin(old, "t", "a=old")
-	n.transact(n.client(kgo.TransactionalID("x")), kgo.TryCommit, "t", "a=new")
+	n.begin(old, "a=old")
+	n.transact(n.client(kgo.TransactionalID("x")), kgo.TryCommit, "a=new")
 	failsWith(t, old.EndTransaction(n.ctx, kgo.TryCommit), kerr.ProducerFenced)
 	equal(t, n.consume("t", 1, committedOnly), "2:a=new")
 }
@@ -57,7 +58,7 @@ func TestConsumeTransformProduce(t *testing.T) {
 	n.createTopic("in", 1)
 	n.createTopic("out", 1)
 	n.produce(n.client(), "in", "a=1")
-	session, err := kgo.NewGroupTransactSession(inGroup("g", "in", kgo.SeedBrokers(n.addr), kgo.TransactionalID("x"), committedOnly, kgo.FetchMaxWait(100*time.Millisecond))...)
+	session, err := kgo.NewGroupTransactSession(inGroup("in", kgo.SeedBrokers(n.addr), kgo.TransactionalID("x"), committedOnly, kgo.FetchMaxWait(100*time.Millisecond))...)
 	check(t, err)
 	defer session.Close()
 	for _, end := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {

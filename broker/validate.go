@@ -65,6 +65,7 @@ func (c *conn) checkRecords(t *catalog.Topic, b batch.Batch) error {
 		check.key, check.value = checker(t.Settings.Key, true), checker(t.Settings.Value, false)
 	}
 	b.Place(0)
+	b.SetTime(b.MaxTimestamp(), false) // A client's claim of append time would hide the records' own.
 	if err := b.Each(c.settings.MaxDecompressedBytes, check.visit); err != nil {
 		return err
 	}

@@ -84,6 +84,7 @@ type Catalog struct {
 	settings *settings.Broker
 
 	changing sync.Mutex // Held throughout a change; readers do not wait for it.
+	reserve  sync.Mutex // Held to remove or fill the reserve.
 	mu       sync.RWMutex
 	byName   map[string]*Topic
 	byID     map[ID]*Topic

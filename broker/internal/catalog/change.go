@@ -4,7 +4,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"maps"
-	"path/filepath"
 	"regexp"
 	"slices"
 
@@ -151,7 +150,7 @@ func (c *Catalog) Configure(name string, dryRun bool, edit func(own map[string]s
 	if err != nil || dryRun {
 		return err
 	}
-	if err := c.store(&t); err != nil {
+	if err := c.WithReserve(func() error { return c.store(&t) }); err != nil {
 		return err
 	}
 	for _, log := range t.Logs {
@@ -168,39 +167,22 @@ func (c *Catalog) Delete(id ID) error {
 	if t == nil {
 		return kerr.UnknownTopicOrPartition
 	}
-	deletion := journal.Change{Key: keyPrefix + t.Name}
-	err := c.journal.Write(deletion)
-	if err != nil && c.env.FS.Remove(filepath.Join(c.dir, reserveName)) == nil {
-		defer c.fillReserve()
-		err = c.journal.Write(deletion)
-	}
-	if err != nil {
+	return c.WithReserve(func() error { return c.remove(t) })
+}
+
+func (c *Catalog) remove(t *Topic) error {
+	if err := c.journal.Write(journal.Change{Key: keyPrefix + t.Name}); err != nil {
 		return err
 	}
 	c.mu.Lock()
 	delete(c.byName, t.Name)
-	delete(c.byID, id)
+	delete(c.byID, t.ID)
 	c.mu.Unlock()
 	closeAll(t.Logs)
 	if err := c.env.FS.Remove(c.topicDir(t)); err != nil {
 		c.env.Logger.Warn("a deleted topic's files stay until the next start", "error", err)
 	}
 	return nil
-}
-
-// The reserve is a file that is given up so that a topic can be deleted from a
-// full disk.
-const (
-	reserveName = "reserve"
-	reserveSize = 128 << 10
-)
-
-func (c *Catalog) fillReserve() {
-	if names, _ := c.env.FS.List(c.dir); !slices.Contains(names, reserveName) {
-		if err := disk.Replace(c.env.FS, filepath.Join(c.dir, reserveName), make([]byte, reserveSize)); err != nil {
-			c.env.Logger.Warn("no space is set aside for deleting topics", "error", err)
-		}
-	}
 }
 
 func (c *Catalog) logged(err error) error {

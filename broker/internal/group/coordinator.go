@@ -5,7 +5,6 @@ package group
 import (
 	"cmp"
 	"maps"
-	"math"
 	"slices"
 	"sync"
 	"time"
@@ -154,7 +153,11 @@ func (c *Coordinator) ensure(id string) *group {
 	return c.groups[id]
 }
 
-func validName(name string) bool { return len(name) <= math.MaxInt16 && utf8.ValidString(name) }
+// maxName is small because the journal repeats a group's ID with each of its offsets.
+const maxName = 1 << 10
+
+// ValidName reports whether a group, a static member or a protocol may have a name.
+func ValidName(name string) bool { return len(name) <= maxName && utf8.ValidString(name) }
 
 // find returns a group that the caller may use, or else the error ifMissing.
 func (c *Coordinator) find(caller owner.Caller, id string, ifMissing error) (*group, error) {
@@ -170,7 +173,7 @@ func (c *Coordinator) find(caller owner.Caller, id string, ifMissing error) (*gr
 
 // claim is find, but makes a missing group, and gives an unowned one an owner.
 func (c *Coordinator) claim(caller owner.Caller, id string) (*group, error) {
-	if !validName(id) {
+	if !ValidName(id) {
 		return nil, kerr.InvalidGroupID
 	}
 	g, err := c.find(caller, id, nil)

@@ -159,8 +159,11 @@ func (c *Coordinator) checkJoin(request *kmsg.JoinGroupRequest) error {
 		return kerr.InvalidGroupID
 	case session < c.settings.MinSessionTimeout || session > c.settings.MaxSessionTimeout:
 		return kerr.InvalidSessionTimeout
-	case request.ProtocolType == "" || !validName(request.ProtocolType) || len(request.Protocols) == 0 || len(request.Protocols) > maxProtocols:
+	case request.ProtocolType == "" || !ValidName(request.ProtocolType) || len(request.Protocols) == 0 || len(request.Protocols) > maxProtocols,
+		slices.ContainsFunc(request.Protocols, func(p kmsg.JoinGroupRequestProtocol) bool { return !ValidName(p.Name) }):
 		return kerr.InconsistentGroupProtocol
+	case request.InstanceID != nil && !ValidName(*request.InstanceID):
+		return kerr.InvalidRequest
 	}
 	return nil
 }

@@ -95,6 +95,15 @@ func (c *Coordinator) writeFor(g *group, changes ...journal.Change) error {
 	return err
 }
 
+// latest returns the last commit to each partition, sorted.
+func latest(commits []Commit) []Commit {
+	last := map[catalog.Partition]Commit{}
+	for _, commit := range commits {
+		last[commit.Partition] = commit
+	}
+	return slices.SortedFunc(maps.Values(last), func(a, b Commit) int { return a.Compare(b.Partition) })
+}
+
 func (g *group) changes(commits []Commit) (changes []journal.Change) {
 	for _, commit := range commits {
 		changes = append(changes, journal.Change{Key: offsetKey(g.id, commit.Partition), Value: commit})
@@ -110,6 +119,7 @@ func (g *group) apply(commits []Commit) {
 
 // Commit durably stores offsets. Only a member may, unless the group is empty.
 func (c *Coordinator) Commit(caller owner.Caller, who Membership, commits []Commit) error {
+	commits = latest(commits)
 	return c.durably(func() error {
 		g, err := c.claim(caller, who.Group)
 		if err != nil {
@@ -146,11 +156,7 @@ func (c *Coordinator) Stage(caller owner.Caller, who Membership, producerID int6
 				return err
 			}
 		}
-		latest := map[catalog.Partition]Commit{}
-		for _, commit := range slices.Concat(g.staged[producerID], commits) {
-			latest[commit.Partition] = commit
-		}
-		all := slices.SortedFunc(maps.Values(latest), func(a, b Commit) int { return a.Compare(b.Partition) })
+		all := latest(slices.Concat(g.staged[producerID], commits))
 		if err = c.writeFor(g, journal.Change{Key: stagedKey(g.id, producerID), Value: all}); err == nil {
 			g.staged[producerID] = all
 		}

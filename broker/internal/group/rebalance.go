@@ -153,6 +153,9 @@ func (c *Coordinator) Sync(ctx context.Context, caller owner.Caller, request *km
 }
 
 func (c *Coordinator) sync(caller owner.Caller, request *kmsg.SyncGroupRequest, answer chan<- *kmsg.SyncGroupResponse) error {
+	if request.Version >= 5 && (request.ProtocolType == nil || request.Protocol == nil) {
+		return kerr.InconsistentGroupProtocol
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	g, err := c.find(caller, request.Group, kerr.UnknownMemberID)

@@ -16,6 +16,9 @@ import (
 	"github.com/kanon/kanon/broker/internal/partition"
 )
 
+// maxWrite keeps a batch well within the 32 bits that hold its length.
+const maxWrite = 128 << 20
+
 // Journal is the log of the broker's state.
 type Journal struct {
 	// Log is exposed for maintenance and closing.
@@ -90,12 +93,16 @@ func (j *Journal) Append(changes ...Change) (end int64, err error) {
 		return 0, nil
 	}
 	records, now := make([]batch.Record, len(changes)), j.env.Now().UnixMilli()
+	size := 0
 	for i, change := range changes {
 		records[i] = batch.Record{Key: []byte(change.Key), Timestamp: now}
 		if change.Value != nil {
 			if records[i].Value, err = json.Marshal(change.Value); err != nil {
 				return 0, err
 			}
+		}
+		if size += len(records[i].Key) + len(records[i].Value); size > maxWrite {
+			return 0, fault.New(kerr.MessageTooLarge, "one change to the broker's state may take at most %d bytes", maxWrite)
 		}
 	}
 	receipt, err := j.Log.Append(batch.Build(batch.NoProducer, records...), false)

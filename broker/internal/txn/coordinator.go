@@ -169,7 +169,9 @@ func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration
 	}
 	r := t.record
 	r.Owner, r.Previous, r.State, r.Timeout, r.Since = caller.Claim(r.Owner), held, stateReady, timeout.Milliseconds(), c.now().UnixMilli()
-	if r.Owner != caller.Owner && caller.Owner != owner.Server {
+	if caller.Owner == owner.Server {
+		r.Owner = owner.Server // Else whoever came first could end its transactions on protected topics.
+	} else if r.Owner != caller.Owner {
 		r.Owner = owner.Nobody // This is how an admin frees an ID for another principal.
 	}
 	// The last epoch is kept for fence.

@@ -103,6 +103,23 @@ func (d *Disk) CutPower() {
 	d.lose(d.root, []float64{0, 0.5, 0.9}[d.random.IntN(3)])
 }
 
+// CutPowerOutOfOrder is the CutPower that is hardest on a missing sync: of the
+// unsynced changes to each file and directory, only the last is kept.
+func (d *Disk) CutPowerOutOfOrder() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.halted, d.full = false, false
+	d.root.keepLastChanges()
+	d.lose(d.root, 1)
+}
+
+func (n *node) keepLastChanges() {
+	n.pending = n.pending[max(0, len(n.pending)-1):]
+	for _, entry := range n.entries {
+		entry.keepLastChanges()
+	}
+}
+
 func (d *Disk) lose(n *node, survival float64) {
 	d.flushSome(n, survival)
 	n.data, n.entries = slices.Clone(n.durableData), maps.Clone(n.durableEntries)
