@@ -31,7 +31,7 @@ type writing[T any] struct {
 	// Either prefix starts each record, or header goes beside it.
 	prefix, header []byte
 	encode         binding.Encode[T]
-	// size is a little more than recent records needed.
+	// size is the most that recent records needed.
 	size atomic.Int32
 }
 
@@ -125,7 +125,7 @@ func (w *writing[T]) allocate(value *T) ([]byte, error) {
 		return nil, mark(ErrBadRecord, err)
 	}
 	if size := len(data); size > hint || size < hint/2 {
-		w.size.Store(int32(min(size+size/8, maxSizeHint)))
+		w.size.Store(int32(min(size, maxSizeHint)))
 	}
 	return data, nil
 }

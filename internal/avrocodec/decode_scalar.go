@@ -35,8 +35,11 @@ func decodeScalar(plan *avro.Plan, t reflect.Type) decodeFunc {
 		if isByteSlice(t) && (plan.Reader.Kind == avro.Bytes || !implements(t, unmarshalerType)) {
 			return store((*wire.Reader).Bytes)
 		}
-		if plan.Reader.Kind == avro.String || t.Kind() == reflect.String {
+		if plan.Reader.Kind == avro.String {
 			return decodeText((*wire.Reader).Text, t)
+		}
+		if t.Kind() == reflect.String {
+			return store((*wire.Reader).Text)
 		}
 	case avro.Enum:
 		return decodeText(symbolReader(plan), t)
@@ -156,6 +159,15 @@ func decodeFloat(plan *avro.Plan, t reflect.Type) decodeFunc {
 		read = func(r *wire.Reader) float64 { return float64(r.Float()) }
 	case plan.Reader.Kind == avro.Float:
 		read = func(r *wire.Reader) float64 { return float64(float32(integer(r))) }
+	case plan.Reader.Kind != avro.Double:
+		// Only the schemas may call for rounding, not the Go type.
+		read = func(r *wire.Reader) float64 {
+			n := integer(r)
+			if !fitsFloat(n, t.Bits()) {
+				r.Fail(wire.Errorf("%d does not fit Go type %v exactly", n, t))
+			}
+			return float64(n)
+		}
 	case plan.Writer.Kind != avro.Double:
 		read = func(r *wire.Reader) float64 { return float64(integer(r)) }
 	}

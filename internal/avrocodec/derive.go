@@ -208,7 +208,15 @@ func (d *deriver) field(goField structField, record string) (field derivedField,
 	if field.Type, err = d.derive(goField.typ, goField.option, record+"_"+goField.name); err != nil {
 		return field, err
 	}
-	if goField.hasDefault {
+	_, isUnion := field.Type.(derivedUnion)
+	switch {
+	case goField.defaultsToNull() && !isUnion:
+		field.Type = derivedUnion{"null", field.Type}
+	case goField.defaultsToNull():
+	case goField.hasDefault && strings.Contains(goField.option, "decimal"):
+		// Avro would take the digits for the number's bytes.
+		return field, wire.Errorf("a decimal takes no default in its tag but null, on a pointer")
+	case goField.hasDefault:
 		value, err := goField.defaultValue()
 		if err == nil {
 			field.Default, err = json.Marshal(value.Interface())

@@ -47,6 +47,31 @@ func TestDerive(t *testing.T) {
 	both(t, text, value, "00 00 0232 00 00 00000000 00 00 00 12")
 }
 
+func TestDefaultNullMakesAFieldNullable(t *testing.T) {
+	type bill struct {
+		Tip  *big.Rat `avro:"tip,decimal(12,2),default=null"`
+		Tags []string `avro:"tags,default=null"`
+		Note *string  `avro:"note,default=null"`
+		Word string   `avro:"word,default=null"`
+	}
+	text, err := avrocodec.Derive(reflect.TypeFor[bill]())
+	if err != nil {
+		t.Fatal(err)
+	}
+	want := record("bill",
+		"tip", `["null",{"type":"bytes","logicalType":"decimal","precision":12,"scale":2}],"default":null`,
+		"tags", `["null",`+array(`"string"`)+`],"default":null`,
+		"note", `["null","string"],"default":null`,
+		"word", `"string","default":"null"`)
+	if got, want := parse(t, text).Canonical(), parse(t, want).Canonical(); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+	both(t, text, bill{}, "00 00 00 00")
+	both(t, text, bill{Tip: big.NewRat(1, 2), Tags: []string{}}, "020232 0200 00 00")
+	older := record("bill", "word", `"string"`)
+	resolves(t, older, older, "0261", bill{Word: "a"})
+}
+
 func TestDeriveRefusals(t *testing.T) {
 	type (
 		endless  []endless
@@ -58,17 +83,21 @@ func TestDeriveRefusals(t *testing.T) {
 		twice struct {
 			A, B int `avro:"n"`
 		}
+		decimalDefault struct {
+			Fee string `avro:"fee,decimal(5,2),default=1.5"`
+		}
 		badDefault struct {
 			N int `avro:"n,default=x"`
 		}
 	)
 	for value, want := range map[reflect.Type]string{
-		reflect.TypeFor[endless]():    "holds itself",
-		reflect.TypeFor[untyped]():    "field Value: no Avro type can be derived",
-		reflect.TypeFor[unscaled]():   "field Total: a decimal needs its precision and scale",
-		reflect.TypeFor[misspelt]():   `field at: the tag option "timestamp-seconds" does not apply`,
-		reflect.TypeFor[twice]():      `two fields for the name "n"`,
-		reflect.TypeFor[badDefault](): `field n: the default "x" is not a valid int`,
+		reflect.TypeFor[endless]():        "holds itself",
+		reflect.TypeFor[untyped]():        "field Value: no Avro type can be derived",
+		reflect.TypeFor[unscaled]():       "field Total: a decimal needs its precision and scale",
+		reflect.TypeFor[misspelt]():       `field at: the tag option "timestamp-seconds" does not apply`,
+		reflect.TypeFor[twice]():          `two fields for the name "n"`,
+		reflect.TypeFor[decimalDefault](): "field fee: a decimal takes no default",
+		reflect.TypeFor[badDefault]():     `field n: the default "x" is not a valid int`,
 	} {
 		_, err := avrocodec.Derive(value)
 		wantError(t, err, want)

@@ -148,10 +148,10 @@ func encodeFloat(node *avro.Node, t reflect.Type) encodeFunc {
 		}
 	case t.Kind() == reflect.Float64:
 		load = func(p unsafe.Pointer) float64 { return *(*float64)(p) }
-	case isFloat(t), isSigned(t), isUnsigned(t):
-		load = func(p unsafe.Pointer) float64 { return valueAt(t, p).Convert(genericTypes[avro.Double]).Float() }
+	case t.Kind() == reflect.Float32:
+		load = func(p unsafe.Pointer) float64 { return float64(*(*float32)(p)) }
 	default:
-		return nil
+		return encodeIntegerAsFloat(node, t)
 	}
 	return func(dst []byte, p unsafe.Pointer, _ int) ([]byte, error) {
 		value := load(p)
@@ -162,6 +162,23 @@ func encodeFloat(node *avro.Node, t reflect.Type) encodeFunc {
 			return dst, wire.Errorf("%v does not fit Avro type float", value)
 		}
 		return wire.AppendFloat(dst, float32(value)), nil
+	}
+}
+
+// encodeIntegerAsFloat refuses an integer that would have to be rounded.
+func encodeIntegerAsFloat(node *avro.Node, t reflect.Type) encodeFunc {
+	load := integerLoader(t)
+	if load == nil {
+		return nil
+	}
+	return func(dst []byte, p unsafe.Pointer, _ int) ([]byte, error) {
+		switch n, ok := load(p); {
+		case ok && node.Kind == avro.Double && fitsFloat(n, 64):
+			return wire.AppendDouble(dst, float64(n)), nil
+		case ok && node.Kind == avro.Float && fitsFloat(n, 32):
+			return wire.AppendFloat(dst, float32(n)), nil
+		}
+		return dst, wire.Errorf("%v does not fit Avro type %v exactly", valueAt(t, p), node.Kind)
 	}
 }
 

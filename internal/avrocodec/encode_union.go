@@ -101,6 +101,8 @@ const (
 	convertible = iota
 	sameFamily
 	sameKind
+	// coarser is a date or a time in milliseconds, which cuts more than a sibling would.
+	coarser
 	sameType
 	sameName
 )
@@ -121,6 +123,8 @@ func (c *encoders) affinity(branch *avro.Node, t reflect.Type) int {
 		return sameKind
 	case branch.Kind == avro.Enum:
 		return sameFamily // A string that is also a symbol stays a string.
+	case natural == t && branch.Kind == avro.Int && logicalType(branch) != nil:
+		return coarser
 	case natural == t, natural == ratPointerType && t == ratType, branch.Kind == avro.Int && t.Kind() == reflect.Int32:
 		return sameType
 	case natural.Kind() == t.Kind() && logicalType(branch) == nil:

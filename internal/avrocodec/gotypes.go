@@ -6,6 +6,7 @@ package avrocodec
 import (
 	"encoding"
 	"math/big"
+	"math/bits"
 	"reflect"
 	"strings"
 	"time"
@@ -98,6 +99,13 @@ func implements(t, methods reflect.Type) bool { return reflect.PointerTo(t).Impl
 func isSigned(t reflect.Type) bool   { return t.Kind() >= reflect.Int && t.Kind() <= reflect.Int64 }
 func isUnsigned(t reflect.Type) bool { return t.Kind() >= reflect.Uint && t.Kind() <= reflect.Uint64 }
 func isFloat(t reflect.Type) bool    { return t.Kind() == reflect.Float32 || t.Kind() == reflect.Float64 }
+
+// fitsFloat reports whether a float of 32 or 64 bits holds n exactly.
+func fitsFloat(n int64, size int) bool {
+	magnitude := uint64(max(n, -n))
+	digits := bits.Len64(magnitude) - bits.TrailingZeros64(magnitude)
+	return digits <= 24 || size == 64 && digits <= 53
+}
 
 func isByteSlice(t reflect.Type) bool {
 	return t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8

@@ -212,6 +212,43 @@ func TestResolution(t *testing.T) {
 	wantError(t, err, `field a: the reader's field "b"`)
 }
 
+func TestIntegersAreNotRounded(t *testing.T) {
+	writes(t, `"float"`, -1<<24, "000080cb")
+	writes(t, `"float"`, 0, "00000000")
+	writes(t, `"double"`, int64(math.MinInt64), "000000000000e0c3")
+	writes(t, `["float","double"]`, 1<<24+1, "02 0000001000007041")
+	cannotWrite(t, `"double"`, int64(1<<53+1), "9007199254740993 does not fit Avro type double exactly")
+	cannotWrite(t, `["int","float"]`, int64(3000000001), "3000000001 does not fit")
+	resolves(t, `"int"`, `"int"`, "82808010", float64(1<<24+1))
+	cannotRead[float32](t, `"int"`, `"int"`, "82808010", "16777217 does not fit Go type float32 exactly")
+	cannotRead[float64](t, `"long"`, `"long"`, "8280808080808020", "9007199254740993 does not fit")
+	// A promotion between the schemas rounds, as Avro says.
+	resolves(t, `"float"`, `"int"`, "82808010", float32(1<<24))
+}
+
+func TestTimesTakeTheFinerBranch(t *testing.T) {
+	date, millis := logical("int", "date"), logical("int", "time-millis")
+	writes(t, `[`+date+`,`+logical("long", "timestamp-millis")+`]`, time.UnixMilli(1), "02 02")
+	writes(t, `[`+millis+`,`+logical("long", "time-micros")+`]`, time.Microsecond, "02 02")
+	writes(t, `["long",`+millis+`]`, time.Millisecond, "02 02")
+	writes(t, `["string",`+date+`]`, time.Unix(0, 0).UTC(), "02 00")
+}
+
+// quoted is a string whose text form differs from its bytes.
+type quoted string
+
+func (q quoted) MarshalText() ([]byte, error) { return []byte("'" + q), nil }
+
+func (q *quoted) UnmarshalText(text []byte) error {
+	*q = quoted(text[1:])
+	return nil
+}
+
+func TestOnlyStringsUseTheTextForm(t *testing.T) {
+	both(t, `"string"`, quoted("a"), "04 2761")
+	both(t, `"bytes"`, quoted("a"), "61")
+}
+
 func TestBlocksWithSizes(t *testing.T) {
 	resolves(t, array(`"int"`), array(`"int"`), "0304 0204  02 06  0102 08  00", []int{1, 2, 3, 4})
 	resolves(t, mapOf(`"int"`), mapOf(`"int"`), "0106 026102  02 026204  00", map[string]int{"a": 1, "b": 2})

@@ -95,14 +95,18 @@ func lookUp[V any](byName map[string]V, field *avro.Field) (value V, found bool)
 	return value, found
 }
 
+// defaultsToNull reports whether the tag makes a type that has a nil nullable.
+func (f *structField) defaultsToNull() bool { return f.defaultText == "null" && canBeNil(f.typ) }
+
 // defaultValue returns the value that the tag's default stands for.
 func (f *structField) defaultValue() (reflect.Value, error) {
 	value := reflect.New(f.typ)
 	switch t := f.typ; {
+	case f.defaultsToNull():
 	case t.Kind() == reflect.String:
 		value.Elem().SetString(f.defaultText)
 	case t.Kind() != reflect.Bool && !isSigned(t) && !isUnsigned(t) && !isFloat(t), t == timeOfDayType:
-		return value, wire.Errorf("only strings, numbers and booleans take a default in their tag, not %v", t)
+		return value, wire.Errorf("a default in a tag is a string, a number, a boolean or null, and %q does not fit %v", f.defaultText, t)
 	case json.Unmarshal([]byte(f.defaultText), value.Interface()) != nil:
 		return value, wire.Errorf("the default %q is not a valid %v", f.defaultText, t)
 	}

@@ -90,8 +90,14 @@ func decoderOf[T any, P Pointer[T]](plan *protorecord.Plan, limits schemas.Limit
 		}
 		return nil
 	}
+	if dynamic {
+		return decode
+	}
 	usable, unchecked := vtUse(P(new(T)))
 	if !usable {
+		if methods := flatMethods(P(new(T))); methods != nil {
+			return flatDecoder[T, P](methods, safeSize, limits.RecordDepth, decode)
+		}
 		return decode
 	}
 	// Whatever the fast methods cannot take gets the runtime's verdict.

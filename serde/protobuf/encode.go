@@ -55,6 +55,9 @@ func encoder[T any, P Pointer[T]](own *config, e binding.Encoding) binding.Encod
 	}
 	usable, unchecked := vtUse(P(new(T)))
 	if !usable {
+		if methods := flatMethods(P(new(T))); methods != nil {
+			return flatEncoder[T, P](methods)
+		}
 		return func(dst []byte, value *T) ([]byte, error) { return appendMessage(dst, P(value)) }
 	}
 	plan := protorecord.NewPlanner(e.Limits, nil).Plan(own.descriptor)

@@ -81,17 +81,19 @@ func TestGeneratedCodeRoundTrips(t *testing.T) {
 	}
 	run(t, dir, "go", "generate", "./...")
 
-	var imports, checks string
+	imports, checks := "import \"github.com/kanon/kanon/serde/avro\"\n", ""
+	vet := []string{"vet"}
 	for name := range packages {
+		vet = append(vet, "./"+name)
 		imports += fmt.Sprintf("import %q\n", "user/"+name)
 		for _, match := range recordType.FindAllStringSubmatch(string(must(os.ReadFile(filepath.Join(dir, name, "avro.go")))), -1) {
-			checks += fmt.Sprintf("{\ntype plain %s.%s\ncheck[%[1]s.%[2]s, plain]()\n}\n", name, match[1])
+			checks += fmt.Sprintf("{\ntype plain %s.%s\ncheck(new(%[1]s.%[2]s), avro.Type[%[1]s.%[2]s], avro.Type[plain])\n}\n", name, match[1])
 		}
 	}
 	writeFile(t, "package main\n"+imports+"func main() {\n"+checks+"}\n", dir, "main.go")
 	writeFile(t, string(must(os.ReadFile("testdata/check.go"))), dir, "check.go")
-	run(t, dir, "go", "vet", "./...")
-	output := run(t, dir, "go", "run", ".", kanontest.Serve(t).URL)
+	run(t, dir, "go", vet...)
+	output := run(t, dir, "go", "run", "-gcflags=user/...=-N -l", "-ldflags=-s -w", ".", kanontest.Serve(t).URL)
 	if got, want := strings.Count(output, "ok "), len(packages)-1+int(count); got < want {
 		t.Errorf("%d types were checked for %d schemas:\n%s", got, want, output)
 	}

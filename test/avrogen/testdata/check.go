@@ -26,24 +26,35 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// recoder returns a function that decodes a frame as a T and encodes that.
-func recoder[T any](topic string, options ...serde.Option) func([]byte) []byte {
-	serializer, deserializer := must(avro.NewSerializer[T](client, options...)), must(avro.NewDeserializer[T](client, options...))
+// recoder returns a function that decodes a frame and encodes the value.
+// Values travel in an interface, because compiling a serializer for each of the
+// many types would take most of the test's time.
+func recoder(topic string, options ...serde.Option) func([]byte) []byte {
+	serializer, deserializer := must(avro.NewSerializer[any](client, options...)), must(avro.NewDeserializer[any](client, options...))
 	if err := serializer.Prepare(ctx, topic); err != nil {
 		panic(err)
 	}
 	return func(frame []byte) []byte {
-		return must(serializer.Serialize(ctx, topic, must(deserializer.Deserialize(ctx, topic, frame))))
+		value := must(deserializer.Deserialize(ctx, topic, frame))
+		if reflect.TypeOf(*value).Kind() != reflect.Struct {
+			log.Fatalf("%s was decoded as a %T", topic, *value)
+		}
+		return must(serializer.Serialize(ctx, topic, value))
 	}
+}
+
+type record interface {
+	AvroName() string
+	AvroSchema() string
 }
 
 // check sends sample records through a generated type, and through reflection
 // on the same fields. Maps have no order, so it compares generic values.
-func check[Generated, Plain any]() {
-	topic := reflect.TypeFor[Generated]().String()
+func check(value record, generated, plain func(name string) serde.Option) {
+	topic, schema := reflect.TypeOf(value).Elem().String(), serde.Schema(value.AvroSchema())
 	recoders := []func([]byte) []byte{
-		recoder[Generated](topic),
-		recoder[Plain](topic, serde.Schema(must(avro.SchemaOf[Generated]()))),
+		recoder(topic, schema, generated(value.AvroName())),
+		recoder(topic, schema, plain(value.AvroName())),
 	}
 	registered := must(client.SchemaByVersion(ctx, topic+"-value", 1))
 	codec := must(must(registered.Parse(avroschema.Format{})).Codec(""))
