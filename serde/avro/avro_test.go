@@ -47,8 +47,8 @@ func start(t *testing.T) *serde.Client {
 	return must(serde.NewClient(registrytest.Start(t).URL))
 }
 
-func register(t *testing.T, client *serde.Client, subject, text string, references ...sr.SchemaReference) int {
-	return must(client.SR().CreateSchema(t.Context(), subject, sr.Schema{Schema: text, References: references})).ID
+func register(t *testing.T, client *serde.Client, subject, text string, references ...sr.SchemaReference) {
+	must(client.SR().CreateSchema(t.Context(), subject, sr.Schema{Schema: text, References: references}))
 }
 
 func write[T any](t *testing.T, client *serde.Client, value T, options ...serde.Option) ([]byte, error) {

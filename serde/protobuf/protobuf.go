@@ -115,7 +115,7 @@ func ReferenceSubjects(subject func(path string) string) serde.Option {
 	return binding.Option(func(c *config) { c.referenceSubject = subject })
 }
 
-// QualifiedSubject, for [ReferenceSubjects], turns a/b.proto into a.b.
+// QualifiedSubject turns a/b.proto into a.b. It is for [ReferenceSubjects].
 func QualifiedSubject(path string) string {
 	return strings.ReplaceAll(strings.TrimSuffix(path, ".proto"), "/", ".")
 }

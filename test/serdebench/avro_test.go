@@ -3,7 +3,6 @@ package serdebench
 import (
 	"context"
 	"encoding/json"
-	"reflect"
 	"sync"
 	"syscall"
 	"testing"
@@ -22,15 +21,6 @@ import (
 	"github.com/kanon/kanon/serde/avro"
 	"github.com/kanon/kanon/test/serdebench/avroreader"
 	"github.com/kanon/kanon/test/serdebench/avrotypes"
-)
-
-// These have the fields of the generated types without their methods, so that
-// reflection and every peer fill the same Go types.
-type (
-	avroPosition    avrotypes.Position
-	avroOrder       avrotypes.Order
-	avroWide        avrotypes.Wide
-	avroReaderOrder avroreader.Order
 )
 
 // avroLibrary is one way to write and read a payload, bound to its value and frame.
@@ -62,11 +52,10 @@ func newAvroCase[G, R any](b *testing.B, url, name, readerFile, recordFile strin
 	head := must(new(sr.ConfluentHeader).AppendEncode(nil, c.id, nil))
 	c.frame = must(codec.AppendBody(head, []byte(payload(b, recordFile)), schemas.JSONOptions{}))
 
-	peer := avroWithTwmb[R](c, nil)
-	value := must(peer.decode(c.frame)).(*R)
+	value := must(avroWithTwmb[R](c, nil).decode(c.frame)).(*R)
 	c.want = value
 	c.libraries = []avroLibrary{
-		avroWithKanon(c, "kanon-generated", reflect.ValueOf(value).Convert(reflect.TypeFor[*G]()).Interface().(*G)),
+		avroWithKanon(c, "kanon-generated", must(avroWithTwmb[G](c, nil).decode(c.frame)).(*G)),
 		avroWithKanon(c, "kanon-reflection", value, serde.Schema(c.reader)),
 		avroWithTwmb(c, value), avroWithHamba(c, value), avroWithConfluent(c, value),
 	}
@@ -158,7 +147,7 @@ func avroWithConfluent[T any](c *avroCase, value *T) avroLibrary {
 // check fails unless a library decodes frame to the case's value.
 func (c *avroCase) check(b *testing.B, library avroLibrary, frame []byte) {
 	b.Helper()
-	got := reflect.ValueOf(must(library.decode(frame))).Convert(reflect.TypeOf(c.want)).Interface()
+	got := must(library.decode(frame))
 	if asJSON := string(must(json.Marshal(got))); asJSON != string(must(json.Marshal(c.want))) {
 		b.Fatalf("%s gives %s", library.name, asJSON)
 	}
