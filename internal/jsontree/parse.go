@@ -20,7 +20,7 @@ type Options struct {
 // Parse reads one JSON value, after an optional byte order mark. Its error is a
 // *schemas.SyntaxError.
 func Parse(text string, options Options) (*Value, error) {
-	p := parser{text: text, options: options, pos: len(text) - len(strings.TrimPrefix(text, "\ufeff"))}
+	p := parser{text: text, options: options, pos: len(text) - len(strings.TrimPrefix(text, "\ufeff")), members: make([]Member, 0, 8)}
 	value, err := p.value(0)
 	if err != nil {
 		return nil, err
@@ -92,7 +92,7 @@ func (p *parser) skipComment() bool {
 func (p *parser) value(depth int) (*Value, error) {
 	c := p.peek()
 	if len(p.slab) == 0 {
-		p.slabSize = min(p.slabSize+8, 128)
+		p.slabSize = min(p.slabSize+6, 128)
 		p.slab = make([]Value, p.slabSize)
 	}
 	v := &p.slab[0]
