@@ -5,18 +5,17 @@ import (
 	"strings"
 
 	"github.com/alecthomas/chroma/v2"
-	"github.com/alecthomas/chroma/v2/lexers"
 	"github.com/kanon/kanon/internal/jsontree"
 	"github.com/kanon/kanon/schemas"
 )
 
 // presentation is what the pages say of a format.
-type presentation struct{ Label, lexer, consoleFormat, goPackage string }
+type presentation struct{ Label, consoleFormat, goPackage string }
 
 var presentations = map[schemas.Type]presentation{
-	schemas.Avro:     {"Avro", "json", "avro", "avro"},
-	schemas.JSON:     {"JSON Schema", "json", "json", "jsonschema"},
-	schemas.Protobuf: {"Protobuf", "protobuf", "protobuf", "protobuf"},
+	schemas.Avro:     {"Avro", "avro", "avro"},
+	schemas.JSON:     {"JSON Schema", "json", "jsonschema"},
+	schemas.Protobuf: {"Protobuf", "protobuf", "protobuf"},
 }
 
 func presentationOf(schemaType any) presentation {
@@ -24,7 +23,7 @@ func presentationOf(schemaType any) presentation {
 	if known, ok := presentations[schemas.Type(name)]; ok {
 		return known
 	}
-	return presentation{Label: name, lexer: "plaintext"}
+	return presentation{Label: name}
 }
 
 const (
@@ -83,33 +82,35 @@ type line []piece
 type piece struct{ Class, Text string }
 
 // highlight returns as many lines as the text has.
-func highlight(schemaType schemas.Type, text string) (lines []line) {
+func highlight(text string) (lines []line) {
 	tokens := []chroma.Token{{Type: chroma.Text, Value: text}}
 	if len(text) <= maxHighlightedBytes {
-		if coloured, err := chroma.Tokenise(chroma.Coalesce(lexers.Get(presentationOf(schemaType).lexer)), &chroma.TokeniseOptions{State: "root"}, text); err == nil {
+		if coloured, err := chroma.Tokenise(chroma.Coalesce(lexer), &chroma.TokeniseOptions{State: "root"}, text); err == nil {
 			tokens = coloured
 		}
 	}
 	for _, tokens := range chroma.SplitTokensIntoLines(tokens) {
 		var pieces line
 		for _, token := range tokens {
-			pieces = append(pieces, piece{classOf(token.Type), strings.TrimSuffix(token.Value, "\n")})
+			pieces = append(pieces, piece{classes[token.Type], strings.TrimSuffix(token.Value, "\n")})
 		}
 		lines = append(lines, pieces)
 	}
 	return lines
 }
 
-func classOf(kind chroma.TokenType) string {
-	switch {
-	case kind == chroma.NameTag || kind == chroma.NameClass:
-		return "key"
-	case kind.InSubCategory(chroma.LiteralString):
-		return "string"
-	case kind.InCategory(chroma.Literal) || kind == chroma.KeywordConstant:
-		return "literal"
-	case kind.InCategory(chroma.Keyword):
-		return "keyword"
-	}
-	return ""
-}
+// lexer serves JSON and Protobuf alike. Chroma's own lexers come only as a set of
+// hundreds, which every start of the program would have to read.
+var lexer = chroma.MustNewLexer(&chroma.Config{Name: "schema"}, func() chroma.Rules {
+	const quoted = `"(?>[^"\\\n]+|\\.)*"`
+	return chroma.Rules{"root": {
+		{Pattern: quoted + `(?=\s*:)|(?<=\b(?:message|enum|service|oneof) )\w+`, Type: chroma.Name},
+		{Pattern: quoted, Type: chroma.String},
+		{Pattern: `-?\d[\w.+-]*|(?:true|false|null)\b`, Type: chroma.Literal},
+		{Pattern: `(?:syntax|package|import|option|message|enum|service|rpc|returns|oneof|map|repeated|optional|required|reserved|extend|extensions|` +
+			`double|float|bool|string|bytes|[us]?int(?:32|64)|s?fixed(?:32|64))\b`, Type: chroma.Keyword},
+		{Pattern: `[\w.]+|\s+|.`, Type: chroma.Text},
+	}}
+})
+
+var classes = map[chroma.TokenType]string{chroma.Name: "key", chroma.String: "string", chroma.Literal: "literal", chroma.Keyword: "keyword"}

@@ -24,8 +24,8 @@ type diffSide struct {
 
 // sideBySide pairs the lines of two texts. A comma that only moved with its
 // neighbour is no change.
-func sideBySide(oldType, newType schemas.Type, oldText, newText string) (rows []diffRow) {
-	sides := [2][]line{highlight(oldType, oldText), highlight(newType, newText)}
+func sideBySide(oldText, newText string) (rows []diffRow) {
+	sides := [2][]line{highlight(oldText), highlight(newText)}
 	var done [2]int
 	take := func(side, upTo int) diffSide {
 		if done[side] >= min(upTo, len(sides[side])) {
@@ -83,7 +83,7 @@ func diffPage(v *visit) (page, error) {
 	if data.From, err = s.numbered(v.number("from", previous.Number)); err != nil {
 		return page{}, err
 	}
-	data.Rows = sideBySide(data.From.Type, s.Shown.Type, readable(data.From.Text), readable(s.Shown.Text))
+	data.Rows = sideBySide(readable(data.From.Text), readable(s.Shown.Text))
 	data.Report, data.Problem = v.compare(compat.Explain, s.Shown, data.From, compat.Options{Level: compat.Full, Policy: s.Settings.Policy})
 	return s.page("diff", data), nil
 }

@@ -108,7 +108,7 @@ func schemaPage(v *visit) (page, error) {
 		MoreFields int
 		Problem    error
 		Snippets   []snippet
-	}{subject: s, Lines: highlight(s.Shown.Type, readable(s.Shown.Text))}
+	}{subject: s, Lines: highlight(readable(s.Shown.Text))}
 	var schema schemas.Schema
 	if schema, data.Problem = v.registry.Parse(s.Shown); data.Problem == nil {
 		fields := schema.Fields()

@@ -92,7 +92,7 @@ func (v *visit) judge(t *trial) page {
 	if t.Problem = t.Verdict.Explain(v.r.Context()); t.Problem != nil {
 		t.Verdict = nil
 	} else if t.Verdict.Repaired != "" {
-		for _, row := range sideBySide(t.Type, t.Type, t.Text+"\n", t.Verdict.Repaired+"\n") {
+		for _, row := range sideBySide(t.Text+"\n", t.Verdict.Repaired+"\n") {
 			if row.Changed {
 				t.Repair = append(t.Repair, row)
 			}
