@@ -5,15 +5,49 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unique"
 
 	"github.com/kanon/kanon/internal/jsontree"
 	"github.com/kanon/kanon/internal/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
+
+// decodedTogether is how many records one goroutine decodes during a replay.
+const decodedTogether = 128
+
+type decodedRecord struct {
+	entry entry
+	err   error
+}
+
+// decodeAll yields the records' entries in order, while other goroutines decode
+// those further on.
+func decodeAll(records []Record, ignoreSeq bool) iter.Seq2[int, decodedRecord] {
+	decoded := make([]decodedRecord, len(records))
+	var parts []func()
+	for start := 0; start < len(records); start += decodedTogether {
+		parts = append(parts, sync.OnceFunc(func() {
+			for i := start; i < min(start+decodedTogether, len(records)); i++ {
+				decoded[i].entry, decoded[i].err = decodeEntry(records[i], ignoreSeq)
+			}
+		}))
+		if start > 0 {
+			go parts[len(parts)-1]()
+		}
+	}
+	return func(yield func(int, decodedRecord) bool) {
+		for i := range decoded {
+			if parts[i/decodedTogether](); !yield(i, decoded[i]) {
+				return
+			}
+		}
+	}
+}
 
 // decodeEntry reads a record as Confluent, Karapace, Redpanda or Kanon wrote it.
 // Beside an error, the entry has a version if at least its ID could be read.

@@ -73,9 +73,9 @@ func New(options Options) *Registry {
 // not overlap.
 func (r *Registry) Apply(records []Record) {
 	s := r.fork(r.applied.Load())
-	for _, record := range records {
+	for i, decoded := range decodeAll(records, r.options.IgnoreSeq) {
+		record, e, err := records[i], decoded.entry, decoded.err
 		s.offset = record.Offset
-		e, err := decodeEntry(record, r.options.IgnoreSeq)
 		if err != nil {
 			if e.version != nil {
 				// Records in other topics may carry its ID.

@@ -189,3 +189,15 @@ func FuzzApplyAndExport(f *testing.F) {
 		}
 	})
 }
+
+func TestLongReplayKeepsTheOrderOfTheLog(t *testing.T) {
+	var lines []string
+	for id := 1; id <= 5*decodedTogether+1; id++ {
+		lines = append(lines, holding(schemaKey("a"), id, fmt.Sprint(id)))
+	}
+	n := newNode(t, Options{}, lines...)
+	n.wantText(len(lines), fmt.Sprint(len(lines)))
+	if stats := n.registry.Stats(); stats.Versions != 1 || stats.SkippedRecords != 0 {
+		t.Fatalf("got %+v", stats)
+	}
+}

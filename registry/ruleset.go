@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"regexp"
 	"slices"
+	"unicode/utf8"
 )
 
 // RuleSet holds rules that clients run. The registry only stores them.
@@ -72,7 +73,7 @@ func mergeRules(below, above []Rule) []Rule {
 	return below
 }
 
-var ruleName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_-]{0,63}$`)
+var ruleName = regexp.MustCompile(`^[\pL_][\pL\p{Nd}_-]*$`)
 
 func (s *RuleSet) validate() error {
 	if s = mergeRuleSets(s); s == nil {
@@ -85,7 +86,7 @@ func (s *RuleSet) validate() error {
 			modes = []string{"UPGRADE", "DOWNGRADE", "UPDOWN"}
 		}
 		switch {
-		case !ruleName.MatchString(rule.Name):
+		case !ruleName.MatchString(rule.Name) || utf8.RuneCountInString(rule.Name) > 64:
 			return fail(CodeInvalidRuleSet, "The rule name %q must be 1 to 64 letters, digits, '_' or '-', and start with a letter or '_'.", rule.Name)
 		case seen[rule.Name]:
 			return fail(CodeInvalidRuleSet, "Two rules are named %q.", rule.Name)

@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/kanon/kanon/compat"
@@ -21,6 +23,10 @@ import (
 )
 
 func init() { commands = append(commands, newServeCommand) }
+
+// serveGCPercent is below Go's 100 because most of a large registry's heap is
+// schema text, which costs the collector little and would otherwise be doubled.
+const serveGCPercent = 70
 
 type serveFlags struct {
 	serverFlags
@@ -51,6 +57,9 @@ func newServeCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.resolve(cmd); err != nil {
 				return err
+			}
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(serveGCPercent)
 			}
 			running, err := server.Start(cmd.Context(), f.config)
 			if err != nil {
