@@ -44,6 +44,9 @@ func (s *Store) Lead(ctx context.Context) error {
 	patience := s.config.WriteTimeout
 	if election := s.config.Election; election != nil {
 		patience += election.SessionTimeout + election.HeartbeatInterval
+		if lastHeartbeat := now.lease.Add(-election.SessionTimeout); time.Since(lastHeartbeat) > busyHeartbeat {
+			s.member.wake()
+		}
 	}
 	waiting, cancel := context.WithTimeout(ctx, max(patience, time.Until(now.firstElection)))
 	defer cancel()

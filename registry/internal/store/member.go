@@ -20,6 +20,9 @@ const (
 	// now and not a heartbeat interval later.
 	nudgeAfter   = 50 * time.Millisecond
 	leaveTimeout = time.Second
+	// busyHeartbeat is a follower's interval while it has writes to forward, so
+	// that they do not wait a further interval for a dead leader's successor.
+	busyHeartbeat = 250 * time.Millisecond
 )
 
 // member is this node in the group. It is a static member named by its URL, so
