@@ -10,9 +10,9 @@ import (
 )
 
 // Files holds every schema and record file. One is in no subject:
-// position-incompatible.avsc, which cannot follow position.avsc under BACKWARD.
+// incompatible/position.avsc, which cannot follow position.avsc under BACKWARD.
 //
-//go:embed *.avsc *.proto *.json *.jsonl
+//go:embed incompatible *.avsc *.proto *.json *.jsonl
 var Files embed.FS
 
 // Subject is one subject with its versions, oldest first.

@@ -57,7 +57,7 @@ func TestJourneys(t *testing.T) {
 	})
 
 	journey("try a change", func(b tab) {
-		breaking, err := os.ReadFile(kanontest.Root(b.t) + "/schemas/examples/position-incompatible.avsc")
+		breaking, err := os.ReadFile(kanontest.Root(b.t) + "/schemas/examples/incompatible/position.avsc")
 		if err != nil {
 			b.t.Fatal(err)
 		}

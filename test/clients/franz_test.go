@@ -35,7 +35,7 @@ func TestFranzGoAdministersTheExamples(t *testing.T) {
 	}
 
 	const subject = "driver-positions-value"
-	breaking := sr.Schema{Schema: string(try(examples.Files.ReadFile("position-incompatible.avsc")).or(t))}
+	breaking := sr.Schema{Schema: string(try(examples.Files.ReadFile("incompatible/position.avsc")).or(t))}
 	if verdict := try(client.CheckCompatibility(sr.WithParams(ctx, sr.Verbose), subject, -1, breaking)).or(t); verdict.Is || len(verdict.Messages) == 0 {
 		t.Errorf("the incompatible example gave %+v", verdict)
 	}
