@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -30,18 +31,14 @@ type adminAction func(cmd *cobra.Command, client *remote.Client, args []string) 
 func newAdminFamily(name, short, example string) *adminFamily {
 	f := &adminFamily{cmd: &cobra.Command{
 		Use: name, GroupID: groupSchemas, Short: short, Example: example,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) > 0 {
-				return usageErrorf("%q is not a command; see '%s --help'", args[0], cmd.CommandPath())
-			}
-			return cmd.Help()
-		},
+		Args: takesCommand, RunE: showHelp,
 	}}
 	f.registry = addRegistryFlags(f.cmd)
 	f.cmd.PersistentFlags().BoolVar(&f.json, "json", false, "print the answer as JSON")
 	return f
 }
 
+// add makes a subcommand, which takes its own lines of the family's example.
 func (f *adminFamily) add(use, short string, args cobra.PositionalArgs, action adminAction) *cobra.Command {
 	cmd := &cobra.Command{Use: use, Short: short, Args: args, RunE: func(cmd *cobra.Command, args []string) error {
 		client, err := f.registry.connect()
@@ -57,6 +54,12 @@ func (f *adminFamily) add(use, short string, args cobra.PositionalArgs, action a
 		}
 		return printTo(cmd, answer.print)
 	}}
+	for line := range strings.Lines(f.cmd.Example) {
+		if strings.Fields(line)[2] == cmd.Name() {
+			cmd.Example += line
+		}
+	}
+	cmd.Example = strings.TrimSuffix(cmd.Example, "\n")
 	f.cmd.AddCommand(cmd)
 	return cmd
 }
@@ -88,7 +91,7 @@ func (f *deleteFlags) register(cmd *cobra.Command) {
 	f.kafka = addKafkaFlags(cmd, kafkaUsage)
 	cmd.Flags().BoolVar(&f.permanent, "permanent", false, "remove for good, unless records in the topic still need it")
 	cmd.Flags().BoolVar(&f.force, "force", false, "with --permanent, do not look at the topic")
-	cmd.Flags().StringArrayVar(&f.topics, "topic", nil, "a `TOPIC` to look at (default: the one in the subject's name); may be repeated")
+	cmd.Flags().StringArrayVar(&f.topics, "topic", nil, "a `TOPIC` to look at (default: the one in the subject's name); repeatable")
 }
 
 // guard refuses a permanent delete of versions that records may still need.

@@ -84,7 +84,9 @@ func (o applyOutcome) print(out *terminal.Printer) {
 			out.Printf("Registered %s version %d, ID %d.\n", result.Subject, result.Version, result.ID)
 		}
 	}
-	if o.Applied && len(o.Results) > 0 {
+	if o.Applied && len(o.Results) == 0 {
+		out.Printf("Nothing to apply.\n")
+	} else if o.Applied {
 		manner := "step by step"
 		if o.Atomic {
 			manner = "atomically"

@@ -2,10 +2,7 @@ package main
 
 import (
 	"fmt"
-	"net/http"
-	"strings"
 
-	"github.com/kanon/kanon/internal/kafkaconf"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/serde"
 	"github.com/spf13/cobra"
@@ -22,7 +19,7 @@ func newBrokerCommand() *cobra.Command {
 		Short:   "Run the bundled Kafka broker alone",
 		Long:    "Run the bundled Kafka broker without a registry. Here _schemas is an ordinary topic.\nEvery flag can also be set as KANON_<FLAG> in the environment.",
 		Example: "  kanon broker --data-dir ./kafka-data --broker-listen 127.0.0.1:9092",
-		Args:    cobra.NoArgs,
+		Args:    takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := setFromEnvironment(cmd.Flags()); err != nil {
 				return err
@@ -53,18 +50,5 @@ func validationClient(f *registryFlags) (*serde.Client, error) {
 	if f.url.value() == "" {
 		return nil, nil
 	}
-	settings, err := kafkaconf.TLS(map[string]string{
-		"ssl.ca.location": f.ca.value(), "ssl.certificate.location": f.cert.value(), "ssl.key.location": f.key.value(),
-	})
-	if err != nil {
-		return nil, err
-	}
-	options := []serde.ClientOption{serde.Transport(&http.Transport{TLSClientConfig: settings}), serde.Retries(0, 0, 0)}
-	if user, password, ok := strings.Cut(f.auth.value(), ":"); ok {
-		options = append(options, serde.BasicAuth(user, password))
-	}
-	if token := f.token.value(); token != "" {
-		options = append(options, serde.BearerToken(token))
-	}
-	return serde.NewClient(f.url.value(), options...)
+	return f.client(serde.Retries(0, 0, 0))
 }

@@ -27,19 +27,26 @@ const (
 )
 
 // envFlag is a string flag that KANON_<NAME> stands in for. The variable is not
-// the flag's default, as the help text would then show secrets.
+// the flag's default, as the help text would then show secrets. The zero value is
+// a flag that is never set.
 type envFlag struct{ name, given string }
 
 func (f *envFlag) register(cmd *cobra.Command, name, usage string) {
 	f.name = name
-	cmd.PersistentFlags().StringVar(&f.given, name, "", usage+" [$"+f.variable()+"]")
+	cmd.PersistentFlags().StringVar(&f.given, name, "", usage+" [$"+variableOf(name)+"]")
 }
 
-func (f *envFlag) variable() string {
-	return "KANON_" + strings.ToUpper(strings.ReplaceAll(f.name, "-", "_"))
+// variableOf names the environment variable that stands in for a flag.
+func variableOf(flag string) string {
+	return "KANON_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))
 }
 
-func (f *envFlag) value() string { return cmp.Or(f.given, os.Getenv(f.variable())) }
+func (f *envFlag) value() string {
+	if f.name == "" {
+		return ""
+	}
+	return cmp.Or(f.given, os.Getenv(variableOf(f.name)))
+}
 
 // registryFlags say how to reach one registry.
 type registryFlags struct {
@@ -69,36 +76,56 @@ func addNamedRegistryFlags(cmd *cobra.Command, name, usage string) *registryFlag
 }
 
 func (f *registryFlags) connect() (*remote.Client, error) {
+	client, err := f.client(serde.Timeout(registryTimeout), serde.Retries(f.retries, time.Second, 5*time.Second))
+	if err != nil {
+		return nil, err
+	}
+	return remote.New(client), nil
+}
+
+// client adds the flags' TLS settings and credentials to options.
+func (f *registryFlags) client(options ...serde.ClientOption) (*serde.Client, error) {
 	address := cmp.Or(f.url.value(), f.fallback)
 	if address == "" {
 		return nil, usageErrorf("--%s is required", f.url.name)
 	}
-	tlsConfig, err := kafkaconf.TLS(map[string]string{
-		"ssl.ca.location":          f.ca.value(),
-		"ssl.certificate.location": f.cert.value(),
-		"ssl.key.location":         f.key.value(),
-	})
+	if ca, cert, key := f.ca.value(), f.cert.value(), f.key.value(); cmp.Or(ca, cert, key) != "" {
+		config, err := kafkaconf.TLS(map[string]string{"ssl.ca.location": ca, "ssl.certificate.location": cert, "ssl.key.location": key})
+		if err != nil {
+			return nil, err
+		}
+		options = append(options, serde.TLS(config))
+	}
+	auth, token, err := f.credentials()
 	if err != nil {
 		return nil, err
 	}
-	options := []serde.ClientOption{serde.Timeout(registryTimeout), serde.Retries(f.retries, time.Second, 5*time.Second)}
-	if f.ca.value() != "" || f.cert.value() != "" || f.key.value() != "" {
-		options = append(options, serde.TLS(tlsConfig))
-	}
-	user, password, isPair := strings.Cut(f.auth.value(), ":")
-	switch token := f.token.value(); {
-	case f.auth.value() != "" && (!isPair || token != ""):
-		return nil, usageErrorf("give either --%s as USER:PASSWORD, or --%s", f.auth.name, f.token.name)
-	case isPair:
+	if user, password, ok := strings.Cut(auth.value(), ":"); ok {
 		options = append(options, serde.BasicAuth(user, password))
-	case token != "":
-		options = append(options, serde.BearerToken(token))
+	} else if token.value() != "" {
+		options = append(options, serde.BearerToken(token.value()))
 	}
 	client, err := serde.NewClient(address, options...)
 	if err != nil {
 		return nil, usageErrorf("--%s: %w", f.url.name, err)
 	}
-	return remote.New(client), nil
+	return client, nil
+}
+
+// credentials returns the two flags, of which at most one has a value. One kind on
+// the command line wins over the other kind in the environment.
+func (f *registryFlags) credentials() (auth, token envFlag, err error) {
+	auth, token = f.auth, f.token
+	switch {
+	case auth.given != "" && token.given == "":
+		token = envFlag{}
+	case token.given != "" && auth.given == "":
+		auth = envFlag{}
+	}
+	if auth.value() != "" && (!strings.Contains(auth.value(), ":") || token.value() != "") {
+		err = usageErrorf("give either --%s as USER:PASSWORD, or --%s", f.auth.name, f.token.name)
+	}
+	return auth, token, err
 }
 
 // kafkaFlags say how to reach a Kafka cluster.

@@ -77,12 +77,29 @@ func (f *consoleFlags) config(cmd *cobra.Command) (console.Config, error) {
 	}
 	f.kafka.servers.setProperty(config.Kafka, "bootstrap.servers", localBroker)
 	f.registry.url.setProperty(config.Properties, "schema.registry.url", localRegistry)
-	f.registry.auth.setProperty(config.Properties, "basic.auth.user.info", "")
-	f.registry.token.setProperty(config.Properties, "bearer.auth.token", "")
 	f.registry.ca.setProperty(config.Properties, "schema.registry.ssl.ca.location", "")
 	f.registry.cert.setProperty(config.Properties, "schema.registry.ssl.certificate.location", "")
 	f.registry.key.setProperty(config.Properties, "schema.registry.ssl.key.location", "")
-	return config, nil
+	return config, f.setCredentials(config.Properties)
+}
+
+// setCredentials takes the registry's credentials from one source only: the flags,
+// or else the properties, or else the environment.
+func (f *consoleFlags) setCredentials(properties map[string]string) error {
+	flagged := f.registry.auth.given != "" || f.registry.token.given != ""
+	for name := range properties {
+		switch strings.TrimPrefix(name, "schema.registry.") {
+		case "basic.auth.user.info", "basic.auth.credentials.source", "bearer.auth.token", "bearer.auth.credentials.source":
+			if !flagged {
+				return nil
+			}
+			delete(properties, name)
+		}
+	}
+	auth, token, err := f.registry.credentials()
+	auth.setProperty(properties, "basic.auth.user.info", "")
+	token.setProperty(properties, "bearer.auth.token", "")
+	return err
 }
 
 func (f *envFlag) setProperty(properties map[string]string, name, fallback string) {

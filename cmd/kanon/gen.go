@@ -33,7 +33,7 @@ serde/avro uses by itself.`,
 	flags.StringVarP(&output, "output", "o", "", "the `FILE` to write (default: standard output)")
 	flags.StringArrayVar(&subjects, "subject", nil, "a `SUBJECT` to read from the registry; repeatable")
 	flags.IntVar(&version, "version", 0, "the `VERSION` of a single subject (default: the latest)")
-	flags.StringArrayVarP(&include, "include", "I", nil, "a further `FOLDER` with referenced schemas; repeatable")
+	flags.StringArrayVarP(&include, "include", "I", nil, includeUsage)
 	registry := addRegistryFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		packageName = cmp.Or(packageName, packageAt(output))

@@ -73,6 +73,10 @@ func newRootCommand() *cobra.Command {
 		Version:       buildinfo.Version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
+		Args:          takesCommand,
+		RunE:          showHelp,
+
+		SuggestionsMinimumDistance: 2,
 	}
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
 		return &exitError{statusUsage, fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())}

@@ -40,6 +40,19 @@ func takesArgs(least, most int) cobra.PositionalArgs {
 	}
 }
 
+// takesCommand refuses the arguments of a command that only has subcommands.
+func takesCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		return usageErrorf("%q is not a command; did you mean '%s %s'?", args[0], cmd.CommandPath(), near[0])
+	}
+	return usageErrorf("%q is not a command; see '%s --help'", args[0], cmd.CommandPath())
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
 // The exit statuses of a command that gives a verdict.
 const (
 	statusRefused   = 1

@@ -50,11 +50,11 @@ gives others, and levels. Nothing is written to the registry.
 The exit status is 0 if the plan can be applied, 1 if a change is incompatible, and
 2 on an error.`,
 		Example: `  kanon plan schemas
-  kanon plan schemas --out plan.json && kanon apply plan.json`,
+  kanon plan schemas --output plan.json && kanon apply plan.json`,
 		Args: takesArgs(1, 1),
 	}
 	f := addPlanFlags(cmd)
-	path := cmd.Flags().String("out", "", "save the plan to `FILE`, for 'kanon apply'")
+	path := cmd.Flags().StringP("output", "o", "", "save the plan to `FILE`, for 'kanon apply'")
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with 3 if the plan is compatible and has changes")
 	cmd.RunE = givesVerdict(func(cmd *cobra.Command, args []string) (bool, error) {
 		client, err := f.registry.connect()

@@ -14,6 +14,8 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
+const includeUsage = "a `DIR` with files that the schemas refer to; repeatable"
+
 // schemaFileFlags say how to read the schema files on a command line.
 type schemaFileFlags struct {
 	typeName string
@@ -23,7 +25,7 @@ type schemaFileFlags struct {
 func addSchemaFileFlags(cmd *cobra.Command) *schemaFileFlags {
 	f := &schemaFileFlags{}
 	f.addType(cmd)
-	cmd.Flags().StringArrayVarP(&f.include, "include", "I", nil, "a `DIR` with files that the schemas refer to; may be repeated")
+	cmd.Flags().StringArrayVarP(&f.include, "include", "I", nil, includeUsage)
 	return f
 }
 

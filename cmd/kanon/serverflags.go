@@ -53,7 +53,7 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 // of KANON_<FLAG>. A repeatable flag takes values with white space between them.
 func setFromEnvironment(flags *pflag.FlagSet) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "KANON_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+		name := variableOf(flag.Name)
 		values := []string{os.Getenv(name)}
 		if flag.Changed || values[0] == "" {
 			return

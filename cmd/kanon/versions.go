@@ -121,7 +121,7 @@ func (f *registerFlags) register(cmd *cobra.Command) {
 	cmd.Long = `Register a schema. A reference that --reference does not give is the one that the
 subject's latest version has under that name, or else the subject of that name.`
 	f.files.addType(cmd)
-	cmd.Flags().StringArrayVar(&f.references, "reference", nil, "a reference, as `NAME=SUBJECT[@VERSION]`; may be repeated")
+	cmd.Flags().StringArrayVar(&f.references, "reference", nil, "a reference, as `NAME=SUBJECT[@VERSION]`; repeatable")
 	cmd.Flags().StringToStringVar(&f.properties, "metadata", nil, "metadata properties, as `KEY=VALUE`")
 	cmd.Flags().BoolVar(&f.normalize, "normalize", false, "have the registry normalize the schema")
 }

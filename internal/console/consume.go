@@ -142,7 +142,7 @@ func (r *consumption) survey(ctx context.Context, connection []kgo.Opt) error {
 			r.start = kgo.NewOffset().AtStart()
 		}
 	case err != nil && !kerr.IsRetriable(err):
-		return fmt.Errorf("topic %q: %w", r.Topic, err)
+		return topicError(r.Topic, "read it", err)
 	case err == nil && int(r.Partition) >= partitions:
 		return fmt.Errorf("topic %q has no partition %d: its last is %d", r.Topic, r.Partition, partitions-1)
 	}

@@ -51,6 +51,9 @@ func (c Config) connect(ctx context.Context, options []kgo.Opt) (*kgo.Client, er
 		return client, nil
 	}
 	client.Close()
+	if errors.Is(err, kerr.SaslAuthenticationFailed) {
+		return nil, fmt.Errorf("the Kafka broker at %s refused the SASL credentials: %w", c.Kafka["bootstrap.servers"], err)
+	}
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	} else if lookup, ok := errors.AsType[*net.DNSError](err); ok {
@@ -88,7 +91,15 @@ func ensureTopic(ctx context.Context, client *kgo.Client, topic string) error {
 		case errors.Is(err, kerr.UnknownTopicOrPartition):
 			return fmt.Errorf("topic %q does not exist, and the cluster did not create it", topic)
 		default:
-			return fmt.Errorf("topic %q: %w", topic, err)
+			return topicError(topic, "write to it, or to create it if it is new", err)
 		}
 	}
+}
+
+// topicError names the topic, and for a refusal the right that is missing.
+func topicError(topic, right string, err error) error {
+	if errors.Is(err, kerr.TopicAuthorizationFailed) {
+		return fmt.Errorf("topic %q: this user has no right to %s (%s)", topic, right, kerr.TopicAuthorizationFailed.Message)
+	}
+	return fmt.Errorf("topic %q: %w", topic, err)
 }

@@ -139,21 +139,20 @@ func (w *writers) lookUp(ctx context.Context, key schemaKey) (*writer, error) {
 
 func (w *writers) read(ctx context.Context, key schemaKey) (remote.Version, error) {
 	if key.guid == "" {
-		return w.Registry.ByID(ctx, key.id, remote.ContextHint(w.Subject))
+		return w.Registry.ByID(ctx, key.id, contextHint(w.Subject))
 	}
 	version, err := w.Registry.ByGUID(ctx, key.guid)
 	if err != nil {
 		return version, err
 	}
 	ids, err := w.Registry.IDsOf(ctx, key.guid)
-	context := subjectname.Context(w.Subject)
-	version.ID = ids[context]
+	version.ID = ids[subjectname.Context(w.Subject)]
 	return version, err
 }
 
 // holders lists the versions with an ID, the topic's own subject first.
 func (w *writers) holders(ctx context.Context, id int) ([]remote.Key, error) {
-	holders, err := w.Registry.Holders(ctx, id, remote.ContextHint(w.Subject))
+	holders, err := w.Registry.Holders(ctx, id, contextHint(w.Subject))
 	slices.SortFunc(holders, remote.Key.Compare)
 	if i := slices.IndexFunc(holders, func(k remote.Key) bool { return k.Subject == w.Subject }); i > 0 {
 		holders[0], holders[i] = holders[i], holders[0]
@@ -174,4 +173,13 @@ func (w *writer) prepare(t schemas.Type, source *schemas.Source, candidate schem
 	}
 	w.probe, err = format.Probe(candidate, w.schema)
 	return err
+}
+
+// contextHint returns what finds an ID anywhere in the context of subject. A
+// qualified subject itself would find only the IDs that it holds.
+func contextHint(subject string) string {
+	if context := subjectname.Context(subject); context != subjectname.DefaultContext {
+		return subjectname.Whole(context)
+	}
+	return subject
 }

@@ -17,8 +17,8 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
-// RuleRegistryRefuses marks a refusal that only the registry itself gives.
-const RuleRegistryRefuses = "REGISTRY_REFUSES"
+// ruleRegistryRefuses marks a refusal that only the registry itself gives.
+const ruleRegistryRefuses = "REGISTRY_REFUSES"
 
 // Subject is what decides whether a subject takes a schema.
 type Subject struct {
@@ -242,7 +242,7 @@ func (s *Subject) Confirm(ctx context.Context, proposed schemas.Schema, properti
 	}
 	report.Compatible = false
 	report.Findings = slices.Insert(report.Findings, 0, compat.Finding{
-		Rule: RuleRegistryRefuses, Severity: compat.Error, Direction: compat.NewReadsOld,
+		Rule: ruleRegistryRefuses, Severity: compat.Error, Direction: compat.NewReadsOld,
 		Message: "The registry refuses it by a rule of its own: " + strings.Join(verdict.Messages, ", "),
 	})
 	return nil

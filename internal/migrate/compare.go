@@ -21,10 +21,7 @@ type contextID struct {
 	id      int
 }
 
-func idOf(v remote.Version) contextID {
-	context := subjectname.Context(v.Subject)
-	return contextID{context, v.ID}
-}
+func idOf(v remote.Version) contextID { return contextID{subjectname.Context(v.Subject), v.ID} }
 
 // conflicts lists what the target holds that stands in the way of a copy.
 func (c comparison) conflicts() []string {

@@ -84,6 +84,9 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 		if response.ErrorCode == 0 {
 			// The body is not a registry's: a proxy's page, perhaps.
 			message := fmt.Sprintf("%s answered %s %s with %q", c, method, path, http.StatusText(response.StatusCode))
+			if response.StatusCode == http.StatusBadRequest && strings.HasPrefix(c.String(), "http://") {
+				message += "; if it uses TLS, start its URL with https://"
+			}
 			return &Error{Status: response.StatusCode, Code: response.StatusCode, Message: message}
 		}
 		return &Error{Status: response.StatusCode, Code: response.ErrorCode, Message: strings.TrimSuffix(response.Message, ".")}
@@ -119,15 +122,6 @@ func Qualify(referrer, subject string) string {
 func IsSubject(scope string) bool {
 	_, name := subjectname.Split(scope)
 	return name != ""
-}
-
-// ContextHint returns what finds an ID anywhere in the context of subject. A
-// qualified subject itself would find only the IDs that it holds.
-func ContextHint(subject string) string {
-	if context := subjectname.Context(subject); context != subjectname.DefaultContext {
-		return subjectname.Join(context, "")
-	}
-	return subject
 }
 
 // Each calls do for every item, several at once, and stops at the first error.

@@ -14,10 +14,10 @@ import (
 )
 
 // Library finds the file behind a reference name. It takes the name for a path
-// from the referring file's folder or one above it, then from each included
-// folder. Failing that it looks for a file that defines the name, beside the
-// referring file and then anywhere in the included folders. The zero value is
-// ready for use; it is not safe for concurrent use.
+// from the referring file's folder, from each included folder, then from the
+// folders above the file. Failing that it looks for a file that defines the name,
+// beside the referring file and then anywhere in the included folders. The zero
+// value is ready for use; it is not safe for concurrent use.
 type Library struct {
 	Include []string
 	// Root, if set, is a folder outside which no file is looked for.
