@@ -64,3 +64,17 @@ func FuzzParseAgreesWithEncodingJSON(f *testing.F) {
 		}
 	})
 }
+
+func TestLongStringsSurviveEscaping(t *testing.T) {
+	for _, unit := range []string{`"`, `a\`, "é\n", strings.Repeat("x", chunk+7) + "\x01"} {
+		for _, count := range []int{1, chunk - 1, chunk, chunk + 1, 20 * chunk} {
+			text := strings.Repeat(unit, count)
+			quoted := AppendString(nil, text)
+			var decoded string
+			value, err := Parse(string(quoted), Options{})
+			if err != nil || value.Text != text || json.Unmarshal(quoted, &decoded) != nil || decoded != text {
+				t.Errorf("%d of %q: %v", count, unit, err)
+			}
+		}
+	}
+}

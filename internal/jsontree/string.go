@@ -14,16 +14,21 @@ import (
 
 var shortEscapes = map[byte]byte{'"': '"', '\\': '\\', '\b': 'b', '\f': 'f', '\n': 'n', '\r': 'r', '\t': 't'}
 
-// spelling is how a byte is written in a string: size bytes of pair, or with
-// size 0 as \u00XX.
-type spelling struct{ pair, size uint16 }
+// spelling is how a byte is written in a string: up to two bytes in its low half,
+// their number in its top byte, and the bit short. It is 0 for a byte that needs
+// \u00XX.
+type spelling uint32
+
+const short spelling = 1 << 16
+
+func (s spelling) size() uint { return uint(s >> 24) }
 
 var spellings = func() (table [256]spelling) {
-	for c := uint16(' '); c < 256; c++ {
-		table[c] = spelling{c, 1}
+	for c := spelling(' '); c < 256; c++ {
+		table[c] = c | short | 1<<24
 	}
 	for c, letter := range shortEscapes {
-		table[c] = spelling{'\\' | uint16(letter)<<8, 2}
+		table[c] = '\\' | spelling(letter)<<8 | short | 2<<24
 	}
 	return table
 }()
@@ -47,23 +52,41 @@ const chunk = 256
 // AppendString appends s, which must be UTF-8, as the JSON string that
 // Confluent writes: only quotes, backslashes and control characters are escaped.
 func AppendString[S string | []byte](dst []byte, s S) []byte {
-	dst = append(dst, '"')
+	if dst = append(dst, '"'); len(s) < chunk {
+		return append(appendSlowly(dst, s), '"')
+	}
 	for len(s) > 0 {
 		part := s[:min(len(s), chunk)]
-		dst = slices.Grow(dst, 2*len(part))
-		out, n, i := dst[:cap(dst)], len(dst), 0
-		for ; i < len(part) && spellings[part[i]].size > 0; i++ {
+		s, dst = s[len(part):], slices.Grow(dst, 2*chunk+1)
+		// The remainder changes no index, and spares the loop its bounds checks.
+		out, n, all := (*[2*chunk + 1]byte)(dst[len(dst):cap(dst)]), uint(0), short
+		for i := range len(part) {
 			spelled := spellings[part[i]]
-			binary.LittleEndian.PutUint16(out[n:], spelled.pair)
-			n += int(spelled.size)
+			binary.LittleEndian.PutUint16(out[n%(2*chunk):], uint16(spelled))
+			n, all = n+spelled.size(), all&spelled
 		}
-		if dst = out[:n]; i < len(part) {
-			dst = fmt.Appendf(dst, `\u%04X`, part[i])
-			i++
+		if all != 0 {
+			dst = dst[:len(dst)+int(n)]
+		} else {
+			dst = appendSlowly(dst, part)
 		}
-		s = s[i:]
 	}
 	return append(dst, '"')
+}
+
+// appendSlowly suits short strings, which seldom have an escape and are not worth
+// reserving room for, and takes the rare \u escapes.
+func appendSlowly[S string | []byte](dst []byte, s S) []byte {
+	start := 0
+	for i := range len(s) {
+		switch spelled := spellings[s[i]]; spelled.size() {
+		case 0:
+			dst, start = fmt.Appendf(append(dst, s[start:i]...), `\u%04X`, s[i]), i+1
+		case 2:
+			dst, start = binary.LittleEndian.AppendUint16(append(dst, s[start:i]...), uint16(spelled)), i+1
+		}
+	}
+	return append(dst, s[start:]...)
 }
 
 // quoted reads the string that starts at the current quote. One without escapes
@@ -71,7 +94,7 @@ func AppendString[S string | []byte](dst []byte, s S) []byte {
 func (p *parser) quoted() (string, error) {
 	text, start := p.text, p.pos
 	end := start + 1
-	for end < len(text) && spellings[text[end]].size == 1 {
+	for end < len(text) && spellings[text[end]].size() == 1 {
 		end++
 	}
 	content := text[start+1 : end]
