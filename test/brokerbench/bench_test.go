@@ -18,7 +18,7 @@ import (
 // sizes returns how often each load runs, its bytes, and the bytes stored before a crash.
 func sizes() (rounds, load, stored int) {
 	if kanontest.Full() {
-		return 3, 100 * megabyte, 2000 * megabyte
+		return 5, 200 * megabyte, 2000 * megabyte
 	}
 	return 1, megabyte, 10 * megabyte
 }
@@ -30,7 +30,7 @@ func BenchmarkBesideKafka(b *testing.B) {
 	for _, k := range brokers {
 		for _, size := range []int{100, 1000} {
 			topic := k.newTopic(b, "", nil)
-			k.pushBatches(b, topic, randomValue(size), 5*load)
+			k.pushBatches(b, topic, randomValue(size), 3*load)
 			k.produce(b, topic, randomValue(size), load)
 			k.consume(b, topic, load/size)
 			k.deleteTopic(b, topic)

@@ -20,6 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+	"github.com/twmb/franz-go/pkg/kversion"
 )
 
 const (
@@ -134,7 +135,7 @@ func (k *broker) pushBatches(b *testing.B, topic string, value []byte, total int
 	batch := rawbatch.Encode(time.Now().UnixMilli(), records, nil)
 	var running sync.WaitGroup
 	for partition := range int32(partitions) {
-		client := k.connect(b)
+		client := k.connect(b, kgo.MaxVersions(kversion.V3_6_0())) // Later versions name topics by ID.
 		running.Go(func() {
 			defer client.Close()
 			request := kmsg.ProduceRequest{Acks: -1, TimeoutMillis: 30_000, Topics: []kmsg.ProduceRequestTopic{{
@@ -148,7 +149,9 @@ func (k *broker) pushBatches(b *testing.B, topic string, value []byte, total int
 			}
 		})
 	}
-	running.Wait()
+	if running.Wait(); b.Failed() {
+		b.FailNow()
+	}
 }
 
 func (k *broker) proc(b *testing.B, file string) string {

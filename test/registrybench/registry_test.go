@@ -68,7 +68,9 @@ func BenchmarkRegistry(b *testing.B) {
 func (r *bench) reading(next func() request) func(*testing.B) {
 	return func(b *testing.B) {
 		once(b, r.baseline, request{http.MethodPut, "/", once(b, r.url, next())})
-		against := func(url string) func() sample { return func() sample { return load(b, url, "", lasting(r.turn, next)) } }
+		against := func(url string) func() sample {
+			return func() sample { return load(b, url, "", lasting(r.turn, next)) }
+		}
 		measured, baseline := alternate(r.rounds, against(r.url), against(r.baseline))
 		report(b, measured, baseline)
 	}

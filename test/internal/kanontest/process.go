@@ -29,6 +29,7 @@ func Start(t testing.TB, cmd *exec.Cmd) *Process {
 	}
 	defer log.Close()
 	cmd.Stdout, cmd.Stderr = log, log
+	endWithParent(cmd)
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
