@@ -53,7 +53,7 @@ func newServeCommand() *cobra.Command {
 		Example: "  kanon serve --demo\n" +
 			"  kanon serve --bootstrap-server kafka1:9092,kafka2:9092 --listen 0.0.0.0:8081\n" +
 			"  kanon serve --config schema-registry.properties",
-		Args: cobra.NoArgs,
+		Args: takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.resolve(cmd); err != nil {
 				return err
@@ -87,25 +87,25 @@ func describeBroker(running *server.Server, config *server.Config) string {
 
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	config, limits := &f.config, schemas.Limits{}.WithDefaults()
-	flags.StringVar(&config.Listen, "listen", server.DefaultListen, "`address` of the HTTP API")
+	flags.StringVar(&config.Listen, "listen", server.DefaultListen, "`ADDRESS` of the HTTP API")
 	flags.BoolVar(&config.Demo, "demo", false, "load example schemas and records")
-	flags.StringSliceVar(&config.AllowedHosts, "allowed-hosts", nil, "further Host `names` for a loopback listener without access control")
-	flags.StringVar(&f.propertiesFile, "config", "", "Confluent's schema-registry.properties `file`; flags win over it")
-	flags.StringVar(&f.level, "compatibility", string(compat.Backward), "`level` where no config gives one")
+	flags.StringSliceVar(&config.AllowedHosts, "allowed-hosts", nil, "further Host `NAMES` for a loopback listener without access control")
+	flags.StringVar(&f.propertiesFile, "config", "", "Confluent's schema-registry.properties `FILE`; flags win over it")
+	flags.StringVar(&f.level, "compatibility", string(compat.Backward), "`LEVEL` where no config gives one")
 	f.serverFlags.add(flags)
 
-	flags.StringVar(&f.bootstrapServer, "bootstrap-server", "", "`brokers` of an existing cluster, in place of the bundled one")
-	flags.StringVar(&f.commandConfig, "command-config", "", "properties `file` with the Kafka client's TLS and SASL settings")
+	flags.StringVar(&f.bootstrapServer, "bootstrap-server", "", "`HOSTS` of an existing cluster, in place of the bundled one")
+	flags.StringVar(&f.commandConfig, "command-config", "", "properties `FILE` with the Kafka client's TLS and SASL settings")
 	flags.StringVar(&f.kafka.AdvertiseURL, "advertise-url", "", "`URL` at which other nodes reach this one (default: from --listen)")
-	flags.StringVar(&f.kafka.Group, "group", server.DefaultGroup, "Kafka `group` in which nodes elect their leader")
+	flags.StringVar(&f.kafka.Group, "group", server.DefaultGroup, "Kafka `GROUP` in which nodes elect their leader")
 	flags.BoolVar(&f.leaderEligible, "leader-eligible", true, "let this node lead")
 	flags.BoolVar(&f.kafka.Unfenced, "unfenced", false, "write without transactions; a deposed leader can then overwrite a record")
 	flags.DurationVar(&f.kafka.SessionTimeout, "session-timeout", server.DefaultSessionTimeout, "silence after which a node leaves the group")
 	flags.DurationVar(&f.kafka.HeartbeatInterval, "heartbeat-interval", 0, "time between a node's heartbeats (default: 3/10 of the timeout)")
 	flags.IntVar(&f.kafka.ReplicationFactor, "replication-factor", 0, "replicas of a new schemas topic (default: 3, or all brokers if fewer)")
 
-	flags.StringVar(&config.Topic, "topic", server.DefaultTopic, "`name` of the schemas topic")
-	flags.StringArrayVar(&f.topicSettings, "topic-setting", nil, "a setting of the schemas topic, as `name=value`; repeatable")
+	flags.StringVar(&config.Topic, "topic", server.DefaultTopic, "`NAME` of the schemas topic")
+	flags.StringArrayVar(&f.topicSettings, "topic-setting", nil, "a setting of the schemas topic, as `NAME=VALUE`; repeatable")
 	flags.DurationVar(&config.WriteTimeout, "write-timeout", server.DefaultWriteTimeout, "limit on one write to the schemas topic")
 	flags.BoolVar(&config.Registry.IgnoreSeq, "ignore-seq", false, "apply Redpanda's records whatever their offset, for a copied topic")
 	flags.IntVar(&config.IncompatibleCode, "incompatible-error-code", http.StatusConflict, "error_code of an incompatible schema: 409, or 40901 as from Confluent 8.1.2")

@@ -30,23 +30,23 @@ type serverFlags struct {
 
 func (f *serverFlags) add(flags *pflag.FlagSet) {
 	flags.SortFlags = false
-	flags.StringVar(&f.config.Broker.Dir, "data-dir", "kanon-data", "`directory` of the bundled broker's data")
-	flags.StringVar(&f.config.Broker.Listen, "broker-listen", server.DefaultBrokerListen, "`address` of the bundled broker")
-	flags.StringVar(&f.config.Broker.Advertise, "broker-advertise", "", "`address` that Kafka clients are told to use (default: the one they connected to)")
-	flags.StringArrayVar(&f.brokerSettings, "broker-setting", nil, "a broker setting under Kafka's name, as `name=value`; repeatable")
+	flags.StringVar(&f.config.Broker.Dir, "data-dir", "kanon-data", "`DIR` of the bundled broker's data")
+	flags.StringVar(&f.config.Broker.Listen, "broker-listen", server.DefaultBrokerListen, "`ADDRESS` of the bundled broker")
+	flags.StringVar(&f.config.Broker.Advertise, "broker-advertise", "", "`ADDRESS` that Kafka clients are told to use (default: the one they connected to)")
+	flags.StringArrayVar(&f.brokerSettings, "broker-setting", nil, "a broker setting under Kafka's name, as `NAME=VALUE`; repeatable")
 
-	flags.StringVar(&f.certFile, "tls-cert", "", "PEM `file` with the certificate of every listener; read again when it changes")
-	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `file` with the certificate's key")
-	flags.StringVar(&f.caFile, "tls-ca", "", "PEM `file` with the authorities of clients' and other nodes' certificates")
+	flags.StringVar(&f.certFile, "tls-cert", "", "PEM `FILE` with the certificate of every listener; read again when it changes")
+	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `FILE` with the certificate's key")
+	flags.StringVar(&f.caFile, "tls-ca", "", "PEM `FILE` with the authorities of clients' and other nodes' certificates")
 	flags.BoolVar(&f.requireClientCert, "tls-require-client-cert", false, "refuse connections without a client certificate")
-	flags.StringVar(&f.config.AccessFile, "access-file", "", "YAML `file` of rights, which turns access control on; read again when it changes")
-	flags.StringVar(&f.config.PasswordFile, "htpasswd", "", "`file` of users and password hashes; read again when it changes")
+	flags.StringVar(&f.config.AccessFile, "access-file", "", "YAML `FILE` of rights, which turns access control on; read again when it changes")
+	flags.StringVar(&f.config.PasswordFile, "htpasswd", "", "`FILE` of users and password hashes; read again when it changes")
 	flags.StringVar(&f.config.OIDCIssuer, "oidc-issuer", "", "`URL` of the issuer of bearer tokens")
-	flags.StringVar(&f.config.OIDCAudience, "oidc-audience", "", "`audience` that bearer tokens must have")
-	flags.StringVar(&f.config.OIDCGroupsClaim, "oidc-groups-claim", "groups", "`claim` that lists a token's groups")
+	flags.StringVar(&f.config.OIDCAudience, "oidc-audience", "", "`AUDIENCE` that bearer tokens must have")
+	flags.StringVar(&f.config.OIDCGroupsClaim, "oidc-groups-claim", "groups", "`CLAIM` that lists a token's groups")
 
-	flags.StringVar(&f.logLevel, "log-level", "info", "`level`: debug, info, warn or error")
-	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
+	flags.StringVar(&f.logLevel, "log-level", "info", "`LEVEL`: debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`FORMAT`: text or json")
 }
 
 // setFromEnvironment gives each flag that is not on the command line the value

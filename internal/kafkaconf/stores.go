@@ -196,8 +196,10 @@ func identityInPKCS12(store []byte, password string) (any, []*x509.Certificate, 
 	switch {
 	case errors.Is(err, pkcs12.ErrIncorrectPassword):
 		return nil, nil, errors.New("its password is wrong")
+	case errors.As(err, new(pkcs12.NotImplementedError)):
+		return nil, nil, fmt.Errorf("it is not a usable PKCS12 file (%w)", err)
 	case err != nil:
-		return nil, nil, fmt.Errorf("it is not a PEM, JKS or usable PKCS12 file (%w)", err)
+		return nil, nil, errors.New("it is not a PEM, JKS or usable PKCS12 file")
 	}
 	return key, append([]*x509.Certificate{leaf}, issuers...), nil
 }

@@ -45,7 +45,7 @@ grants:
 func security(t *testing.T) server.Security {
 	hash, err := bcrypt.GenerateFromPassword([]byte(password), bcrypt.MinCost)
 	must(t, err)
-	users := "\ufeff# users\r\n\r\n"
+	users := "\ufeff\r\n# users\r"
 	for _, user := range []string{"root", "owner", "writer", "reader", "stranger"} {
 		users += fmt.Sprintf("%s:%s\r\n", user, hash)
 	}

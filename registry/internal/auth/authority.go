@@ -107,6 +107,9 @@ func (a *Authority) Reload() (err error) {
 	if f.passwords, err = parsePasswords(f.passwordsText); err != nil {
 		return fmt.Errorf("%s: %w", a.config.PasswordFile, err)
 	}
+	if a.config.PasswordFile != "" && len(f.passwords.hashes) == 0 {
+		a.config.Logger.Warn("the htpasswd file has no users, so no password is accepted", "file", a.config.PasswordFile)
+	}
 	f.anonymous = f.rights.principal(Anonymous)
 	if f.verified, err = lru.New[[sha256.Size]byte, verified](verifiedCredentials); err != nil {
 		return err

@@ -23,12 +23,14 @@ var hashing = make(chan struct{}, max(1, runtime.GOMAXPROCS(0)/2))
 // maxPasswordBytes matters because SHA-crypt takes time quadratic in the length.
 const maxPasswordBytes = 1024
 
+var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+
 var hashFormats = []htpasswd.PasswdParser{htpasswd.AcceptBcrypt, htpasswd.AcceptCryptSha, htpasswd.AcceptMd5, htpasswd.AcceptSha}
 
 // parsePasswords never quotes a line in its error.
 func parsePasswords(text string) (*passwords, error) {
 	p := &passwords{hashes: map[string]htpasswd.EncodedPasswd{}}
-	for i, line := range strings.Split(text, "\n") {
+	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
