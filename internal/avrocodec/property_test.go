@@ -11,8 +11,8 @@ import (
 	twmb "github.com/twmb/avro"
 
 	"github.com/kanon/kanon/internal/avrocodec"
-	"github.com/kanon/kanon/internal/avrocodec/avrotest"
 	"github.com/kanon/kanon/internal/avrogen/testtypes"
+	"github.com/kanon/kanon/internal/avrotest"
 	"github.com/kanon/kanon/schemas/avro"
 )
 

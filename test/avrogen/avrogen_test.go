@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/kanon/kanon/internal/avrocodec/avrotest"
+	"github.com/kanon/kanon/internal/avrotest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 

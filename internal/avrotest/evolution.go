@@ -1,4 +1,3 @@
-// Package avrotest makes random Avro schemas for property tests.
 package avrotest
 
 import (
@@ -7,20 +6,20 @@ import (
 	"strings"
 )
 
-// Pair is a type as a writer has it, and as a reader has it after some
+// Evolved is a type as a writer has it, and as a reader has it after some
 // evolution. The reader may be unable to read some values, or all.
-type Pair struct {
+type Evolved struct {
 	Writer, Reader string
 }
 
 // Record returns a record in a namespace of the seed's own. Without
 // logical, it has no logical types.
-func Record(seed uint64, logical bool) Pair {
-	g := &generator{Rand: rand.New(rand.NewPCG(seed, 0)), logical: logical}
+func Record(seed uint64, logical bool) Evolved {
+	g := &evolver{Rand: rand.New(rand.NewPCG(seed, 0)), logical: logical}
 	return g.record(fmt.Sprintf("random.s%d.Root%d", seed, seed), 3)
 }
 
-type generator struct {
+type evolver struct {
 	*rand.Rand
 	logical bool
 	names   int
@@ -44,24 +43,24 @@ var (
 	}
 )
 
-func (g *generator) oneIn(n int) bool { return g.IntN(n) == 0 }
+func (g *evolver) oneIn(n int) bool { return g.IntN(n) == 0 }
 
-func (g *generator) pick(from []string) string { return from[g.IntN(len(from))] }
+func (g *evolver) pick(from []string) string { return from[g.IntN(len(from))] }
 
-func (g *generator) name() string {
+func (g *evolver) name() string {
 	g.names++
 	return fmt.Sprint("N", g.names)
 }
 
-func (p Pair) in(format string) Pair {
-	return Pair{fmt.Sprintf(format, p.Writer), fmt.Sprintf(format, p.Reader)}
+func (p Evolved) in(format string) Evolved {
+	return Evolved{fmt.Sprintf(format, p.Writer), fmt.Sprintf(format, p.Reader)}
 }
 
-func same(text string) Pair { return Pair{text, text} }
+func same(text string) Evolved { return Evolved{text, text} }
 
 // join lists the writer's parts in order and the reader's in any order, without
 // those that are empty.
-func (g *generator) join(parts []Pair) Pair {
+func (g *evolver) join(parts []Evolved) Evolved {
 	var writer, reader []string
 	for _, part := range parts {
 		if part.Writer != "" {
@@ -74,10 +73,10 @@ func (g *generator) join(parts []Pair) Pair {
 	if g.oneIn(3) {
 		g.Shuffle(len(reader), func(i, j int) { reader[i], reader[j] = reader[j], reader[i] })
 	}
-	return Pair{strings.Join(writer, ","), strings.Join(reader, ",")}
+	return Evolved{strings.Join(writer, ","), strings.Join(reader, ",")}
 }
 
-func (g *generator) value(depth int) Pair {
+func (g *evolver) value(depth int) Evolved {
 	switch kind := g.IntN(10); {
 	case kind < 2:
 		return g.union(depth)
@@ -99,12 +98,12 @@ func (g *generator) value(depth int) Pair {
 
 const compositeKinds = 6
 
-func (g *generator) composite(kind, depth int) Pair {
+func (g *evolver) composite(kind, depth int) Evolved {
 	switch {
 	case kind == 0:
 		return same(fmt.Sprintf(`{"type":"fixed","name":%q,"size":%d}`, g.name(), 1+g.IntN(3)))
 	case kind == 1 || depth == 0:
-		symbols := g.join([]Pair{same(`"A"`), same(`"B"`), {Writer: `"C"`}, {Reader: `"D"`}})
+		symbols := g.join([]Evolved{same(`"A"`), same(`"B"`), {Writer: `"C"`}, {Reader: `"D"`}})
 		return symbols.in(`{"type":"enum","name":"` + g.name() + `","symbols":[%s],"default":"A"}`)
 	case kind == 2:
 		return g.value(depth - 1).in(`{"type":"array","items":%s}`)
@@ -114,8 +113,8 @@ func (g *generator) composite(kind, depth int) Pair {
 	return g.record(g.name(), depth-1)
 }
 
-func (g *generator) union(depth int) Pair {
-	branches := []Pair{same(`"null"`)}
+func (g *evolver) union(depth int) Evolved {
+	branches := []Evolved{same(`"null"`)}
 	count := 1 + g.IntN(2)*g.IntN(5)
 	for _, kind := range g.Perm(len(primitives) + compositeKinds)[:count] {
 		if kind < len(primitives) {
@@ -133,8 +132,8 @@ func (g *generator) union(depth int) Pair {
 	return g.join(branches).in("[%s]")
 }
 
-func (g *generator) record(name string, depth int) Pair {
-	var fields []Pair
+func (g *evolver) record(name string, depth int) Evolved {
+	var fields []Evolved
 	for i := range 1 + g.IntN(6) {
 		field := g.value(depth).in(fmt.Sprintf(`{"name":"f%d","type":%%s}`, i))
 		if i > 0 && g.oneIn(6) {
@@ -143,7 +142,7 @@ func (g *generator) record(name string, depth int) Pair {
 		fields = append(fields, field)
 	}
 	if g.oneIn(3) {
-		fields = append(fields, Pair{Reader: `{"name":"added","type":` + g.pick(defaults) + `}`})
+		fields = append(fields, Evolved{Reader: `{"name":"added","type":` + g.pick(defaults) + `}`})
 	}
 	if g.oneIn(6) {
 		fields = append(fields, same(`{"name":"next","type":["null","`+name+`"]}`))
