@@ -11,7 +11,7 @@ import (
 // A log is checkpointed once it has grown by checkpointBytes, which bounds what
 // recovery reads.
 const (
-	checkpointBytes   = 8 << 20
+	checkpointBytes   = 64 << 20
 	checkpointsAtOnce = 4
 	checkpointPoll    = time.Second
 )
