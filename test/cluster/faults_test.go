@@ -50,7 +50,7 @@ var nodeFaults = []fault{
 	}},
 	{"cut the leader off and deliver its records late", cutAt(carriesSchema)},
 	{"cut the leader off and deliver its commit late", cutAt(func(key kmsg.Key, _ []byte) bool { return key == kmsg.EndTxn })},
-	{"lose some replies to the leader", func(t testing.TB, _ *registry, leader *node, random *rand.Rand) {
+	{"lose some replies to the leader", func(_ testing.TB, _ *registry, leader *node, random *rand.Rand) {
 		left, done := 10, make(chan struct{})
 		leader.link.Set(func(key kmsg.Key, _ []byte) faultproxy.Action {
 			if left == 0 || key != kmsg.Produce && key != kmsg.EndTxn || random.IntN(3) > 0 {

@@ -43,10 +43,10 @@ func TestWireVectors(t *testing.T) {
 }
 
 // importsOf finds a public schema's imports, direct or not, by their file names.
-func importsOf(t *testing.T, file string) (references []reference) {
+func importsOf(file string) (references []reference) {
 	for _, name := range must(format.Format{}.Names(string(must(os.ReadFile(file))))).Needed {
 		found := filepath.Join(filepath.Dir(file), path.Base(name))
-		references = append(append(references, reference{Name: name, Schema: string(must(os.ReadFile(found)))}), importsOf(t, found)...)
+		references = append(append(references, reference{Name: name, Schema: string(must(os.ReadFile(found)))}), importsOf(found)...)
 	}
 	return references
 }
@@ -59,7 +59,7 @@ func TestPublicSchemas(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	for _, file := range files {
 		t.Run(filepath.Base(filepath.Dir(file))+"/"+filepath.Base(file), func(t *testing.T) {
-			references := importsOf(t, file)
+			references := importsOf(file)
 			s := parse(string(must(os.ReadFile(file))), references)
 			if parse(s.Canonical(), references).Canonical() != s.Canonical() {
 				t.Error("the stored text changes when it is printed again")
