@@ -78,9 +78,10 @@ func expect(t *testing.T, n *node, text string) {
 		a := n.call(http.MethodPut, "/config/probe", map[string]string{"compatibilityGroup": fmt.Sprint(probes.Add(1))})
 		return a.status >= http.StatusInternalServerError && strings.Contains(a.body, text)
 	})
-	if health := n.call(http.MethodGet, "/health/ready", nil); !strings.Contains(health.body, text) {
-		t.Errorf("its health does not say so: %+v", health)
-	}
+	// A follower may pass on the leader's refusal before it has seen the fault itself.
+	eventually(t, "its health to say: "+text, func() bool {
+		return strings.Contains(n.call(http.MethodGet, "/health/ready", nil).body, text)
+	})
 	if a := n.call(http.MethodGet, "/schemas/ids/1", nil); a.status != http.StatusOK {
 		t.Errorf("a read gave %+v", a)
 	}
