@@ -91,6 +91,14 @@ type Schema interface {
 	Select(payload []byte) (codec Codec, rest []byte, err error)
 }
 
+// Converter is a Schema whose codec cannot read the bodies of other versions as
+// they are, which holds for Avro alone.
+type Converter interface {
+	// Convert returns what turns a body of writer, which has the same format,
+	// into one of this schema. That function is safe for concurrent use.
+	Convert(writer Schema) (func(body []byte) ([]byte, error), error)
+}
+
 // Field describes one field for people.
 type Field struct {
 	Name string

@@ -147,7 +147,7 @@ func (s side) readChoice(p *properties, settings *binding.Settings) (unnamed boo
 		return false
 	}
 	id, guid := p.number(-1, "use.schema.id"), p.text("", "use.schema.guid")
-	metadata, latest := p.text("", "use.latest.with.metadata"), p.enabled(false, "use.latest.version")
+	followsLatest := readLatest(p, settings)
 	strictID, strictLatest := p.enabled(true, "id.compatibility.strict"), p.enabled(true, "latest.compatibility.strict")
 	settings.SkipCheck = !strictLatest
 	switch {
@@ -155,18 +155,10 @@ func (s side) readChoice(p *properties, settings *binding.Settings) (unnamed boo
 		settings.Choice, settings.ID, settings.SkipCheck = binding.ByID, id, !strictID
 	case guid != "":
 		settings.Choice, settings.GUID, settings.SkipCheck = binding.ByGUID, guid, !strictID
-	case metadata != "":
-		settings.Choice, settings.WithMetadata = binding.ByMetadata, map[string]string{}
-		for pair := range strings.SplitSeq(metadata, ",") {
-			key, value, ok := strings.Cut(pair, "=")
-			if !ok {
-				p.failf("use.latest.with.metadata must be KEY=VALUE,..., not %q", metadata)
-			}
-			settings.WithMetadata[strings.TrimSpace(key)] = strings.TrimSpace(value)
-		}
-	case latest || settings.Schema == nil:
+	case followsLatest:
+	case settings.Schema == nil:
 		settings.Choice = binding.Latest
-		return !latest
+		return true
 	default:
 		settings.Choice = binding.Lookup
 	}
@@ -200,4 +192,25 @@ func (e *encoder) set(ctx context.Context, record *kgo.Record, in *input) (err e
 		return fmt.Errorf("key: %w", err)
 	}
 	return err
+}
+
+// readLatest reports whether the properties ask for a subject's latest version,
+// with some metadata or without.
+func readLatest(p *properties, settings *binding.Settings) bool {
+	metadata, latest := p.text("", "use.latest.with.metadata"), p.enabled(false, "use.latest.version")
+	if metadata == "" {
+		if latest {
+			settings.Choice = binding.Latest
+		}
+		return latest
+	}
+	settings.Choice, settings.WithMetadata = binding.ByMetadata, map[string]string{}
+	for pair := range strings.SplitSeq(metadata, ",") {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			p.failf("use.latest.with.metadata must be KEY=VALUE,..., not %q", metadata)
+		}
+		settings.WithMetadata[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	return true
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kanon/kanon/internal/binding"
 	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 )
 
@@ -70,11 +71,9 @@ func newDecoder(client *serde.Client, config Config, p *properties, s side) (*de
 	settings, options := s.settings(p), config.jsonOptions(p)
 	d.prefixOnly = p.class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
 	settings.PrefixOnly = d.prefixOnly
+	readLatest(p, &settings)
 	bound := binding.Decoder[[]byte]{Plan: func(decoding binding.Decoding) (binding.Decode[[]byte], error) {
-		return func(body []byte, text *[]byte) (err error) {
-			*text, err = decoding.Codec.AppendJSON((*text)[:0], body, options)
-			return err
-		}, nil
+		return planPrinting(decoding, options)
 	}}
 	var err error
 	if config.Type == "" {
@@ -84,6 +83,30 @@ func newDecoder(client *serde.Client, config Config, p *properties, s side) (*de
 	}
 	d.deserializer, err = serde.BindDeserializer(client, settings, bound)
 	return d, err
+}
+
+// planPrinting prints a record in its own schema, or in the latest if that is asked for.
+func planPrinting(decoding binding.Decoding, options schemas.JSONOptions) (_ binding.Decode[[]byte], err error) {
+	codec, convert := decoding.Codec, func(body []byte) ([]byte, error) { return body, nil }
+	if converter, ok := decoding.Latest.(schemas.Converter); ok {
+		if convert, err = converter.Convert(decoding.Writer); err != nil {
+			return nil, err
+		}
+	}
+	if decoding.Latest != nil {
+		if latest := decoding.Latest.Format().Type(); latest != decoding.Writer.Format().Type() {
+			return nil, fmt.Errorf("the latest version is %s", latest)
+		}
+		if codec, err = decoding.Latest.Codec(codec.Name()); err != nil {
+			return nil, err
+		}
+	}
+	return func(body []byte, text *[]byte) (err error) {
+		if body, err = convert(body); err == nil {
+			*text, err = codec.AppendJSON((*text)[:0], body, options)
+		}
+		return err
+	}, nil
 }
 
 // appendLine appends a record's line, or on an error a part of it.

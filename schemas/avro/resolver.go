@@ -1,6 +1,7 @@
 package avro
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/schemas"
@@ -47,6 +48,28 @@ func (r *Resolver) Append(dst, datum []byte) ([]byte, error) {
 func (r *Resolver) Check(datum []byte) error {
 	t := transcoder{Reader: wire.NewReader(datum, r.limits), dry: true}
 	return t.value(r.root)
+}
+
+// Convert implements schemas.Converter.
+func (s *Schema) Convert(writer schemas.Schema) (func(body []byte) ([]byte, error), error) {
+	written, ok := writer.(*Schema)
+	if !ok {
+		return nil, fmt.Errorf("an Avro schema cannot read %s records", writer.Format().Type())
+	}
+	resolver, err := NewResolver(s, written)
+	if err != nil {
+		return nil, err
+	}
+	return func(body []byte) ([]byte, error) {
+		if written.Root().Kind == Bytes {
+			body = wire.AppendBytes(nil, body)
+		}
+		datum, err := resolver.Append(nil, body)
+		if err != nil {
+			return nil, err
+		}
+		return s.codec().body(datum, 0), nil
+	}, nil
 }
 
 // step is a Plan prepared for transcoding.
