@@ -4,13 +4,13 @@
 package avro
 
 import (
-	"encoding/binary"
 	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
+	"github.com/kanon/kanon/schemas/avro/wire"
 )
 
 // Checker is the compat.Checker of Avro. It takes only *avro.Schema values.
@@ -98,7 +98,7 @@ func (Checker) Probe(reader, writer schemas.Schema) (compat.Probe, error) {
 	bare := resolver.Plan().Writer.Kind == avro.Bytes
 	return func(_, body []byte) error {
 		if bare {
-			body = append(binary.AppendVarint(nil, int64(len(body))), body...)
+			body = wire.AppendBytes(nil, body)
 		}
 		return resolver.Check(body)
 	}, nil

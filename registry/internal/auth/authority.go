@@ -77,7 +77,7 @@ func New(config Config) (*Authority, error) {
 	}
 	a := &Authority{config: config}
 	if config.Issuer != "" {
-		a.tokens = newTokenVerifier(config)
+		a.tokens = &tokenVerifier{config: config}
 	}
 	return a, a.Reload()
 }

@@ -28,8 +28,6 @@ type bearer struct {
 	expires time.Time
 }
 
-func newTokenVerifier(config Config) *tokenVerifier { return &tokenVerifier{config: config} }
-
 func (t *tokenVerifier) discover() (any, error) {
 	provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), &http.Client{Timeout: issuerTimeout}), t.config.Issuer)
 	if err != nil {
