@@ -29,8 +29,12 @@ func addStateFlags(cmd *cobra.Command, kafkaUsage string) *stateFlags {
 	f := &stateFlags{registry: addRegistryFlags(cmd), kafka: addKafkaFlags(cmd, kafkaUsage)}
 	cmd.Flags().StringVar(&f.topic, "topic", "_schemas", "the schemas `TOPIC`")
 	cmd.Flags().BoolVar(&f.ignoreSeq, "ignore-seq", false, "count every record of a copy of Redpanda's topic, whose offsets have changed")
-	cmd.MarkFlagsMutuallyExclusive("registry", "bootstrap-server")
-	cmd.MarkFlagsMutuallyExclusive("registry", "topic")
+	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
+		if f.registry.url.given != "" && f.usesTopic(cmd) {
+			return usageErrorf("give either --registry or the flags of a topic: --bootstrap-server, --command-config and --topic")
+		}
+		return nil
+	}
 	return f
 }
 

@@ -52,6 +52,8 @@ func (f *doctorFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 	var state *backup.State
 	var err error
 	switch {
+	case len(args) > 0 && (f.registry.url.given != "" || f.usesTopic(cmd)):
+		err = usageErrorf("give either a FILE, or a registry or topic to examine")
 	case len(args) > 0:
 		state, err = f.fromFile(cmd, args[0])
 	case f.registry.url.given != "" || f.registry.url.value() != "" && !f.usesTopic(cmd) && !f.kafka.named():

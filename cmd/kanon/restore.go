@@ -18,7 +18,8 @@ func newRestoreCommand() *cobra.Command {
 		Short:   "Load a backup into an empty registry or topic",
 		Long: `Load a backup into a Kanon server or, with --bootstrap-server, into a schemas topic,
 which is created if need be. The target must never have given out an ID. The whole
-FILE, or stdin for -, is checked before anything is written.`,
+FILE, or stdin for -, is checked before anything is written. Run it again to go on
+after a break.`,
 		Example: `  kanon restore schemas.jsonl
   kanon restore --bootstrap-server kafka:9092 schemas.jsonl`,
 		Args: takesArgs(1, 1),

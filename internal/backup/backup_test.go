@@ -2,6 +2,7 @@ package backup
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -65,12 +66,10 @@ func TestAStateSurvivesEveryKindOfMove(t *testing.T) {
 	rt.Must(t, err)
 	kafka := []kgo.Opt{kgo.SeedBrokers(first.Broker)}
 	rt.Must(t, state.ToTopic(ctx, kafka, "moved", rt.NoProgress))
-	requireError(t, state.ToTopic(ctx, kafka, "moved", rt.NoProgress), "not empty")
 	state, err = FromTopic(ctx, kafka, "moved", false)
 	rt.Must(t, err)
 	state = mustRead(t, linesOf(t, state))
 	rt.Must(t, state.ToRegistry(ctx, to, rt.NoProgress))
-	requireError(t, state.ToRegistry(ctx, to, rt.NoProgress), "not empty")
 
 	want, _ := from.Revision(ctx)
 	if got, err := to.Revision(ctx); err != nil || *got != *want {
@@ -79,7 +78,60 @@ func TestAStateSurvivesEveryKindOfMove(t *testing.T) {
 	if id := rt.Register(t, to, remote.Version{Subject: "fresh", Schema: `"int"`}); id != 5 {
 		t.Errorf("a new schema got the ID %d, want 5", id)
 	}
+	requireError(t, state.ToRegistry(ctx, to, rt.NoProgress), "not empty")
 	requireError(t, state.ToRegistry(ctx, rt.Behind(t, second.URL, rt.NotKanon), rt.NoProgress), "is not Kanon")
+}
+
+// stateInParts has three versions that each take a part of a restore.
+func stateInParts(t *testing.T, word string) *State {
+	lines := `{"key":"{\"keytype\":\"MODE\",\"magic\":0}","value":"{\"mode\":\"READONLY\"}"}` + "\n"
+	for id := 1; id <= 3; id++ {
+		lines += schemaLine(fmt.Sprint("s", id), id, strings.Repeat(word, partBytes*2/3), "", "")
+	}
+	return mustRead(t, lines)
+}
+
+func TestARestoreThatBrokeOffIsFinished(t *testing.T) {
+	server := registrytest.Start(t)
+	client, kafka := rt.Client(t, server.URL), []kgo.Opt{kgo.SeedBrokers(server.Broker)}
+	state, other := stateInParts(t, "x"), stateInParts(t, "y")
+	for name, target := range map[string]struct {
+		restore func(*State, context.Context, Progress) error
+		read    func() (*State, error)
+	}{
+		"registry": {
+			func(s *State, ctx context.Context, progress Progress) error {
+				return s.ToRegistry(ctx, client, progress)
+			},
+			func() (*State, error) { return FromRegistry(t.Context(), client) },
+		},
+		"topic": {
+			func(s *State, ctx context.Context, progress Progress) error {
+				return s.ToTopic(ctx, kafka, "copy", progress)
+			},
+			func() (*State, error) { return FromTopic(t.Context(), kafka, "copy", false) },
+		},
+	} {
+		ctx, interrupt := context.WithCancel(t.Context())
+		requireError(t, target.restore(state, ctx, func(string, int64, int64) { interrupt() }), "run the command again")
+		interrupt()
+		requireError(t, target.restore(other, t.Context(), rt.NoProgress), "not empty")
+		for range 2 {
+			rt.Must(t, target.restore(state, t.Context(), rt.NoProgress))
+			restored, err := target.read()
+			if rt.Must(t, err); linesOf(t, restored) != linesOf(t, state) {
+				t.Errorf("the %s differs from the backup", name)
+			}
+		}
+	}
+}
+
+func TestARegistryInUseIsNotTakenForARestoreThatBrokeOff(t *testing.T) {
+	kept := schemaLine("kept", 1, `"int"`, "", "")
+	removed := schemaLine("removed", 2, `"long"`, "", "") +
+		`{"key":"{\"keytype\":\"SCHEMA\",\"subject\":\"removed\",\"version\":1,\"magic\":1}","value":null}`
+	_, err := mustRead(t, kept+schemaLine("other", 2, `"float"`, "", "")).remaining(mustRead(t, kept+removed), "it")
+	requireError(t, err, "not empty")
 }
 
 func TestABadLineIsNamed(t *testing.T) {

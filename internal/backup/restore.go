@@ -1,32 +1,91 @@
 package backup
 
 import (
+	"bytes"
 	"context"
-	"errors"
 	"fmt"
-	"slices"
-	"strconv"
-	"time"
-
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"maps"
 
 	"github.com/kanon/kanon/internal/kanonapi"
 	"github.com/kanon/kanon/internal/remote"
 	"github.com/kanon/kanon/registry"
 )
 
+// partBytes keeps a part of a restore within the 1 MB that Kafka takes by default.
+const partBytes = 512 << 10
+
+// Records as Export spells them.
 const (
-	// partBytes keeps a part of a restore within the 1 MB that Kafka takes by default.
-	partBytes = 512 << 10
-	// batchOverhead is more than a record batch takes beyond its records.
-	batchOverhead   = 1 << 10
-	deliveryTimeout = time.Minute
+	versionKeyPrefix = `{"keytype":"SCHEMA",`
+	topLevelModeKey  = `{"keytype":"MODE","magic":0}`
+	importMode       = `{"mode":"IMPORT"}`
 )
 
 // Progress is told how many records have been written.
 type Progress func(stage string, done, total int64)
+
+// ToRegistry restores the state to a Kanon server that has never given an ID, or
+// finishes a restore of it that broke off.
+func (s *State) ToRegistry(ctx context.Context, client *remote.Client, progress Progress) error {
+	// Asked for first, the revision also covers the time that the comparison takes.
+	revision, err := client.Revision(ctx)
+	if err != nil {
+		return err
+	}
+	target, err := FromRegistry(ctx, client)
+	if err != nil {
+		return err
+	}
+	records, err := s.remaining(target, "the registry at "+client.String())
+	if err != nil {
+		return err
+	}
+	if len(target.highestIDs()) == 0 {
+		revision = nil
+	}
+	return inParts(records, progress, func(part []registry.Record) error {
+		request := kanonapi.RestoreRequest{Revision: revision}
+		for _, record := range part {
+			request.Records = append(request.Records, portable(record))
+		}
+		next, err := client.Restore(ctx, request)
+		revision = &next
+		return err
+	})
+}
+
+func (s *State) highestIDs() map[string]int { return s.registry.For(nil).HighestIDs() }
+
+// remaining returns the records that the target lacks. The first puts it into
+// IMPORT mode and the last takes it out, which keeps producers from registering
+// meanwhile, and tells a restore that broke off from a registry in use.
+func (s *State) remaining(target *State, name string) ([]registry.Record, error) {
+	held := map[string][]byte{}
+	for record := range target.registry.Export() {
+		held[string(record.Key)] = record.Value
+	}
+	var missing []registry.Record
+	finalMode, otherVersions := registry.Record{Key: []byte(topLevelModeKey)}, target.Stats().Versions
+	for record := range s.registry.Export() {
+		switch {
+		case string(record.Key) == topLevelModeKey:
+			finalMode = record
+		case !bytes.Equal(held[string(record.Key)], record.Value):
+			missing = append(missing, record)
+		case bytes.HasPrefix(record.Key, []byte(versionKeyPrefix)):
+			otherVersions--
+		}
+	}
+	empty := len(target.highestIDs()) == 0
+	agrees := otherVersions == 0 && maps.Equal(target.highestIDs(), s.highestIDs())
+	switch mode := held[topLevelModeKey]; {
+	case agrees && len(missing) == 0 && bytes.Equal(mode, finalMode.Value):
+		return nil, nil
+	case target.Stats().SkippedRecords == 0 && (empty || agrees && string(mode) == importMode):
+		return append(append([]registry.Record{{Key: finalMode.Key, Value: []byte(importMode)}}, missing...), finalMode), nil
+	}
+	return nil, fmt.Errorf("%s is not empty, and the backup could give its IDs another meaning; restore to a new one", name)
+}
 
 func sizeOf(record registry.Record) int {
 	return len(record.Key) + len(record.Value) + registry.RecordOverhead
@@ -42,109 +101,10 @@ func inParts(records []registry.Record, progress Progress, write func([]registry
 		if err := write(records[done:end]); err != nil && done == 0 {
 			return err
 		} else if err != nil {
-			return fmt.Errorf("the restore broke off after %d of %d records, so start again with an empty target: %w", done, len(records), err)
+			return fmt.Errorf("the restore broke off after %d of %d records: %w; run the command again to go on", done, len(records), err)
 		}
 		done = end
 		progress("Restoring", int64(done), int64(len(records)))
-	}
-	return nil
-}
-
-// ToRegistry restores the state to an empty Kanon server.
-func (s *State) ToRegistry(ctx context.Context, client *remote.Client, progress Progress) error {
-	var revision *int64
-	return inParts(s.export(), progress, func(part []registry.Record) error {
-		request := kanonapi.RestoreRequest{Revision: revision}
-		for _, record := range part {
-			request.Records = append(request.Records, portable(record))
-		}
-		next, err := client.Restore(ctx, request)
-		revision = &next
-		return onlyKanon(client, err)
-	})
-}
-
-// ToTopic restores the state to a schemas topic that is missing or that has never
-// held a schema, and reads it back.
-func (s *State) ToTopic(ctx context.Context, kafka []kgo.Opt, topic string, progress Progress) error {
-	records := s.export()
-	batchBytes := partBytes
-	for _, record := range records {
-		batchBytes = max(batchBytes, sizeOf(record))
-	}
-	batchBytes += batchOverhead
-	client, err := kgo.NewClient(slices.Concat(kafka, []kgo.Opt{
-		kgo.RecordPartitioner(kgo.ManualPartitioner()),
-		kgo.ProducerBatchMaxBytes(int32(batchBytes)),
-		kgo.ProducerBatchCompression(kgo.NoCompression()),
-		kgo.RecordDeliveryTimeout(deliveryTimeout),
-	})...)
-	if err != nil {
-		return err
-	}
-	defer client.Close()
-	if err := prepareTopic(ctx, client, kafka, topic, batchBytes); err != nil {
-		return err
-	}
-	err = inParts(records, progress, func(part []registry.Record) error {
-		batch := make([]*kgo.Record, len(part))
-		for i, record := range part {
-			batch[i] = &kgo.Record{Topic: topic, Key: record.Key, Value: record.Value}
-		}
-		return client.ProduceSync(ctx, batch...).FirstErr()
-	})
-	if errors.Is(err, kerr.TopicAuthorizationFailed) {
-		return fmt.Errorf("topic %s cannot be written; if it is the one of 'kanon serve', restore with --registry: %w", topic, err)
-	} else if err != nil {
-		return fmt.Errorf("writing to topic %s: %w", topic, err)
-	}
-	written, err := FromTopic(ctx, kafka, topic, false)
-	if err != nil {
-		return fmt.Errorf("reading the restored topic: %w", err)
-	}
-	if got, want := written.Stats(), s.Stats(); got.Versions != want.Versions {
-		return fmt.Errorf("topic %s holds %d versions after a restore of %d; something else is writing to it", topic, got.Versions, want.Versions)
-	}
-	return nil
-}
-
-func prepareTopic(ctx context.Context, client *kgo.Client, kafka []kgo.Opt, topic string, batchBytes int) error {
-	existing, err := describeTopic(ctx, client, topic)
-	if errors.Is(err, kerr.UnknownTopicOrPartition) {
-		return createTopic(ctx, client, topic, existing.brokers, batchBytes)
-	} else if err != nil {
-		return err
-	}
-	for _, finding := range existing.findings() {
-		if finding.Severity == Error {
-			return fmt.Errorf("topic %s cannot hold a registry: %s", topic, finding.Message)
-		}
-	}
-	if limit, err := strconv.Atoi(existing.settings["max.message.bytes"]); err == nil && limit < batchBytes {
-		return fmt.Errorf("topic %s has max.message.bytes=%d, and the restore needs %d", topic, limit, batchBytes)
-	}
-	held, err := FromTopic(ctx, kafka, topic, true)
-	if err != nil {
-		return err
-	}
-	if held.Stats().SkippedRecords > 0 || held.hasGivenIDs() {
-		return fmt.Errorf("topic %s is not empty, and a backup could give its IDs another meaning; restore to a new topic", topic)
-	}
-	return nil
-}
-
-func (s *State) hasGivenIDs() bool { return len(s.registry.For(nil).HighestIDs()) > 0 }
-
-func createTopic(ctx context.Context, client *kgo.Client, topic string, brokers, batchBytes int) error {
-	replicas := min(safeReplicas, brokers)
-	settings := map[string]*string{
-		"cleanup.policy":                 new("compact"),
-		"unclean.leader.election.enable": new("false"),
-		"min.insync.replicas":            new(strconv.Itoa(max(replicas-1, 1))),
-		"max.message.bytes":              new(strconv.Itoa(max(batchBytes, 1<<20+batchOverhead))),
-	}
-	if _, err := kadm.NewClient(client).CreateTopic(ctx, 1, int16(replicas), settings, topic); err != nil {
-		return fmt.Errorf("creating topic %s: %w", topic, err)
 	}
 	return nil
 }

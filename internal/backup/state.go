@@ -12,7 +12,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -89,17 +88,12 @@ func FromTopic(ctx context.Context, kafka []kgo.Opt, topic string, ignoreSeq boo
 // FromRegistry takes the state of a Kanon server.
 func FromRegistry(ctx context.Context, client *remote.Client) (*State, error) {
 	lines, err := client.Backup(ctx)
-	if err != nil {
-		return nil, onlyKanon(client, err)
+	if remote.IsAbsent(err) {
+		return nil, fmt.Errorf("the registry at %s is not Kanon; give the cluster of its schemas topic with --bootstrap-server, or use 'kanon migrate'", client)
+	} else if err != nil {
+		return nil, err
 	}
 	return FromLines(bytes.NewReader(lines), client.String(), false)
-}
-
-func onlyKanon(client *remote.Client, err error) error {
-	if remote.IsAbsent(err) {
-		return fmt.Errorf("the registry at %s is not Kanon; give the cluster of its schemas topic with --bootstrap-server, or use 'kanon migrate'", client)
-	}
-	return err
 }
 
 // FromLines replays JSON Lines of kanonapi.Record, giving them the offsets from
@@ -162,8 +156,6 @@ func textOf(data []byte) *string {
 	}
 	return new(string(data))
 }
-
-func (s *State) export() []registry.Record { return slices.Collect(s.registry.Export()) }
 
 func portable(record registry.Record) kanonapi.Record {
 	return kanonapi.Record{Key: textOf(record.Key), Value: textOf(record.Value)}

@@ -79,7 +79,7 @@ func TestOnApacheKafka(t *testing.T) {
 		backup := filepath.Join(t.TempDir(), "schemas.jsonl")
 		kanon(t, 0, "Wrote 19 versions", "backup", "--bootstrap-server", bundled.Broker, backup)
 		kanon(t, 0, "Restored 19 versions", "restore", "--bootstrap-server", cluster.Bootstrap(), backup)
-		kanon(t, 1, "not empty", "restore", "--bootstrap-server", cluster.Bootstrap(), backup)
+		kanon(t, 0, "Restored 19 versions", "restore", "--bootstrap-server", cluster.Bootstrap(), backup)
 		kanon(t, 0, "0 problems", "doctor", "--bootstrap-server", cluster.Bootstrap())
 
 		listen := kanontest.FreeAddr(t)
