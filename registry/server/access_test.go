@@ -3,11 +3,9 @@ package server_test
 import (
 	"crypto/tls"
 	"encoding/base64"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/http/httptest"
 	"os"
 	"slices"
 	"strings"
@@ -15,9 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/coreos/go-oidc/v3/oidc"
-	"github.com/coreos/go-oidc/v3/oidc/oidctest"
 	"github.com/kanon/kanon/internal/certtest"
+	"github.com/kanon/kanon/internal/certtest/issuertest"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
@@ -192,41 +189,51 @@ func TestReloadTakesGoodFilesAndKeepsOutBadOnes(t *testing.T) {
 	if r.want("GET /subjects", "", 200); !strings.Contains(r.log.String(), `grant 1: \"root\" must be`) {
 		t.Error(r.log)
 	}
+	rewrite(config.PasswordFile, "no hash")
 	rewrite(config.AccessFile, accessFile)
+	r.want("GET /subjects", "", 401)
 	r.as("root").want("GET /subjects", "", 200)
+	rewrite(config.AccessFile, "grants: 1")
 	rewrite(config.PasswordFile, "")
 	r.as("root").want("GET /subjects", "", 401)
 }
 
-func TestBearerTokens(t *testing.T) {
-	key := certtest.NewAuthority(t).Key
-	issuer := &oidctest.Server{PublicKeys: []oidctest.PublicKey{{PublicKey: key.Public(), KeyID: "k", Algorithm: oidc.ES256}}, Algorithms: []string{oidc.ES256}}
-	web := httptest.NewServer(issuer)
-	defer web.Close()
-	issuer.SetIssuer(web.URL)
-	config := server.Config{Security: security(t)}
-	config.OIDCIssuer, config.OIDCAudience = web.URL, "kanon"
-	r := start(t, config)
+// startWithIssuer starts a server that takes the issuer's tokens.
+func startWithIssuer(t *testing.T) (running, *issuertest.Issuer) {
+	config, issuer := server.Config{Security: security(t)}, issuertest.Start(t)
+	config.OIDCIssuer, config.OIDCAudience = issuer.URL, issuertest.Audience
+	return start(t, config), issuer
+}
 
+func TestBearerTokens(t *testing.T) {
+	r, issuer := startWithIssuer(t)
 	for _, c := range []struct {
 		claim  string
 		value  any
 		status int
 	}{
 		{"groups", []string{"writers"}, 200}, {"groups", "writers", 200}, {"groups", []string{"others"}, 403},
-		{"aud", "another", 401}, {"iss", web.URL + "/other", 401}, {"exp", 1, 401}, {"key", nil, 401},
+		{"aud", "another", 401}, {"iss", issuer.URL + "/other", 401}, {"exp", 1, 401},
 	} {
 		// A token's subject is not the user of the same name.
-		claims := map[string]any{"iss": web.URL, "aud": "kanon", "sub": "root", "exp": time.Now().Add(time.Hour).Unix(), "groups": "writers"}
+		claims := map[string]any{"sub": "root", "groups": "writers"}
 		claims[c.claim] = c.value
-		text, err := json.Marshal(claims)
-		must(t, err)
-		signer := key
-		if c.claim == "key" {
-			signer = certtest.NewAuthority(t).Key
-		}
-		r.with("Authorization", "Bearer "+oidctest.SignIDToken(signer, "k", oidc.ES256, string(text))).want("POST /subjects/orders/versions", schemaBody(userV1), c.status)
+		r.with("Authorization", "Bearer "+issuer.Token(t, claims)).want("POST /subjects/orders/versions", schemaBody(userV1), c.status)
 	}
+	otherKey := issuertest.Start(t).Token(t, map[string]any{"iss": issuer.URL, "sub": "root", "groups": "writers"})
+	r.with("Authorization", "Bearer "+otherKey).want("GET /subjects", "", 401)
+}
+
+func TestAnIssuerThatIsAwayIsNoFaultOfTheToken(t *testing.T) {
+	r, issuer := startWithIssuer(t)
+	r = r.with("Authorization", "Bearer "+issuer.Token(t, map[string]any{"sub": "job", "groups": "writers"}))
+	for _, path := range []string{"/.well-known/openid-configuration", "/keys"} {
+		issuer.Failing.Store(path)
+		r.want("GET /subjects", "", 503)
+		r.want("GET /ui/", "", 503)
+	}
+	issuer.Failing.Store("")
+	r.want("GET /subjects", "", 200)
 }
 
 func tlsOf(authority *certtest.Identity, own ...*certtest.Identity) *tls.Config {
@@ -312,6 +319,9 @@ func TestBrokerSharesUsersAndRights(t *testing.T) {
 		if !errors.Is(err, kerr.TopicAuthorizationFailed) {
 			t.Errorf("%s: %v", what, err)
 		}
+	}
+	if line := `outcome=allowed principal=user:owner request="Kafka admin" topic=orders`; !strings.Contains(r.log.String(), line) {
+		t.Errorf("no %s in:\n%s", line, r.log)
 	}
 	if err := connect("root", "wrong").Ping(ctx); !errors.Is(err, kerr.SaslAuthenticationFailed) {
 		t.Errorf("a wrong password: %v", err)

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -74,10 +75,8 @@ func (s *security) reload() {
 	s.reloading.Lock()
 	defer s.reloading.Unlock()
 	failure := ""
-	for _, err := range []error{s.loadTLS(), s.authority.Reload()} {
-		if err != nil {
-			failure = err.Error()
-		}
+	if err := errors.Join(s.loadTLS(), s.authority.Reload()); err != nil {
+		failure = err.Error()
 	}
 	if failure != "" && failure != s.lastFailure {
 		s.config.Logger.Error("keeping the earlier security settings", "reason", failure)

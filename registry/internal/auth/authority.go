@@ -47,12 +47,12 @@ type Authority struct {
 	config  Config
 	tokens  *tokenVerifier
 	current atomic.Pointer[files]
+	// The texts are those that current was made from, and nil at first.
+	rightsText, passwordsText *string
 }
 
 // files is one reading of the access and password files.
 type files struct {
-	rightsText, passwordsText string
-
 	rights    *rights
 	passwords *passwords
 	anonymous *Principal
@@ -79,45 +79,53 @@ func New(config Config) (*Authority, error) {
 	if config.Issuer != "" {
 		a.tokens = &tokenVerifier{config: config}
 	}
-	return a, a.Reload()
+	if err := a.Reload(); err != nil {
+		return nil, err
+	}
+	return a, nil
 }
 
-// Reload takes up changes to the files. After an error the earlier contents stay
-// in force.
-func (a *Authority) Reload() (err error) {
+// Reload takes up changes to the files. One that gives an error keeps its earlier
+// contents, and does not hold the other back. Calls must not overlap.
+func (a *Authority) Reload() error {
 	if a == nil {
 		return nil
 	}
-	f := new(files)
-	if f.rightsText, err = textfile.Read(a.config.AccessFile); err != nil {
-		return fmt.Errorf("cannot read the access file: %w", err)
-	}
-	if a.config.PasswordFile != "" {
-		if f.passwordsText, err = textfile.Read(a.config.PasswordFile); err != nil {
-			return fmt.Errorf("cannot read the htpasswd file: %w", err)
-		}
-	}
 	earlier := a.current.Load()
-	if earlier != nil && earlier.rightsText == f.rightsText && earlier.passwordsText == f.passwordsText {
-		return nil
+	f := &files{rights: new(rights), passwords: new(passwords)}
+	if earlier != nil {
+		f.rights, f.passwords = earlier.rights, earlier.passwords
 	}
-	if f.rights, err = parseRights(f.rightsText); err != nil {
-		return fmt.Errorf("%s: %w", a.config.AccessFile, err)
-	}
-	if f.passwords, err = parsePasswords(f.passwordsText); err != nil {
-		return fmt.Errorf("%s: %w", a.config.PasswordFile, err)
-	}
-	if a.config.PasswordFile != "" && len(f.passwords.hashes) == 0 {
+	rightsChanged, rightsErr := reread(a.config.AccessFile, &a.rightsText, &f.rights, parseRights)
+	passwordsChanged, passwordsErr := reread(a.config.PasswordFile, &a.passwordsText, &f.passwords, parsePasswords)
+	if passwordsChanged && len(f.passwords.hashes) == 0 {
 		a.config.Logger.Warn("the htpasswd file has no users, so no password is accepted", "file", a.config.PasswordFile)
 	}
-	f.anonymous = f.rights.principal(Anonymous)
-	if f.verified, err = lru.New[[sha256.Size]byte, verified](verifiedCredentials); err != nil {
-		return err
+	if rightsChanged || passwordsChanged {
+		f.anonymous = f.rights.principal(Anonymous)
+		f.verified, _ = lru.New[[sha256.Size]byte, verified](verifiedCredentials) // The size is valid.
+		if a.current.Store(f); earlier != nil {
+			a.config.Logger.Info("reloaded rights and passwords", "grants", len(f.rights.Grants), "users", len(f.passwords.hashes))
+		}
 	}
-	if a.current.Store(f); earlier != nil {
-		a.config.Logger.Info("reloaded rights and passwords", "grants", len(f.rights.Grants), "users", len(f.passwords.hashes))
+	return errors.Join(rightsErr, passwordsErr)
+}
+
+// reread replaces a file's last text and its parsed form, if it has a new and valid one.
+func reread[T any](path string, last **string, parsed *T, parse func(string) (T, error)) (changed bool, err error) {
+	if path == "" {
+		return false, nil
 	}
-	return nil
+	text, err := textfile.Read(path)
+	if err != nil || *last != nil && **last == text {
+		return false, err
+	}
+	fresh, err := parse(text)
+	if err != nil {
+		return false, fmt.Errorf("%s: %w", path, err)
+	}
+	*last, *parsed = &text, fresh
+	return true, nil
 }
 
 // Identify returns a request's principal: that of its Authorization header, else
@@ -193,6 +201,8 @@ func (a *Authority) Audit(outcome string, p *Principal, details ...any) {
 const (
 	Changed = "changed"
 	Denied  = "denied"
+	// allowed is for the bundled broker, which does not tell how a request ended.
+	allowed = "allowed"
 )
 
 // remembered spares a slow hash or a signature check for credentials seen before.

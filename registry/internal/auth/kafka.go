@@ -70,11 +70,13 @@ func (k *kafkaAccess) principal(name string) *Principal {
 
 func (k *kafkaAccess) Allow(name, topic string, right broker.Right) bool {
 	p := k.principal(name)
-	allowed := k.authority.AllowsTopic(p, kafkaRights[right], topic)
-	if !allowed {
-		k.authority.Audit(Denied, p, "request", "Kafka "+kafkaRights[right].String(), "topic", topic)
+	granted := k.authority.AllowsTopic(p, kafkaRights[right], topic)
+	if !granted {
+		k.authority.Audit(Denied, p, "request", "Kafka "+right.String(), "topic", topic)
+	} else if right == broker.Admin {
+		k.authority.Audit(allowed, p, "request", "Kafka "+right.String(), "topic", topic)
 	}
-	return allowed
+	return granted
 }
 
 func (k *kafkaAccess) Visible(name, topic string) bool {

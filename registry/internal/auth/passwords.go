@@ -35,6 +35,9 @@ func parsePasswords(text string) (*passwords, error) {
 			continue
 		}
 		user, encoded, _ := strings.Cut(line, ":")
+		if p.hashes[user] != nil {
+			return nil, fmt.Errorf("line %d gives the user %q a second password", i+1, user)
+		}
 		for _, parse := range hashFormats {
 			if hash, err := parse(encoded); err == nil && hash != nil {
 				p.hashes[user], p.decoy = hash, hash

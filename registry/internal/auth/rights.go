@@ -45,6 +45,20 @@ type grant struct {
 	right registry.Right
 }
 
+// plainYAMLErrors puts the decoder's words for Go's types into the file's terms.
+var plainYAMLErrors = strings.NewReplacer(
+	"yaml: unmarshal errors: ", "", "yaml: ", "",
+	"not found in type auth.rights", "is not one of grants and nodes",
+	"not found in type auth.grant", "is not one of who, right, contexts, subjects and topics",
+	"cannot unmarshal !!map into string", "a name has a space after its colon",
+	"cannot unmarshal !!", "found the ",
+	"into []string", "where a [list] belongs",
+	"into []auth.grant", "where a list of grants belongs",
+	"into auth.grant", "where a grant belongs",
+	"into auth.rights", `where "grants:" belongs`,
+	"did not find expected alphabetic or numeric character", "a pattern that starts with * needs quotes",
+)
+
 func parseRights(text string) (*rights, error) {
 	decoder := yaml.NewDecoder(strings.NewReader(text))
 	decoder.KnownFields(true)
@@ -52,10 +66,14 @@ func parseRights(text string) (*rights, error) {
 	if err := decoder.Decode(r); errors.Is(err, io.EOF) {
 		return nil, errors.New(`it is empty; write "grants: []" to deny everything`)
 	} else if err != nil {
-		return nil, errors.New(strings.Join(strings.Fields(err.Error()), " "))
+		return nil, errors.New(plainYAMLErrors.Replace(strings.Join(strings.Fields(err.Error()), " ")))
+	}
+	var further any
+	if err := decoder.Decode(&further); further != nil || err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.New(`it goes on after a line "---"; put all grants in one list`)
 	}
 	for _, node := range r.Nodes {
-		if !strings.HasPrefix(node, certPrefix) {
+		if !isName(node, certPrefix) {
 			return nil, fmt.Errorf("the node %q must be a certificate, as in cert:NAME", node)
 		}
 	}
@@ -84,9 +102,11 @@ func (g *grant) prepare() error {
 		g.Contexts = []string{subjectname.DefaultContext}
 	}
 	for _, name := range g.Who {
-		source, _, _ := strings.Cut(name, ":")
-		if name != Anonymous && name != authenticated && !slices.Contains([]string{userPrefix, tokenPrefix, groupPrefix, certPrefix}, source+":") {
+		if name != Anonymous && name != authenticated && !isName(name, userPrefix, tokenPrefix, groupPrefix, certPrefix) {
 			return fmt.Errorf("%q must be anonymous, authenticated, or start with user:, token:, group: or cert: and a name", name)
+		}
+		if strings.HasSuffix(name, ":*") {
+			return fmt.Errorf("%q is no pattern; authenticated stands for everyone who is signed in", name)
 		}
 	}
 	for _, context := range g.Contexts {
@@ -95,11 +115,19 @@ func (g *grant) prepare() error {
 		}
 	}
 	for _, subject := range g.Subjects {
+		if subject == "" {
+			return errors.New("a subject is empty")
+		}
 		if strings.HasPrefix(subject, ":") {
 			return fmt.Errorf("the subject %q must not name a context; list that under contexts", subject)
 		}
 	}
 	return nil
+}
+
+func isName(text string, prefixes ...string) bool {
+	source, name, _ := strings.Cut(text, ":")
+	return name != "" && slices.Contains(prefixes, source+":")
 }
 
 // principal collects the grants of a name and its groups. Whoever is signed in

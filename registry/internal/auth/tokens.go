@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -13,6 +14,9 @@ import (
 )
 
 const issuerTimeout = 10 * time.Second
+
+// keysNotFetched starts go-oidc's error for that case, which has no type.
+const keysNotFetched = "failed to verify signature: fetching keys"
 
 // tokenVerifier checks bearer tokens against an OIDC issuer. It finds the issuer
 // at first use, so that a registry starts while the issuer is down.
@@ -31,11 +35,15 @@ type bearer struct {
 func (t *tokenVerifier) discover() (any, error) {
 	provider, err := oidc.NewProvider(oidc.ClientContext(context.Background(), &http.Client{Timeout: issuerTimeout}), t.config.Issuer)
 	if err != nil {
-		t.config.Logger.Warn("cannot reach the OIDC issuer", "reason", err)
-		return nil, fmt.Errorf("%w: the OIDC issuer does not answer", ErrUnavailable)
+		return nil, t.unavailable(err)
 	}
 	t.verifier.Store(provider.Verifier(&oidc.Config{ClientID: t.config.Audience}))
 	return nil, nil
+}
+
+func (t *tokenVerifier) unavailable(cause error) error {
+	t.config.Logger.Warn("cannot get the OIDC issuer's keys", "reason", cause)
+	return fmt.Errorf("%w: the OIDC issuer's keys cannot be fetched", ErrUnavailable)
 }
 
 // verify never quotes the token in its error.
@@ -51,6 +59,8 @@ func (t *tokenVerifier) verify(ctx context.Context, raw string) (bearer, error) 
 	token, err := t.verifier.Load().Verify(ctx, raw)
 	if _, expired := errors.AsType[*oidc.TokenExpiredError](err); expired {
 		return bearer{}, errors.New("the bearer token has expired")
+	} else if err != nil && strings.HasPrefix(err.Error(), keysNotFetched) {
+		return bearer{}, t.unavailable(err)
 	}
 	var claims map[string]any
 	if err != nil || token.Claims(&claims) != nil || token.Subject == "" {
