@@ -14,7 +14,7 @@ import (
 func (s *Server) withPages(api http.Handler) http.Handler {
 	pages := ui.New(ui.Config{
 		Registry: s.registry, Auth: s.security.authority, API: api, Kafka: s.lazyKafkaClient(),
-		SchemasTopic: s.config.Topic, BrokerAddr: s.brokerAddr, MaxBodyBytes: s.config.MaxRequestBytes,
+		HideTopics: s.hidesTopics, SchemasTopic: s.config.Topic, BrokerAddr: s.brokerAddr, MaxBodyBytes: s.config.MaxRequestBytes,
 	})
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		switch path := r.URL.Path; {

@@ -28,6 +28,8 @@ type Server struct {
 	store    *store.Store
 	// kafka connects to whichever broker holds the topic.
 	kafka []kgo.Opt
+	// hidesTopics keeps the web pages from lending that connection to strangers.
+	hidesTopics bool
 
 	url, brokerAddr string
 	failed          chan error
@@ -108,6 +110,7 @@ func (s *Server) startNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.hidesTopics = s.security.authority == nil && !isLoopback(listener)
 	kafka := s.config.Kafka
 	s.registry, s.kafka = registry.New(s.config.Registry), kafka.Client
 	err = s.replay(ctx, store.Config{

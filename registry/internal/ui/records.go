@@ -3,7 +3,6 @@ package ui
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/http"
@@ -19,6 +18,7 @@ import (
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sr"
 )
 
 // Bounds on what one page reads of a topic.
@@ -29,7 +29,13 @@ const (
 	maxShownText    = 4000
 )
 
+var errTopicsHidden = refusal(http.StatusForbidden,
+	"This registry listens beyond loopback without access control, so it neither shows nor sends its cluster's records. Grant topics with --access-file.")
+
 func (v *visit) requireTopic(right registry.Right, topic string) error {
+	if v.HideTopics {
+		return errTopicsHidden
+	}
 	if !v.Auth.AllowsTopic(v.principal, right, topic) {
 		return refusal(http.StatusForbidden, "This needs the %s right on the topic %q.", right, topic)
 	}
@@ -207,6 +213,9 @@ func encode(caller registry.Caller, version *registry.Version, text string, opti
 	if err != nil {
 		return nil, err
 	}
-	head := binary.BigEndian.AppendUint32([]byte{0}, uint32(version.ID))
+	head, err := new(sr.ConfluentHeader).AppendEncode(nil, version.ID, nil)
+	if err != nil {
+		return nil, err
+	}
 	return codec.AppendBody(append(head, codec.Selector()...), []byte(text), options)
 }

@@ -25,6 +25,9 @@ type topicRow struct {
 }
 
 func topicsPage(v *visit) (page, error) {
+	if v.HideTopics {
+		return page{}, errTopicsHidden
+	}
 	ctx, cancel := context.WithTimeout(v.r.Context(), kafkaTimeout)
 	defer cancel()
 	client, err := v.Kafka()

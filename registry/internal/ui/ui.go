@@ -39,7 +39,9 @@ type Config struct {
 	// API takes the pages' changes, and so checks, forwards and audits them.
 	API http.Handler
 	// Kafka returns a client that may do anything; the pages check rights first.
-	Kafka        func() (*kgo.Client, error)
+	Kafka func() (*kgo.Client, error)
+	// HideTopics is set where nothing says who may use that client.
+	HideTopics   bool
 	SchemasTopic string
 	// BrokerAddr is shown in commands to copy, if it is known.
 	BrokerAddr   string
@@ -158,7 +160,9 @@ func (v *visit) serve(show func(*visit) (page, error)) {
 }
 
 func (v *visit) admit() (err error) {
-	if v.principal, err = v.Auth.Identify(v.r); err != nil {
+	if v.principal, err = v.Auth.Identify(v.r); errors.Is(err, auth.ErrUnavailable) {
+		return refusal(http.StatusServiceUnavailable, "Try again: %v.", err)
+	} else if err != nil {
 		return refusal(http.StatusUnauthorized, "Sign-in failed: %v.", err)
 	}
 	if !v.principal.HasRights() {
@@ -174,7 +178,7 @@ func (v *visit) admit() (err error) {
 
 func (v *visit) errorPage(err error) page {
 	status := statusOf(err)
-	if status == http.StatusForbidden && v.principal.Name == auth.Anonymous {
+	if status == http.StatusForbidden && v.principal != nil && v.principal.Name == auth.Anonymous {
 		status = http.StatusUnauthorized
 	}
 	if status == http.StatusUnauthorized {

@@ -1,0 +1,21 @@
+package ui
+
+import (
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"testing"
+
+	"github.com/kanon/kanon/registry"
+)
+
+func TestHiddenTopicsAreNeitherShownNorWritten(t *testing.T) {
+	pages := New(Config{Registry: registry.New(registry.Options{}), HideTopics: true})
+	for _, line := range []string{"GET /ui/topics", "GET /ui/topic?name=orders", "POST /ui/topic?name=orders"} {
+		method, path, _ := strings.Cut(line, " ")
+		answer := httptest.NewRecorder()
+		if pages.ServeHTTP(answer, httptest.NewRequest(method, path, nil)); answer.Code != http.StatusForbidden {
+			t.Errorf("%s gives %d", line, answer.Code)
+		}
+	}
+}
