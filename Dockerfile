@@ -18,5 +18,7 @@ USER 65532:65532
 WORKDIR /data
 VOLUME /data
 EXPOSE 8081 9092
+# As variables, these outlast a command line such as "serve --demo".
+ENV KANON_LISTEN=0.0.0.0:8081 KANON_BROKER_LISTEN=0.0.0.0:9092
 ENTRYPOINT ["/usr/local/bin/kanon"]
-CMD ["serve", "--listen=0.0.0.0:8081", "--broker-listen=0.0.0.0:9092"]
+CMD ["serve"]

@@ -1,7 +1,7 @@
 package main
 
 import (
-	"fmt"
+	"cmp"
 
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/serde"
@@ -21,22 +21,15 @@ func newBrokerCommand() *cobra.Command {
 		Example: "  kanon broker --data-dir ./kafka-data --broker-listen 127.0.0.1:9092",
 		Args:    takesArgs(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if err := setFromEnvironment(cmd.Flags()); err != nil {
-				return err
-			}
-			if err := f.complete(cmd.ErrOrStderr()); err != nil {
-				return err
+			if err := cmp.Or(setFromEnvironment(cmd.Flags()), f.complete(cmd.ErrOrStderr())); err != nil {
+				return &exitError{statusUsage, err}
 			}
 			client, err := validationClient(validating)
 			if err != nil {
 				return err
 			}
-			running, err := server.StartBroker(f.config, client)
-			if err != nil {
-				return err
-			}
-			fmt.Fprint(cmd.OutOrStdout(), "Kanon's broker is ready.\n", describeBroker(running, &f.config))
-			return runUntilStopped(cmd, running)
+			return runUntilStopped(cmd, func() (*server.Server, error) { return server.StartBroker(f.config, client) },
+				func(running *server.Server) string { return "Kanon's broker is ready.\n" + f.describeBroker(running) })
 		},
 	}
 	f.add(cmd.Flags())

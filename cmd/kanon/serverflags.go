@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"log/slog"
 	"os"
 	"os/signal"
+	"path/filepath"
 	"strings"
 	"syscall"
 
@@ -147,10 +149,27 @@ func (f *serverFlags) loadTLS() (*tls.Config, error) {
 	return config, nil
 }
 
-// runUntilStopped reloads on SIGHUP, and closes the server when the command ends.
-func runUntilStopped(cmd *cobra.Command, running *server.Server) error {
+func (f *serverFlags) describeBroker(running *server.Server) string {
+	dir, err := filepath.Abs(f.config.Broker.Dir)
+	if err != nil {
+		dir = f.config.Broker.Dir
+	}
+	return fmt.Sprintf("  Broker    %s\n  Data      %s\n", running.BrokerAddr(), dir)
+}
+
+// runUntilStopped starts a server and describes it, reloads on SIGHUP, and closes
+// it when the command ends.
+func runUntilStopped(cmd *cobra.Command, start func() (*server.Server, error), describe func(*server.Server) string) error {
+	// Unless it is asked for, SIGHUP would end the program during a long replay.
 	hangups := make(chan os.Signal, 1)
 	signal.Notify(hangups, syscall.SIGHUP)
+	running, err := start()
+	if errors.Is(err, context.Canceled) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	fmt.Fprint(cmd.OutOrStdout(), describe(running))
 	for {
 		select {
 		case <-hangups:

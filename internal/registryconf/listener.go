@@ -42,10 +42,9 @@ func (f *file) readListener() error {
 	if err != nil {
 		return err
 	}
-	f.flags["listen"] = net.JoinHostPort(l.host, l.port)
-	if host := f.value("host.name"); host != "" {
-		port := cmp.Or(f.value("host.port"), l.port)
-		f.flags["advertise-url"] = l.scheme + "://" + net.JoinHostPort(strings.Trim(host, "[]"), port)
+	f.Flags["listen"] = net.JoinHostPort(l.host, l.port)
+	if f.Host = strings.Trim(f.value("host.name"), "[]"); f.Host != "" {
+		f.Port = f.value("host.port")
 	}
 	_, err = f.listenerTLS(l)
 	return err
@@ -76,7 +75,7 @@ func (f *file) chooseListener() (listener, error) {
 	chosen := all[max(0, slices.IndexFunc(all, func(l listener) bool { return l.scheme == "https" }))]
 	for _, l := range all {
 		if l != chosen {
-			f.ignored = append(f.ignored, "listeners="+l.text)
+			f.Ignored = append(f.Ignored, "listeners="+l.text)
 		}
 	}
 	return chosen, nil

@@ -18,31 +18,42 @@ import (
 // bounds one step of a write, and Kanon's setting a whole transaction.
 const minWriteTimeout = 5 * time.Second
 
-// Read returns a file's settings as flags of `kanon serve`, named without their
-// dashes; its Kafka client properties, without their prefix; and the sorted
-// names of the settings that have no effect. A setting that protects the
-// registry and would have no effect is an error.
-func Read(path string) (flags, kafka map[string]string, ignored []string, err error) {
+// Settings are what a file says.
+type Settings struct {
+	// Flags are those of `kanon serve`, named without their dashes.
+	Flags map[string]string
+	// Kafka holds the client properties, without their prefix.
+	Kafka map[string]string
+	// Host and Port are where other nodes reach this one. Either may be empty.
+	Host, Port string
+	// Ignored names the settings that have no effect, in order.
+	Ignored []string
+}
+
+// Read refuses a setting that protects the registry and would have no effect.
+func Read(path string) (Settings, error) {
 	props, err := kafkaconf.ReadFile(path)
 	if err != nil {
-		return nil, nil, nil, err
+		return Settings{}, err
 	}
 	if len(props) == 0 {
-		return nil, nil, nil, fmt.Errorf("%s holds no settings", path)
+		return Settings{}, fmt.Errorf("%s holds no settings", path)
 	}
-	f := &file{props: props, flags: map[string]string{}}
+	f := &file{props: props, Settings: Settings{Flags: map[string]string{}}}
 	for _, step := range []func() error{f.refuseProtections, f.readListener, f.readBrokers, f.readFlags, f.readClient} {
 		if err := step(); err != nil {
-			return nil, nil, nil, fmt.Errorf("%s: %w", path, err)
+			return Settings{}, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	return f.flags, f.kafka, slices.Sorted(slices.Values(slices.AppendSeq(f.ignored, maps.Keys(f.props)))), nil
+	f.Ignored = slices.AppendSeq(f.Ignored, maps.Keys(f.props))
+	slices.Sort(f.Ignored)
+	return f.Settings, nil
 }
 
 // file loses each of its props as that is given effect.
 type file struct {
-	props, flags, kafka map[string]string
-	ignored             []string
+	props map[string]string
+	Settings
 }
 
 // take removes the spellings of one setting and returns the first that has a value.
@@ -122,7 +133,7 @@ func (f *file) readBrokers() error {
 	if len(servers) == 0 {
 		return fmt.Errorf("kafkastore.bootstrap.servers has no broker for kafkastore.security.protocol, which is %s", protocol)
 	}
-	f.flags["bootstrap-server"] = strings.Join(kafkaconf.Servers(strings.Join(servers, ",")), ",")
+	f.Flags["bootstrap-server"] = strings.Join(kafkaconf.Servers(strings.Join(servers, ",")), ",")
 	return nil
 }
 
@@ -149,7 +160,7 @@ func (f *file) readFlags() error {
 		if err != nil {
 			return fmt.Errorf("%s %w, not %q", name, err, text)
 		}
-		f.flags[setting.flag] = value
+		f.Flags[setting.flag] = value
 	}
 	return nil
 }
@@ -183,15 +194,15 @@ func asDuration(least time.Duration) func(string) (string, error) {
 
 func (f *file) readClient() error {
 	const prefix = "kafkastore."
-	f.kafka = f.under(prefix)
-	_, unused, err := kafkaconf.Options(f.kafka)
+	f.Kafka = f.under(prefix)
+	_, unused, err := kafkaconf.Options(f.Kafka)
 	if err != nil {
 		return fmt.Errorf("among the %s* settings, %w", prefix, err)
 	}
 	for _, name := range unused {
-		delete(f.kafka, name)
+		delete(f.Kafka, name)
 	}
-	for name := range f.kafka {
+	for name := range f.Kafka {
 		delete(f.props, prefix+name)
 	}
 	return nil

@@ -16,7 +16,7 @@ func save(t *testing.T, lines ...string) string {
 }
 
 func TestRead(t *testing.T) {
-	flags, kafka, ignored, err := Read(save(t,
+	got, err := Read(save(t,
 		"listeners=http://0.0.0.0:8085, http://[::1]:8086", "host.name=sr-1",
 		"kafkastore.bootstrap.servers=SASL_PLAINTEXT://a:9093,PLAINTEXT://a:9092,b:9093",
 		"kafkastore.security.protocol=SASL_PLAINTEXT", "kafkastore.sasl.mechanism=PLAIN",
@@ -30,26 +30,26 @@ func TestRead(t *testing.T) {
 		t.Fatal(err)
 	}
 	want := map[string]string{
-		"listen": "0.0.0.0:8085", "advertise-url": "http://sr-1:8085", "bootstrap-server": "a:9093,b:9093",
+		"listen": "0.0.0.0:8085", "bootstrap-server": "a:9093,b:9093",
 		"topic": "_s", "replication-factor": "2", "write-timeout": "5s", "group": "g", "leader-eligible": "false",
 		"compatibility": "FULL", "session-timeout": "12s", "heartbeat-interval": "1.5s",
 	}
-	if !maps.Equal(flags, want) {
-		t.Errorf("flags: %q, want %q", flags, want)
+	if !maps.Equal(got.Flags, want) || got.Host != "sr-1" {
+		t.Errorf("flags: %q, want %q; host: %q", got.Flags, want, got.Host)
 	}
-	if got := slices.Sorted(maps.Keys(kafka)); !slices.Equal(got, []string{"sasl.jaas.config", "sasl.mechanism", "security.protocol"}) {
+	if got := slices.Sorted(maps.Keys(got.Kafka)); !slices.Equal(got, []string{"sasl.jaas.config", "sasl.mechanism", "security.protocol"}) {
 		t.Errorf("client properties: %q", got)
 	}
 	wantIgnored := []string{"authentication.method", "debug", "kafkastore.linger.ms", "listeners=http://[::1]:8086", "resource.extension.class"}
-	if !slices.Equal(ignored, wantIgnored) {
-		t.Errorf("ignored: %q, want %q", ignored, wantIgnored)
+	if !slices.Equal(got.Ignored, wantIgnored) {
+		t.Errorf("ignored: %q, want %q", got.Ignored, wantIgnored)
 	}
 }
 
 func TestDefaultListener(t *testing.T) {
 	for text, want := range map[string]string{"kafkastore.bootstrap.servers=a:1": "0.0.0.0:8081", "port=8085": "127.0.0.1:8085"} {
-		if flags, _, _, err := Read(save(t, text)); err != nil || flags["listen"] != want {
-			t.Errorf("%s: got %q, %v; want %s", text, flags, err, want)
+		if got, err := Read(save(t, text)); err != nil || got.Flags["listen"] != want {
+			t.Errorf("%s: got %q, %v; want %s", text, got.Flags, err, want)
 		}
 	}
 }
@@ -61,12 +61,12 @@ func TestHTTPSListener(t *testing.T) {
 		"listeners=http://:8081,EXTERNAL://:8443", "listener.protocol.map=EXTERNAL:https", "host.name=::1",
 		"ssl.keystore.location=overridden", "ssl.keystore.password=p", "listener.name.external.ssl.keystore.location="+node.KeyStore(t, "p"),
 		"ssl.truststore.location="+authority.TrustStore(t, "q"), "ssl.truststore.password=q", "ssl.client.auth=true", "ssl.provider=x")
-	flags, _, ignored, err := Read(path)
+	got, err := Read(path)
 	if err != nil {
 		t.Fatal(err)
 	}
-	if flags["listen"] != ":8443" || flags["advertise-url"] != "https://[::1]:8443" || !slices.Equal(ignored, []string{"listeners=http://:8081", "ssl.provider"}) {
-		t.Errorf("flags %q, ignored %q", flags, ignored)
+	if got.Flags["listen"] != ":8443" || got.Host != "::1" || !slices.Equal(got.Ignored, []string{"listeners=http://:8081", "ssl.provider"}) {
+		t.Errorf("got %q", got)
 	}
 	config, err := ListenerTLS(path)
 	if err != nil {
@@ -98,7 +98,7 @@ func TestRefusals(t *testing.T) {
 		https + "ssl.client.authentication=REQUIRED":                  "need ssl.truststore.location",
 		https + "ssl.client.authentication=need":                      "must be NONE, REQUESTED or REQUIRED",
 	} {
-		if _, _, _, err := Read(save(t, text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Read(save(t, text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %q", text, err, want)
 		}
 	}

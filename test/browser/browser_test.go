@@ -109,9 +109,9 @@ func (b tab) sees(texts ...string) {
 func (b tab) looksRight(name string) {
 	b.t.Helper()
 	for _, look := range []struct {
-		scheme string
-		width  int64
-	}{{"dark", 390}, {"light", 1280}} {
+		name, scheme string
+		width        int64
+	}{{"narrow", "light", 390}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
 		run(b, chromedp.EmulateViewport(look.width, 800))
 		b.holds("the page does not scroll sideways", `document.documentElement.scrollWidth <= innerWidth`)
 		dir := os.Getenv("KANON_SCREENSHOTS")
@@ -122,7 +122,7 @@ func (b tab) looksRight(name string) {
 		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, scheme); err != nil {
 			b.t.Fatal(err)
 		}
-		if err := os.WriteFile(filepath.Join(dir, name+"-"+look.scheme+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(dir, name+"-"+look.name+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
 			b.t.Fatal(err)
 		}
 	}
