@@ -134,7 +134,7 @@ func TestStrangersGetNothing(t *testing.T) {
 	failsWith(t, w.logIn("root", "secret"), kerr.SaslAuthenticationFailed)
 	w.expectClosed()
 	w = n.wire()
-	w.send(binary.BigEndian.AppendUint32(nil, maxAnonymousRequest+1))
+	w.send(binary.BigEndian.AppendUint32(nil, smallRequestBytes+1))
 	w.expectClosed()
 	equal(t, strings.Contains(n.logs.String(), "hunter2"), false)
 

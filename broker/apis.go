@@ -26,7 +26,7 @@ var apis map[kmsg.Key]api
 
 func init() {
 	apis = map[kmsg.Key]api{
-		// These two have their own encoding, to leave records where they are.
+		// These two send their own replies, after an fsync or straight from a file.
 		// Old librdkafka compresses only if Produce 0 is on offer.
 		kmsg.Produce: {min: 0, max: 9},
 		kmsg.Fetch:   {min: 4, max: 12},

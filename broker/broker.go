@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/catalog"
@@ -41,6 +42,9 @@ type Broker struct {
 	topics       *catalog.Catalog
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
+
+	// These are the room for requests that are not small. Bytes are taken first.
+	queuedBytes, queuedEntries *semaphore.Weighted
 
 	// ctx ends when Close begins.
 	ctx         context.Context
@@ -75,6 +79,7 @@ func newBroker(config Config, fs disk.FS, now func() time.Time) (b *Broker, err 
 		return nil, err
 	}
 	b.settings.CanValidate = config.Validator != nil
+	b.queuedBytes, b.queuedEntries = semaphore.NewWeighted(int64(b.settings.MaxQueuedBytes)), semaphore.NewWeighted(maxQueuedEntries)
 	if config.Advertise != "" {
 		if b.advertise, err = parseAddress(config.Advertise); err != nil {
 			return nil, fmt.Errorf("the advertised address %q must be a host and a port", config.Advertise)
@@ -107,10 +112,10 @@ func (b *Broker) recover() (err error) {
 }
 
 func (b *Broker) openCoordinators(state journal.State) (err error) {
-	if b.groups, err = group.Open(b.journal, state, b.topics, b.settings, b.env.Now); err != nil {
+	if b.groups, err = group.Open(b.env, b.journal, state, b.topics, b.settings); err != nil {
 		return err
 	}
-	if b.transactions, err = txn.Open(b.journal, state, b.topics, b.groups, b.settings, b.env.Now); err != nil {
+	if b.transactions, err = txn.Open(b.env, b.journal, state, b.topics, b.groups, b.settings); err != nil {
 		b.groups.Close()
 		return err
 	}

@@ -13,11 +13,10 @@ import (
 )
 
 func (c *conn) describeConfigs(request *kmsg.DescribeConfigsRequest, response *kmsg.DescribeConfigsResponse) {
-	for i, resource := range request.Resources {
-		values, err := []settings.Value(nil), errTooManyEntries
-		if i < maxAdminEntries {
-			values, err = c.settingsOf(resource.ResourceType, resource.ResourceName)
-		}
+	for _, resource := range distinct(request.Resources, func(r kmsg.DescribeConfigsRequestResource) string {
+		return r.ResourceType.String() + "/" + r.ResourceName
+	}) {
+		values, err := c.settingsOf(resource.ResourceType, resource.ResourceName)
 		result := kmsg.DescribeConfigsResponseResource{
 			ResourceType: resource.ResourceType, ResourceName: resource.ResourceName,
 			ErrorCode: fault.Code(err), ErrorMessage: fault.Message(err),

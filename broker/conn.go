@@ -19,16 +19,8 @@ import (
 	"github.com/kanon/kanon/broker/internal/buffers"
 )
 
-// Limits on requests, below socket.request.max.bytes. Decoding takes many times
-// a request's size, except for the records in a produce request.
-const (
-	maxAnonymousRequest = 64 << 10
-	maxControlRequest   = 4 << 20
-	// readStep is how far a request's buffer may be ahead of the bytes received.
-	readStep = 2 << 20
-	// maxPipelined is how many produce requests of a connection may await fsync.
-	maxPipelined = 64
-)
+// maxPipelined is how many produce requests of a connection may await fsync.
+const maxPipelined = 64
 
 // errViolation marks what a client did to have its connection closed.
 var errViolation = errors.New("the client broke the protocol")
@@ -77,11 +69,7 @@ func (c *conn) run() error {
 	defer c.drainPipeline()
 	err := c.greet()
 	for err == nil {
-		var frame *buffers.Buffer
-		if frame, err = c.readFrame(); err == nil {
-			err = c.handle(frame.Bytes)
-			frame.Release()
-		}
+		err = c.serveNext()
 	}
 	return err
 }
@@ -98,34 +86,6 @@ func (c *conn) awaitRead(patience time.Duration) {
 	if c.authenticated && !c.inProcess { // Else the deadline that greet set stands.
 		_ = c.socket.SetReadDeadline(c.deadline(patience)) // The read reports a closed socket.
 	}
-}
-
-func (c *conn) readFrame() (*buffers.Buffer, error) {
-	c.awaitRead(c.settings.IdleTimeout)
-	prefix, err := c.reader.Peek(4)
-	if err != nil {
-		return nil, err
-	}
-	size, limit := int(int32(binary.BigEndian.Uint32(prefix))), c.settings.MaxRequestBytes
-	if !c.authenticated {
-		limit = min(limit, maxAnonymousRequest)
-	}
-	if size < 0 || size > limit {
-		return nil, violation("a request claims %d bytes, and the limit is %d (is it a Kafka client, with the right TLS setting?)", size, limit)
-	}
-	_, _ = c.reader.Discard(4) // They are buffered.
-	frame := buffers.Get(min(size, readStep))
-	for read := 0; read < size; read = len(frame.Bytes) {
-		frame.Resize(min(size, read+readStep))
-		if c.reader.Buffered() < size-read {
-			c.awaitRead(c.settings.StallTimeout)
-		}
-		if _, err := io.ReadFull(c.reader, frame.Bytes[read:]); err != nil {
-			frame.Release()
-			return nil, err
-		}
-	}
-	return frame, nil
 }
 
 // header is what a reply needs of its request.
@@ -168,18 +128,20 @@ func (c *conn) handle(frame []byte) error {
 	if !r.Ok() {
 		return violation("the header of a %s request cannot be read", key.Name())
 	}
+	return c.decode(request, r.Src, func() error { return c.answer(h, request) })
+}
+
+func (c *conn) answer(h header, request kmsg.Request) error {
+	key := kmsg.Key(request.Key())
 	if key == kmsg.Produce {
-		return c.produce(h, &r)
+		return c.produce(h, request.(*kmsg.ProduceRequest))
 	}
 	c.pipelined.Wait()
-	if err := request.ReadFrom(r.Src); err != nil {
-		return violation("a %s request cannot be read", key.Name())
-	}
 	if key == kmsg.Fetch {
 		return c.fetch(h, request.(*kmsg.FetchRequest))
 	}
 	response := request.ResponseKind()
-	api.handle(c, request, response)
+	apis[key].handle(c, request, response)
 	h.flexible = h.flexible && key != kmsg.ApiVersions
 	return errors.Join(c.reply(h, response), c.refused)
 }

@@ -14,40 +14,38 @@ import (
 	"github.com/kanon/kanon/broker/internal/group"
 )
 
-// addCommit appends an offset to commits, unless it must be refused.
-func (c *conn) addCommit(commits *[]group.Commit, t target, index int32, offset group.Offset) error {
-	p, err := t.identify(index)
-	if err != nil {
-		return err
-	}
-	if len(offset.Metadata) > c.settings.MaxOffsetMetadata {
-		return kerr.OffsetMetadataTooLarge
-	}
-	offset.Time = c.env.Now().UnixMilli()
-	*commits = append(*commits, group.Commit{Partition: p, Offset: offset})
-	return nil
+func (c *conn) offsetCommit(request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) {
+	who := group.Membership{Group: request.Group, MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation}
+	response.Topics = c.commitOffsets(request.Topics, func(commits []group.Commit) error { return c.groups.Commit(c.caller(), who, commits) })
 }
 
-func (c *conn) offsetCommit(request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) {
+// commitOffsets hands the offsets that it does not refuse to store, all at once.
+func (c *conn) commitOffsets(topics []kmsg.OffsetCommitRequestTopic, store func([]group.Commit) error) (answers []kmsg.OffsetCommitResponseTopic) {
 	var commits []group.Commit
-	for _, topic := range request.Topics {
+	for _, topic := range topics {
 		t, answer := c.topicFor(topic.Topic, Read), kmsg.OffsetCommitResponseTopic{Topic: topic.Topic}
 		for _, p := range topic.Partitions {
-			err := c.addCommit(&commits, t, p.Partition, group.Offset{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: text(p.Metadata)})
+			offset := group.Offset{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: text(p.Metadata), Time: c.env.Now().UnixMilli()}
+			identified, err := t.identify(p.Partition)
+			if err == nil && len(offset.Metadata) > c.settings.MaxOffsetMetadata {
+				err = kerr.OffsetMetadataTooLarge
+			} else if err == nil {
+				commits = append(commits, group.Commit{Partition: identified, Offset: offset})
+			}
 			answer.Partitions = append(answer.Partitions, kmsg.OffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: fault.Code(err)})
 		}
-		response.Topics = append(response.Topics, answer)
+		answers = append(answers, answer)
 	}
 	if len(commits) == 0 {
-		return
+		return answers
 	}
-	who := group.Membership{Group: request.Group, MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation}
-	err := c.groups.Commit(c.caller(), who, commits)
-	for _, answer := range response.Topics {
+	err := store(commits)
+	for _, answer := range answers {
 		for i := range answer.Partitions {
 			fillIn(&answer.Partitions[i].ErrorCode, err)
 		}
 	}
+	return answers
 }
 
 func (c *conn) offsetFetch(request *kmsg.OffsetFetchRequest, response *kmsg.OffsetFetchResponse) {

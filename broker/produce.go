@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
@@ -18,49 +17,9 @@ const (
 	acksNone   = 0
 	acksLeader = 1
 	acksAll    = -1
-
-	// maxProduceEntries bounds the topics and partitions of one request.
-	maxProduceEntries = 100_000
 )
 
 type produceResult = kmsg.ProduceResponseTopicPartition
-
-// readProduce decodes a produce request, leaving its records in place. Unlike
-// kmsg it caps the number of entries, as such a request may be very large.
-func readProduce(h header, r *kbin.Reader) (*kmsg.ProduceRequest, error) {
-	request := &kmsg.ProduceRequest{Version: h.version}
-	nullableString, plainString, bytes, arrayLen, skipTags := r.NullableString, r.String, r.NullableBytes, r.ArrayLen, func() {}
-	if h.flexible {
-		nullableString, plainString, bytes, arrayLen = r.CompactNullableString, r.CompactString, r.CompactNullableBytes, r.CompactArrayLen
-		skipTags = func() { kmsg.SkipTags(r) }
-	}
-	room := maxProduceEntries
-	count := func() int {
-		n := max(0, int(arrayLen()))
-		if room -= n; room < 0 {
-			return 0
-		}
-		return n
-	}
-	if h.version >= 3 {
-		request.TransactionID = nullableString()
-	}
-	request.Acks, request.TimeoutMillis = r.Int16(), r.Int32()
-	request.Topics = make([]kmsg.ProduceRequestTopic, count())
-	for i := range request.Topics {
-		topic := &request.Topics[i]
-		topic.Topic, topic.Partitions = plainString(), make([]kmsg.ProduceRequestTopicPartition, count())
-		for j := range topic.Partitions {
-			topic.Partitions[j].Partition, topic.Partitions[j].Records = r.Int32(), bytes()
-			skipTags()
-		}
-		skipTags()
-	}
-	if skipTags(); room < 0 || !r.Ok() {
-		return nil, violation("a Produce request cannot be read, or has over %d entries", maxProduceEntries)
-	}
-	return request, nil
-}
 
 // unsynced is a stored batch whose result stands only once it is durable.
 type unsynced struct {
@@ -69,11 +28,7 @@ type unsynced struct {
 	result *produceResult
 }
 
-func (c *conn) produce(h header, r *kbin.Reader) error {
-	request, err := readProduce(h, r)
-	if err != nil {
-		return err
-	}
+func (c *conn) produce(h header, request *kmsg.ProduceRequest) error {
 	var (
 		response = &kmsg.ProduceResponse{Version: h.version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))}
 		waiting  []unsynced

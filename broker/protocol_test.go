@@ -3,6 +3,7 @@ package broker
 import (
 	"bytes"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -213,6 +214,24 @@ type sink struct{ net.Conn }
 
 func (sink) Write(p []byte) (int, error) { return len(p), nil }
 
+// handle has a new connection take one request, and drops the reply.
+func (m *machine) handle(request []byte) error {
+	c := newConn(m.broker, sink{m.Conn}, true)
+	defer c.drainPipeline()
+	check(m.t, c.greet())
+	return c.handle(request)
+}
+
+func TestTheFuzzSeedsReachTheirHandlers(t *testing.T) {
+	m := startMachine(t, nil)
+	check(t, m.createTopic("t", 1))
+	for _, frame := range sampleRequests() {
+		if err := m.handle(frame[4:]); errors.Is(err, errViolation) {
+			t.Error(err)
+		}
+	}
+}
+
 func FuzzRequest(f *testing.F) {
 	for _, frame := range sampleRequests() {
 		f.Add(frame[4:])
@@ -221,9 +240,7 @@ func FuzzRequest(f *testing.F) {
 		m := startMachine(t, map[string]string{"connections.max.idle.ms": "1", "kanon.max.partitions": "20"})
 		check(t, m.createTopic("t", 1))
 		m.put("a=1")
-		c := newConn(m.broker, sink{m.Conn}, true)
-		_ = c.handle(slices.Clone(request)) // It may be refused, but must not panic or spoil the disk.
-		c.drainPipeline()
+		_ = m.handle(slices.Clone(request)) // It may be refused, but must not panic or spoil the disk.
 		m.cutPower()
 	})
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/kanon/kanon/broker/internal/fault"
 )
 
-// maxAdminEntries bounds the topics or resources whose settings one reply lists.
-const maxAdminEntries = 10_000
+// maxCreatedTopics bounds a reply, which lists every setting of each topic.
+const maxCreatedTopics = 10_000
 
-var errTooManyEntries = fault.New(kerr.PolicyViolation, "one request may name at most %d topics or resources", maxAdminEntries)
+var errTooManyTopics = fault.New(kerr.PolicyViolation, "one request may create at most %d topics", maxCreatedTopics)
 
 func (c *conn) createTopics(request *kmsg.CreateTopicsRequest, response *kmsg.CreateTopicsResponse) {
 	mentions := map[string]int{}
@@ -21,10 +21,10 @@ func (c *conn) createTopics(request *kmsg.CreateTopicsRequest, response *kmsg.Cr
 	for i, topic := range distinct(request.Topics, func(t kmsg.CreateTopicsRequestTopic) string { return t.Topic }) {
 		result := kmsg.NewCreateTopicsResponseTopic()
 		result.Topic, result.Configs = topic.Topic, []kmsg.CreateTopicsResponseTopicConfig{}
-		err := errTooManyEntries
+		err := errTooManyTopics
 		if mentions[topic.Topic] > 1 {
 			err = fault.New(kerr.InvalidRequest, "the request names the topic more than once")
-		} else if i < maxAdminEntries {
+		} else if i < maxCreatedTopics {
 			err = c.createTopic(topic, request.ValidateOnly, &result)
 		}
 		result.ErrorCode, result.ErrorMessage = fault.Code(err), fault.Message(err)

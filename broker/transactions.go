@@ -83,24 +83,24 @@ func (c *conn) addOffsetsToTxn(request *kmsg.AddOffsetsToTxnRequest, response *k
 }
 
 func (c *conn) txnOffsetCommit(request *kmsg.TxnOffsetCommitRequest, response *kmsg.TxnOffsetCommitResponse) {
-	var commits []group.Commit
-	for _, topic := range request.Topics {
-		t, answer := c.topicFor(topic.Topic, Read), kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic}
+	topics := make([]kmsg.OffsetCommitRequestTopic, len(request.Topics))
+	for i, topic := range request.Topics {
+		topics[i].Topic = topic.Topic
 		for _, p := range topic.Partitions {
-			err := c.addCommit(&commits, t, p.Partition, group.Offset{Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: text(p.Metadata)})
-			answer.Partitions = append(answer.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition{Partition: p.Partition, ErrorCode: fault.Code(err)})
+			topics[i].Partitions = append(topics[i].Partitions,
+				kmsg.OffsetCommitRequestTopicPartition{Partition: p.Partition, Offset: p.Offset, LeaderEpoch: p.LeaderEpoch, Metadata: p.Metadata})
+		}
+	}
+	stage := func(commits []group.Commit) error {
+		who := group.Membership{Group: request.Group, MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation}
+		return fenced(c.transactions.Stage(c.holder(request.TransactionalID, request.ProducerID, request.ProducerEpoch), who, commits), false)
+	}
+	for _, topic := range c.commitOffsets(topics, stage) {
+		answer := kmsg.TxnOffsetCommitResponseTopic{Topic: topic.Topic}
+		for _, p := range topic.Partitions {
+			answer.Partitions = append(answer.Partitions, kmsg.TxnOffsetCommitResponseTopicPartition(p))
 		}
 		response.Topics = append(response.Topics, answer)
-	}
-	if len(commits) == 0 {
-		return
-	}
-	who := group.Membership{Group: request.Group, MemberID: request.MemberID, InstanceID: request.InstanceID, Generation: request.Generation}
-	err := c.transactions.Stage(c.holder(request.TransactionalID, request.ProducerID, request.ProducerEpoch), who, commits)
-	for _, answer := range response.Topics {
-		for i := range answer.Partitions {
-			fillIn(&answer.Partitions[i].ErrorCode, fenced(err, false))
-		}
 	}
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/kanon/kanon/broker/internal/catalog"
 	"github.com/kanon/kanon/broker/internal/journal"
 	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/settings"
 )
 
@@ -68,6 +69,8 @@ type Coordinator struct {
 	topics   *catalog.Catalog
 	settings *settings.Broker
 	now      func() time.Time
+	// warnFull logs the reason for a refusal, since no answer has a place for it.
+	warnFull func()
 
 	mu     sync.Mutex
 	groups map[string]*group
@@ -77,8 +80,9 @@ type Coordinator struct {
 }
 
 // Open restores the groups in state. Their members get a new session timeout.
-func Open(j *journal.Journal, state journal.State, topics *catalog.Catalog, s *settings.Broker, now func() time.Time) (*Coordinator, error) {
-	c := &Coordinator{journal: j, topics: topics, settings: s, now: now, groups: map[string]*group{}}
+func Open(env partition.Env, j *journal.Journal, state journal.State, topics *catalog.Catalog, s *settings.Broker) (*Coordinator, error) {
+	c := &Coordinator{journal: j, topics: topics, settings: s, now: env.Now, groups: map[string]*group{}}
+	c.warnFull = sync.OnceFunc(func() { env.Logger.Warn("refusing new groups beyond kanon.max.groups", "limit", s.MaxGroups) })
 	records, err := journal.Load[record](state, groupPrefix)
 	if err != nil {
 		return nil, err
@@ -156,7 +160,8 @@ func (c *Coordinator) ensure(id string) *group {
 // maxName is small because the journal repeats a group's ID with each of its offsets.
 const maxName = 1 << 10
 
-// ValidName reports whether a group, a static member or a protocol may have a name.
+// ValidName reports whether a group, a static member, a protocol or a transactional
+// ID may have a name.
 func ValidName(name string) bool { return len(name) <= maxName && utf8.ValidString(name) }
 
 // find returns a group that the caller may use, or else the error ifMissing.
@@ -181,6 +186,10 @@ func (c *Coordinator) claim(caller owner.Caller, id string) (*group, error) {
 		return nil, err
 	}
 	if g == nil {
+		if len(c.groups) >= c.settings.MaxGroups && caller.Owner != owner.Server {
+			c.warnFull()
+			return nil, kerr.PolicyViolation
+		}
 		g = c.ensure(id)
 		g.Owner = caller.Owner
 	} else if claimant := caller.Claim(g.Owner); claimant != g.Owner {

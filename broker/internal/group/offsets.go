@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kerr"
-	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
 	"github.com/kanon/kanon/broker/internal/journal"
@@ -263,14 +263,16 @@ func (c *Coordinator) DeleteOffsets(caller owner.Caller, id string, partitions [
 func (c *Coordinator) subscriptions(g *group) map[catalog.ID]bool {
 	topics := map[catalog.ID]bool{}
 	for _, m := range g.Members {
-		var metadata kmsg.ConsumerMemberMetadata
-		if g.ProtocolType != "consumer" || metadata.ReadFrom(m.Protocols[0].Metadata) != nil {
-			return nil
-		}
-		for _, name := range metadata.Topics {
-			if t := c.topics.Get(name); t != nil {
+		// Every version of a consumer's metadata starts with that version and its topics.
+		r := kbin.Reader{Src: m.Protocols[0].Metadata}
+		r.Int16()
+		for range r.ArrayLen() {
+			if t := c.topics.Get(r.String()); t != nil {
 				topics[t.ID] = true
 			}
+		}
+		if g.ProtocolType != "consumer" || !r.Ok() {
+			return nil
 		}
 	}
 	return topics

@@ -25,7 +25,9 @@ var brokerDefinitions = []definition{
 	{name: "kanon.decompressed.batch.max.bytes", fallback: "104857600", kind: intFrom(1)},
 	{name: "kanon.enforce.owners", fallback: "true", kind: boolean},
 	{name: "kanon.fsync.before.ack", fallback: "true", kind: boolean},
+	{name: "kanon.max.groups", fallback: "100000", kind: intFrom(1)},
 	{name: "kanon.max.partitions", fallback: "10000", kind: intFrom(1)},
+	{name: "kanon.max.transactional.ids", fallback: "100000", kind: intFrom(1)},
 	{name: "kanon.socket.stall.timeout.ms", fallback: "30000", kind: longFrom(1)},
 	{name: "log.cleaner.backoff.ms", fallback: "15000", kind: longFrom(1)},
 	{name: "log.cleaner.dedupe.buffer.size", fallback: "33554432", kind: longFrom(1)},
@@ -37,6 +39,7 @@ var brokerDefinitions = []definition{
 	{name: "offsets.retention.minutes", fallback: "10080", kind: intFrom(1)},
 	{name: "offsets.topic.segment.bytes", fallback: "1048576", kind: intFrom(1)},
 	{name: "producer.id.expiration.ms", fallback: "86400000", kind: intFrom(1)},
+	{name: "queued.max.request.bytes", fallback: "268435456", kind: intFrom(1)},
 	{name: "socket.request.max.bytes", fallback: "104857600", kind: integer(kmsg.ConfigTypeInt, 1024, 1<<30)},
 	{name: "transaction.abort.timed.out.transaction.cleanup.interval.ms", fallback: "1000", kind: intFrom(1)},
 	{name: "transaction.max.timeout.ms", fallback: "900000", kind: intFrom(1)},
@@ -58,16 +61,17 @@ type Broker struct {
 	AutoCreateTopics, DeleteTopics, FsyncBeforeAck, EnforceOwners bool
 	DefaultPartitions, MaxPartitions                              int
 
-	MaxConnections, MaxRequestBytes, MaxFetchBytes, MaxDecompressedBytes int
-	IdleTimeout, StallTimeout, SessionLifetime                           time.Duration
+	MaxConnections, MaxRequestBytes, MaxQueuedBytes, MaxFetchBytes, MaxDecompressedBytes int
+	IdleTimeout, StallTimeout, SessionLifetime                                           time.Duration
 
 	CleanerBackoff, CheckpointInterval, RetentionInterval, ProducerExpiry time.Duration
 	CleanerBytes, JournalSegmentBytes                                     int64
 
 	InitialRebalanceDelay, MinSessionTimeout, MaxSessionTimeout, OffsetRetention time.Duration
-	MaxGroupSize, MaxOffsetMetadata                                              int
+	MaxGroups, MaxGroupSize, MaxOffsetMetadata                                   int
 
 	TransactionCheckInterval, MaxTransactionTimeout, TransactionalIDExpiry time.Duration
+	MaxTransactionalIDs                                                    int
 
 	// CanValidate says that topics may ask for schema validation.
 	CanValidate bool
@@ -148,6 +152,7 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		MaxPartitions:            count("kanon.max.partitions"),
 		MaxConnections:           count("max.connections"),
 		MaxRequestBytes:          count("socket.request.max.bytes"),
+		MaxQueuedBytes:           count("queued.max.request.bytes"),
 		MaxFetchBytes:            count("fetch.max.bytes"),
 		MaxDecompressedBytes:     count("kanon.decompressed.batch.max.bytes"),
 		IdleTimeout:              millis("connections.max.idle.ms"),
@@ -163,11 +168,13 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		MinSessionTimeout:        millis("group.min.session.timeout.ms"),
 		MaxSessionTimeout:        millis("group.max.session.timeout.ms"),
 		OffsetRetention:          v.duration("offsets.retention.minutes", time.Minute),
+		MaxGroups:                count("kanon.max.groups"),
 		MaxGroupSize:             count("group.max.size"),
 		MaxOffsetMetadata:        count("offset.metadata.max.bytes"),
 		TransactionCheckInterval: millis("transaction.abort.timed.out.transaction.cleanup.interval.ms"),
 		MaxTransactionTimeout:    millis("transaction.max.timeout.ms"),
 		TransactionalIDExpiry:    millis("transactional.id.expiration.ms"),
+		MaxTransactionalIDs:      count("kanon.max.transactional.ids"),
 		given:                    checked,
 	}
 	_, err = b.ParseTopic(nil)

@@ -17,6 +17,7 @@ import (
 	"github.com/kanon/kanon/broker/internal/group"
 	"github.com/kanon/kanon/broker/internal/journal"
 	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/settings"
 )
 
@@ -72,14 +73,19 @@ type Coordinator struct {
 	settings *settings.Broker
 	now      func() time.Time
 	ids      *ids
+	// warnFull logs the reason for a refusal, since no answer has a place for it.
+	warnFull func()
 
 	mu           sync.Mutex
 	transactions map[string]*transaction
 }
 
 // Open restores the transactions in state. Sweep writes the markers that they lack.
-func Open(j *journal.Journal, state journal.State, topics *catalog.Catalog, groups *group.Coordinator, s *settings.Broker, now func() time.Time) (*Coordinator, error) {
-	c := &Coordinator{journal: j, topics: topics, groups: groups, settings: s, now: now, transactions: map[string]*transaction{}}
+func Open(env partition.Env, j *journal.Journal, state journal.State, topics *catalog.Catalog, groups *group.Coordinator, s *settings.Broker) (*Coordinator, error) {
+	c := &Coordinator{journal: j, topics: topics, groups: groups, settings: s, now: env.Now, transactions: map[string]*transaction{}}
+	c.warnFull = sync.OnceFunc(func() {
+		env.Logger.Warn("refusing new transactional IDs beyond kanon.max.transactional.ids", "limit", s.MaxTransactionalIDs)
+	})
 	records, err := journal.Load[record](state, keyPrefix)
 	if err != nil {
 		return nil, err
@@ -118,16 +124,19 @@ func (c *Coordinator) save(t *transaction, r record) error {
 	return nil
 }
 
-// lockOrMake returns a transactional ID's entry, locked.
+// lockOrMake returns a transactional ID's entry, locked, or nil if there is no room for it.
 func (c *Coordinator) lockOrMake(caller owner.Caller, id string) *transaction {
 	for {
 		c.mu.Lock()
 		t := c.transactions[id]
-		if t == nil {
+		if t == nil && (len(c.transactions) < c.settings.MaxTransactionalIDs || caller.Owner == owner.Server) {
 			t = &transaction{id: id, record: record{Owner: caller.Owner, Producer: NoProducer, Previous: NoProducer, State: stateReady}}
 			c.transactions[id] = t
 		}
 		c.mu.Unlock()
+		if t == nil {
+			return nil
+		}
 		if t.mu.Lock(); !t.removed {
 			return t
 		}
@@ -142,13 +151,17 @@ func (t *transaction) allows(caller owner.Caller) bool {
 // Init gives a transactional ID a new epoch, which fences its earlier holders and
 // aborts what they left open. A holder that wants to carry on passes what it has.
 func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration, held Producer) (Producer, error) {
-	if id == "" || len(id) > math.MaxInt16 {
+	if id == "" || !group.ValidName(id) {
 		return NoProducer, kerr.InvalidRequest
 	}
 	if timeout <= 0 || timeout > c.settings.MaxTransactionTimeout {
 		return NoProducer, kerr.InvalidTransactionTimeout
 	}
 	t := c.lockOrMake(caller, id)
+	if t == nil {
+		c.warnFull()
+		return NoProducer, kerr.PolicyViolation
+	}
 	defer t.mu.Unlock()
 	if !t.allows(caller) {
 		return NoProducer, kerr.TransactionalIDAuthorizationFailed
