@@ -45,7 +45,10 @@ var strategies = map[string]serde.SubjectStrategy{
 type validator struct{ catalog catalog }
 
 func (v validator) Checker(ctx context.Context, rule broker.ValidationRule) broker.Checker {
-	b := &batch{ctx: ctx, catalog: v.catalog, rule: rule, strategy: strategies[rule.Strategy]}
+	b := &batch{
+		ctx: ctx, catalog: v.catalog, rule: rule, strategy: strategies[rule.Strategy],
+		schemas: map[name]schemas.Schema{}, verdicts: map[admission]error{},
+	}
 	return b.check
 }
 
@@ -59,7 +62,7 @@ type batch struct {
 	strategy serde.SubjectStrategy
 
 	schemas  map[name]schemas.Schema
-	admitted map[admission]bool
+	verdicts map[admission]error
 	// last is the latest admission, which most records repeat.
 	last       *admission
 	lastSchema schemas.Schema
@@ -124,24 +127,34 @@ func (b *batch) admit(wanted admission, schema schemas.Schema) error {
 	if b.last != nil && *b.last == wanted {
 		return nil
 	}
-	if !b.admitted[wanted] {
-		strategy := b.strategy
-		if strategy == nil {
-			strategy = serde.TopicName
-		}
-		subject, err := strategy(b.rule.Topic, wanted.record, b.rule.Key)
-		if err != nil {
-			return fmt.Errorf("%v: %w", wanted.name, err)
-		}
-		if held, err := b.catalog.holds(b.ctx, subject, wanted.name); err != nil {
-			return err
-		} else if !held {
-			return fmt.Errorf("%v is not registered under the subject %q", wanted.name, subject)
-		}
+	verdict, known := b.verdicts[wanted]
+	if !known {
+		verdict = b.judge(wanted)
+		b.verdicts[wanted], b.schemas[wanted.name] = verdict, schema
+	}
+	if verdict != nil {
+		return verdict
 	}
 	if b.last == nil {
-		b.last, b.schemas, b.admitted = new(admission), map[name]schemas.Schema{}, map[admission]bool{}
+		b.last = new(admission)
 	}
-	*b.last, b.lastSchema, b.schemas[wanted.name], b.admitted[wanted] = wanted, schema, schema, true
+	*b.last, b.lastSchema = wanted, schema
 	return nil
+}
+
+// judge refuses a schema that the record's subject does not hold.
+func (b *batch) judge(wanted admission) error {
+	strategy := b.strategy
+	if strategy == nil {
+		strategy = serde.TopicName
+	}
+	subject, err := strategy(b.rule.Topic, wanted.record, b.rule.Key)
+	if err != nil {
+		return fmt.Errorf("%v: %w", wanted.name, err)
+	}
+	held, err := b.catalog.holds(b.ctx, subject, wanted.name)
+	if err == nil && !held {
+		return fmt.Errorf("%v is not registered under the subject %q", wanted.name, subject)
+	}
+	return err
 }
