@@ -119,6 +119,26 @@ func TestATimedOutProducerMayRecoverButAFencedOneMayNot(t *testing.T) {
 	failsWith(t, err, kerr.InvalidProducerEpoch)
 }
 
+func TestTheLaterOfAStagedAndAPlainCommitStands(t *testing.T) {
+	m := startMachine(t, nil)
+	check(t, m.createTopic("t", 1))
+	p := m.begin("a=1")
+	check(t, m.stageOffset(p, "staged first", "t", 5))
+	check(t, m.commit("plain first", "t", 9))
+	m.cutPower()
+	check(t, m.commit("staged first", "t", 9))
+	check(t, m.stageOffset(p, "plain first", "t", 5))
+	check(t, m.endTransaction(p, true))
+	for range 2 {
+		for group, want := range map[string]int64{"staged first": 9, "plain first": 5} {
+			got, err := m.stableOffset(group, "t")
+			check(t, err)
+			equal(t, got, want)
+		}
+		m.cutPower()
+	}
+}
+
 func TestUnusedTransactionalIDsAndOffsetsExpire(t *testing.T) {
 	m := startMachine(t, nil)
 	check(t, m.createTopic("t", 1))

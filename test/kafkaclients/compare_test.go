@@ -32,15 +32,15 @@ func TestAnswersAreApacheKafkas(t *testing.T) {
 	kanon, kafka := kanontest.Serve(t).Broker, kafkatest.Start(t, kafkatest.Options{}).Bootstrap()
 	served, err := kmsg.NewPtrApiVersionsRequest().RequestWith(t.Context(), connect(t, kanon))
 	must(t, err)
-	versions := kgo.MaxVersions(kversion.FromApiVersionsResponse(served))
 	for name, play := range map[string]func(*player){
 		"topics": playTopics, "records": playRecords, "idempotence": playIdempotence, "transactions": playTransactions, "groups": playGroups,
+		"zstd": playZstd, "staging": playStaging,
 	} {
 		t.Run(name, func(t *testing.T) {
 			var transcripts [2][]string
 			for i, broker := range []string{kanon, kafka} {
-				client := connect(t, broker, versions)
-				p := &player{t: t, ctx: patient(t), client: client, admin: kadm.NewClient(client), topic: name}
+				client := connect(t, broker, kgo.MaxVersions(kversion.FromApiVersionsResponse(served)))
+				p := &player{t: t, ctx: patient(t), broker: broker, client: client, admin: kadm.NewClient(client), topic: name}
 				_, err := p.admin.CreateTopic(p.ctx, 1, 1, nil, name)
 				must(t, err)
 				p.until(func() bool { return p.listOffset(-1, 0) == "<nil> 0" })
@@ -59,6 +59,7 @@ func TestAnswersAreApacheKafkas(t *testing.T) {
 type player struct {
 	t      *testing.T
 	ctx    context.Context
+	broker string
 	client *kgo.Client
 	admin  *kadm.Client
 	topic  string
@@ -72,6 +73,13 @@ func (p *player) note(step string, answer ...any) {
 		}
 	}
 	p.lines = append(p.lines, step+": "+strings.TrimSpace(fmt.Sprintln(answer...)))
+}
+
+// speak has the requests that follow use an older version.
+func (p *player) speak(key kmsg.Key, version int16) {
+	versions := kversion.Stable()
+	versions.SetMaxKeyVersion(key.Int16(), version)
+	p.client = connect(p.t, p.broker, kgo.MaxVersions(versions))
 }
 
 // until waits for what Kafka does in the background.

@@ -1,12 +1,14 @@
 package kafkaclients
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 )
 
@@ -80,6 +82,24 @@ func playRecords(p *player) {
 	}
 	p.fetch("fetch before the start", 1, 1<<20, 0)
 	p.note("start", p.listOffset(-2, 0), p.listOffset(0, 0))
+}
+
+// playZstd shows that the codec needs Produce 7, but no newer Fetch.
+func playZstd(p *player) {
+	compressor, err := kgo.DefaultCompressor(kgo.ZstdCompression())
+	must(p.t, err)
+	records := batch(func(b *kmsg.RecordBatch) {
+		compressed, codec := compressor.Compress(new(bytes.Buffer), b.Records)
+		b.Records, b.Attributes = compressed, int16(codec)
+	}, recently)
+	for _, version := range []int16{6, 7} {
+		p.speak(kmsg.Produce, version)
+		p.produce(fmt.Sprint("produce ", version), nil, p.topic, 0, records)
+	}
+	for _, version := range []int16{4, 9, 10} {
+		p.speak(kmsg.Fetch, version)
+		p.fetch(fmt.Sprint("fetch ", version), 0, 1<<20, 0)
+	}
 }
 
 // initProducer waits until there is a coordinator that is not busy.
@@ -161,6 +181,28 @@ func playTransactions(p *player) {
 	add("the old one adds")
 	end("the old one commits", true)
 	p.fetch("fetch after fencing", 0, 1<<20, 1)
+}
+
+// playStaging commits an offset while a transaction holds another.
+func playStaging(p *player) {
+	id, group := p.topic, p.topic
+	producer := p.initProducer(&id, 60_000)
+	p.until(func() bool { _, err := p.admin.FetchOffsets(p.ctx, group); return err == nil })
+	fetch := func(stable bool) kmsg.OffsetFetchResponseGroupTopicPartition {
+		return ask(p, &kmsg.OffsetFetchRequest{RequireStable: stable, Groups: []kmsg.OffsetFetchRequestGroup{{
+			Group: group, Topics: []kmsg.OffsetFetchRequestGroupTopic{{Topic: p.topic, Partitions: []int32{0}}},
+		}}}).Groups[0].Topics[0].Partitions[0]
+	}
+	p.until(func() bool {
+		return !busy(ask(p, &kmsg.AddOffsetsToTxnRequest{TransactionalID: id, ProducerID: producer.ProducerID, ProducerEpoch: producer.ProducerEpoch, Group: group}).ErrorCode)
+	})
+	staged := ask(p, &kmsg.TxnOffsetCommitRequest{TransactionalID: id, ProducerID: producer.ProducerID, ProducerEpoch: producer.ProducerEpoch, Group: group, Generation: -1,
+		Topics: []kmsg.TxnOffsetCommitRequestTopic{{Topic: p.topic, Partitions: []kmsg.TxnOffsetCommitRequestTopicPartition{{Offset: 5}}}}})
+	p.note("stage", named(staged.Topics[0].Partitions[0].ErrorCode), fetch(false).Offset, named(fetch(true).ErrorCode))
+	p.note("commit", p.admin.CommitAllOffsets(p.ctx, group, kadm.Offsets{p.topic: {0: {Topic: p.topic, At: 9}}}), fetch(false).Offset, named(fetch(true).ErrorCode))
+	ask(p, &kmsg.EndTxnRequest{TransactionalID: id, ProducerID: producer.ProducerID, ProducerEpoch: producer.ProducerEpoch, Commit: true})
+	p.until(func() bool { return fetch(true).ErrorCode == 0 })
+	p.note("after the transaction", fetch(true).Offset)
 }
 
 func playGroups(p *player) {

@@ -27,6 +27,9 @@ type Offset struct {
 	Metadata    string `json:"metadata"`
 	// Time is when it was committed, in milliseconds.
 	Time int64 `json:"time"`
+	// Order is the journal's end at that time. An offset that waited in a
+	// transaction does not replace one that came after it.
+	Order int64 `json:"order"`
 }
 
 // Commit is an offset with its partition.
@@ -104,6 +107,15 @@ func latest(commits []Commit) []Commit {
 	return slices.SortedFunc(maps.Values(last), func(a, b Commit) int { return a.Compare(b.Partition) })
 }
 
+// stamp gives commits their Order.
+func (c *Coordinator) stamp(commits []Commit) []Commit {
+	end := c.journal.Log.Bounds().End
+	for i := range commits {
+		commits[i].Order = end
+	}
+	return commits
+}
+
 func (g *group) changes(commits []Commit) (changes []journal.Change) {
 	for _, commit := range commits {
 		changes = append(changes, journal.Change{Key: offsetKey(g.id, commit.Partition), Value: commit})
@@ -136,7 +148,7 @@ func (c *Coordinator) Commit(caller owner.Caller, who Membership, commits []Comm
 			}
 			c.keepAlive(g, m)
 		}
-		if err = c.writeFor(g, g.changes(commits)...); err == nil {
+		if err = c.writeFor(g, g.changes(c.stamp(commits))...); err == nil {
 			g.apply(commits)
 		}
 		return err
@@ -156,7 +168,7 @@ func (c *Coordinator) Stage(caller owner.Caller, who Membership, producerID int6
 				return err
 			}
 		}
-		all := latest(slices.Concat(g.staged[producerID], commits))
+		all := latest(slices.Concat(g.staged[producerID], c.stamp(commits)))
 		if err = c.writeFor(g, journal.Change{Key: stagedKey(g.id, producerID), Value: all}); err == nil {
 			g.staged[producerID] = all
 		}
@@ -169,22 +181,20 @@ func (c *Coordinator) Stage(caller owner.Caller, who Membership, producerID int6
 func (c *Coordinator) Settle(producerID int64, ids []string, commit bool, decision journal.Change) error {
 	return c.durably(func() error {
 		changes := []journal.Change{decision}
-		var groups []*group
+		settled := map[*group][]Commit{}
 		for _, id := range ids {
 			if g := c.groups[id]; g != nil && g.staged[producerID] != nil {
-				groups, changes = append(groups, g), append(changes, journal.Change{Key: stagedKey(id, producerID)})
-				if commit {
-					changes = append(changes, g.changes(g.staged[producerID])...)
-				}
+				settled[g] = slices.DeleteFunc(slices.Clone(g.staged[producerID]), func(staged Commit) bool {
+					return !commit || staged.Order < g.offsets[staged.Partition].Order
+				})
+				changes = append(append(changes, journal.Change{Key: stagedKey(id, producerID)}), g.changes(settled[g])...)
 			}
 		}
 		if err := c.write(changes); err != nil {
 			return err
 		}
-		for _, g := range groups {
-			if commit {
-				g.apply(g.staged[producerID])
-			}
+		for g, commits := range settled {
+			g.apply(commits)
 			delete(g.staged, producerID)
 		}
 		return nil
