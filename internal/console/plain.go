@@ -6,6 +6,8 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/kanon/kanon/internal/javafloat"
 )
 
 // plainType is one of Kafka's own serializers, which use no schema.
@@ -76,8 +78,8 @@ func (t plainType) print(dst, data []byte) ([]byte, error) {
 	case !t.float:
 		return strconv.AppendInt(dst, int64(bits)>>unused, 10), nil
 	case t.size == 4:
-		return strconv.AppendFloat(dst, float64(math.Float32frombits(uint32(bits>>unused))), 'g', -1, 32), nil
+		return javafloat.Append(dst, float64(math.Float32frombits(uint32(bits>>unused))), 32), nil
 	default:
-		return strconv.AppendFloat(dst, math.Float64frombits(bits), 'g', -1, 64), nil
+		return javafloat.Append(dst, math.Float64frombits(bits), 64), nil
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"github.com/kanon/kanon/internal/javafloat"
 	"github.com/kanon/kanon/internal/protofile"
 )
 
@@ -244,38 +245,13 @@ func appendScalar(dst []byte, f *field, v protoreflect.Value) []byte {
 	case protoreflect.Uint64Kind, protoreflect.Fixed64Kind:
 		return append(strconv.AppendUint(append(dst, '"'), v.Uint(), 10), '"')
 	case protoreflect.FloatKind:
-		return appendFloat(dst, v.Float(), 32)
+		return javafloat.AppendJSON(dst, v.Float(), 32)
 	case protoreflect.DoubleKind:
-		return appendFloat(dst, v.Float(), 64)
+		return javafloat.AppendJSON(dst, v.Float(), 64)
 	case protoreflect.StringKind:
 		return appendString(dst, v.String())
 	}
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Bytes()), '"')
-}
-
-// appendFloat uses Java's notation: 1.0, 0.001, 1.0E7.
-func appendFloat(dst []byte, number float64, bits int) []byte {
-	switch {
-	case math.IsNaN(number):
-		return append(dst, `"NaN"`...)
-	case math.IsInf(number, 1):
-		return append(dst, `"Infinity"`...)
-	case math.IsInf(number, -1):
-		return append(dst, `"-Infinity"`...)
-	}
-	notation := byte('f')
-	if size := math.Abs(number); size != 0 && (size < 1e-3 || size >= 1e7) {
-		notation = 'e'
-	}
-	digits, exponent, scientific := strings.Cut(strconv.FormatFloat(number, notation, -1, bits), "e")
-	if dst = append(dst, digits...); !strings.Contains(digits, ".") {
-		dst = append(dst, ".0"...)
-	}
-	if scientific {
-		power, _ := strconv.ParseInt(exponent, 10, 64)
-		dst = strconv.AppendInt(append(dst, 'E'), power, 10)
-	}
-	return dst
 }
 
 // appendString escapes what Java's Protobuf printer does, which includes the

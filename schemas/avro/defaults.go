@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kanon/kanon/internal/javafloat"
 	"github.com/kanon/kanon/internal/jsontree"
 )
 
@@ -24,7 +25,7 @@ func (p *parser) readDefault(f *Field) error {
 	if v.Kind == jsontree.String && (f.Type.Kind == Float || f.Type.Kind == Double) {
 		if match := javaFloat.FindStringSubmatch(v.Text); match != nil {
 			// Only here can a Number be NaN or infinite.
-			v = &jsontree.Value{Kind: jsontree.Number, Text: string(appendBareDouble(nil, parseDouble(strings.Join(match[1:], "")))), Start: v.Start}
+			v = &jsontree.Value{Kind: jsontree.Number, Text: string(javafloat.Append(nil, parseDouble(strings.Join(match[1:], "")), 64)), Start: v.Start}
 		}
 	}
 	if f.fallback, f.Default = v, v.Text; v.Kind > jsontree.Bool {
