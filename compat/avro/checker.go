@@ -10,7 +10,6 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
-	"github.com/kanon/kanon/schemas/avro/wire"
 )
 
 // Checker is the compat.Checker of Avro. It takes only *avro.Schema values.
@@ -95,11 +94,5 @@ func (Checker) Probe(reader, writer schemas.Schema) (compat.Probe, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", compat.ErrTooComplex, err)
 	}
-	bare := resolver.Plan().Writer.Kind == avro.Bytes
-	return func(_, body []byte) error {
-		if bare {
-			body = wire.AppendBytes(nil, body)
-		}
-		return resolver.Check(body)
-	}, nil
+	return func(_, body []byte) error { return resolver.Check(body) }, nil
 }

@@ -44,10 +44,18 @@ func (r *Resolver) Append(dst, datum []byte) ([]byte, error) {
 	return t.out, nil
 }
 
-// Check returns the error that Append would, without making the output.
-func (r *Resolver) Check(datum []byte) error {
-	t := transcoder{Reader: wire.NewReader(datum, r.limits), dry: true}
+// Check returns why the reader cannot read a Kafka body of the writer, or nil.
+func (r *Resolver) Check(body []byte) error {
+	t := transcoder{Reader: wire.NewReader(r.datum(body), r.limits), dry: true}
 	return t.value(r.root)
+}
+
+// datum undoes codec.body for the writer.
+func (r *Resolver) datum(body []byte) []byte {
+	if r.plan.Writer.Kind == Bytes {
+		return wire.AppendBytes(nil, body)
+	}
+	return body
 }
 
 // Convert implements schemas.Converter.
@@ -61,10 +69,7 @@ func (s *Schema) Convert(writer schemas.Schema) (func(body []byte) ([]byte, erro
 		return nil, err
 	}
 	return func(body []byte) ([]byte, error) {
-		if written.Root().Kind == Bytes {
-			body = wire.AppendBytes(nil, body)
-		}
-		datum, err := resolver.Append(nil, body)
+		datum, err := resolver.Append(nil, resolver.datum(body))
 		if err != nil {
 			return nil, err
 		}
