@@ -48,7 +48,7 @@ func TestRegistryCredentials(t *testing.T) {
 func TestPlainTypes(t *testing.T) {
 	for _, test := range []struct{ class, text, hex string }{
 		{"String", "é", "c3a9"}, {"Short", "-2", "fffe"}, {"Integer", "258", "00000102"},
-		{"Long", "-9223372036854775808", "8000000000000000"}, {"Float", "0.1", "3dcccccd"}, {"Double", "-2", "c000000000000000"},
+		{"Long", "-9223372036854775808", "8000000000000000"}, {"Float", "0.1", "3dcccccd"}, {"Double", "-2.0", "c000000000000000"},
 	} {
 		plain := readPlainType(newProperties(map[string]string{"k": test.class + "Serializer"}), "k", "Serializer")
 		data, err := plain.parse(test.text)
@@ -58,6 +58,13 @@ func TestPlainTypes(t *testing.T) {
 	}
 	if data, err := (plainType{name: "Short", size: 2}).parse("32768"); err == nil {
 		t.Errorf("a number too large became %x", data)
+	}
+}
+
+func TestJSONOnATerminal(t *testing.T) {
+	got := (&printer{escape: true}).appendJSON(nil, []byte("\"é\\n\u009b\x7f\u202e\""))
+	if want := `"é\n\u009b\u007f\u202e"`; string(got) != want {
+		t.Errorf("got %s, want %s", got, want)
 	}
 }
 

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -145,6 +147,26 @@ func (r *consumption) survey(ctx context.Context, connection []kgo.Opt) error {
 		return topicError(r.Topic, "read it", err)
 	case err == nil && int(r.Partition) >= partitions:
 		return fmt.Errorf("topic %q has no partition %d: its last is %d", r.Topic, r.Partition, partitions-1)
+	case err == nil && r.start.EpochOffset().Offset >= 0:
+		return r.clampStart(ctx, kadm.NewClient(client))
+	}
+	return nil
+}
+
+// clampStart moves a numbered offset that the partition lacks to its nearer end.
+// The client would go back to the oldest record from either side.
+func (r *consumption) clampStart(ctx context.Context, admin *kadm.Client) error {
+	starts, startErr := admin.ListStartOffsets(ctx, r.Topic)
+	ends, endErr := admin.ListEndOffsets(ctx, r.Topic)
+	first, _ := starts.Lookup(r.Topic, r.Partition)
+	end, _ := ends.Lookup(r.Topic, r.Partition)
+	if err := cmp.Or(startErr, endErr, first.Err, end.Err); err != nil {
+		return topicError(r.Topic, "read it", err)
+	}
+	asked := r.start.EpochOffset().Offset
+	if nearest := min(max(asked, first.Offset), end.Offset); nearest != asked {
+		r.Warn("partition %d has no offset %d; starting at %d", r.Partition, asked, nearest)
+		r.start = kgo.NewOffset().At(nearest)
 	}
 	return nil
 }

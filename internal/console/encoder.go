@@ -51,7 +51,7 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	settings.IDInHeader = p.class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
 	bound := binding.Encoder[input]{
 		Local: binding.Local{Message: p.text("", s.property("schema.full.name"))},
-		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e.Codec, options), nil },
+		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e, options), nil },
 	}
 	if p.err != nil {
 		return nil, p.err
@@ -74,13 +74,22 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	return e, nil
 }
 
-func encodeWith(codec schemas.Codec, options schemas.JSONOptions) binding.Encode[input] {
+// errNull stands for a valid Avro null, which Confluent's tools send as a null
+// key or value. It is their usual way to write a tombstone.
+var errNull = errors.New("null")
+
+func encodeWith(e binding.Encoding, options schemas.JSONOptions) binding.Encode[input] {
+	framesNull := e.Target.Format().Type() != schemas.Avro
 	return func(dst []byte, in *input) ([]byte, error) {
-		if in.random == nil {
-			return codec.AppendBody(dst, []byte(in.text), options)
+		if in.random != nil {
+			body, err := e.Codec.Sample(in.random)
+			return append(dst, body...), err
 		}
-		body, err := codec.Sample(in.random)
-		return append(dst, body...), err
+		data, err := e.Codec.AppendBody(dst, []byte(in.text), options)
+		if err == nil && !framesNull && strings.TrimSpace(in.text) == "null" {
+			return dst, errNull
+		}
+		return data, err
 	}
 }
 
@@ -182,7 +191,9 @@ func (e *encoder) set(ctx context.Context, record *kgo.Record, in *input) (err e
 	switch {
 	case in == nil:
 	case e.plain == nil:
-		err = e.serializer.SerializeRecord(ctx, record, in)
+		if err = e.serializer.SerializeRecord(ctx, record, in); errors.Is(err, errNull) {
+			return nil
+		}
 	case e.side == keySide:
 		record.Key, err = e.plain.parse(in.text)
 	default:

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -23,7 +24,7 @@ type printer struct {
 	// key is nil unless keys are printed, and headerType unless header values are.
 	key, value *decoder
 	headerType *plainType
-	// escape spells out the control characters of text that is not JSON.
+	// escape spells out the characters that a terminal would act on.
 	escape bool
 }
 
@@ -186,7 +187,7 @@ func (p *printer) appendSide(ctx context.Context, line []byte, record *kgo.Recor
 		if err := d.deserializer.DeserializeRecordInto(ctx, record, &d.text); err != nil {
 			return line, err
 		}
-		line = append(line, d.text...)
+		line = p.appendJSON(line, d.text)
 	}
 	if p.schemaIDs && d.plain == nil {
 		line = append(append(line, p.idSeparator...), d.schemaID(record)...)
@@ -216,6 +217,15 @@ func (p *printer) appendPlain(line []byte, t *plainType, data []byte) ([]byte, e
 		return line, fmt.Errorf("%w: %w", serde.ErrBadRecord, err)
 	}
 	return p.escaped(longer, len(line)), nil
+}
+
+// appendJSON keeps text valid as it escapes it. Of the characters that JSON
+// leaves bare, only DEL has another escape in Go.
+func (p *printer) appendJSON(line, text []byte) []byte {
+	if !p.escape {
+		return append(line, text...)
+	}
+	return append(line, terminal.Escape(strings.ReplaceAll(string(text), "\x7f", `\u007f`))...)
 }
 
 // escaped makes the end of a line, from start, safe for a terminal.

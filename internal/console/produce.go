@@ -102,7 +102,7 @@ func (r *production) configure(ctx context.Context) ([]kgo.Opt, error) {
 }
 
 func (r *production) producerOptions(kafka *properties) []kgo.Opt {
-	r.batchSize = kafka.number(16384, "batch.size")
+	r.batchSize = kafka.count(16384, "batch.size")
 	codecs := map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
@@ -115,9 +115,9 @@ func (r *production) producerOptions(kafka *properties) []kgo.Opt {
 		kgo.AllowAutoTopicCreation(),
 		kgo.ProducerLinger(linger),
 		kgo.ProducerBatchCompression(codecs[kafka.oneOf("none", []string{"none", "gzip", "snappy", "lz4", "zstd"}, "compression.type")]),
-		kgo.ProducerBatchMaxBytes(int32(kafka.number(1<<20, "max.request.size"))),
-		kgo.MaxBufferedBytes(max(kafka.number(32<<20, "buffer.memory"), kafka.number(0, "max.request.size"))),
-		kgo.RecordRetries(kafka.number(3, "retries")),
+		kgo.ProducerBatchMaxBytes(int32(kafka.count(1<<20, "max.request.size"))),
+		kgo.MaxBufferedBytes(max(kafka.count(32<<20, "buffer.memory"), kafka.count(0, "max.request.size"))),
+		kgo.RecordRetries(kafka.count(3, "retries")),
 		kgo.RecordDeliveryTimeout(kafka.millis(120000, "delivery.timeout.ms")),
 	}
 	idempotent := kafka.enabled(true, "enable.idempotence")

@@ -92,8 +92,19 @@ func (p *properties) number(fallback int, names ...string) int {
 	return int(number)
 }
 
+// count is number for what cannot be negative.
+func (p *properties) count(fallback int, names ...string) int {
+	number := p.number(fallback, names...)
+	if number < 0 {
+		name, value, _ := p.lookup(names...)
+		p.failf("%s must be 0 or more, not %q", name, value)
+		return fallback
+	}
+	return number
+}
+
 func (p *properties) millis(fallback int, names ...string) time.Duration {
-	return time.Duration(p.number(fallback, names...)) * time.Millisecond
+	return time.Duration(p.count(fallback, names...)) * time.Millisecond
 }
 
 // prefixed returns the properties that start with prefix, without it.
