@@ -76,6 +76,8 @@ func (c *clientConfig) validate() error {
 		return fmt.Errorf("the timeout must be positive, not %v", c.timeout)
 	case c.retries < 0 || c.wait < 0 || c.maxWait < 0:
 		return errors.New("the number of retries and their waits cannot be negative")
+	case min(c.limits.SchemaDepth, c.limits.References, c.limits.RecordDepth, c.limits.RecordBytes) < 0:
+		return errors.New("a limit cannot be negative; 0 gives its default")
 	default:
 		return nil
 	}

@@ -1,12 +1,14 @@
 package serde
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/binding"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -48,7 +50,8 @@ func NewEvents(types ...EventType) (*Events, error) {
 }
 
 // Deserialize returns a pointer to one of the event types, or nil for a
-// tombstone. A record of any other type gives [ErrUnknownEvent].
+// tombstone. A record of any other type gives [ErrUnknownEvent], which a damaged
+// record of a known type does not.
 func (e *Events) Deserialize(ctx context.Context, topic string, data []byte) (any, error) {
 	if data == nil {
 		return nil, nil
@@ -92,20 +95,22 @@ func (e *Events) plan(ctx context.Context, w written) (decodeEvent, error) {
 			return nil, err
 		}
 	}
-	if len(decoders) == 1 {
-		return decoders[0], nil
-	}
 	unknown := mark(ErrBadRecord, markf(ErrUnknownEvent, "no event type reads the record %q of %s", w.codec.Name(), w.registered))
 	if w.codec.Name() == "" {
 		unknown = mark(ErrBadRecord, markf(ErrUnknownEvent, "no event type reads this record of %s", w.registered))
 	}
 	return func(body []byte) (any, error) {
+		var failure error
 		for _, decode := range decoders {
-			if event, err := decode(body); err == nil {
+			event, err := decode(body)
+			if err == nil {
 				return event, nil
 			}
+			if _, other := errors.AsType[binding.OtherType](err); !other {
+				failure = cmp.Or(failure, err)
+			}
 		}
-		return nil, unknown
+		return nil, cmp.Or(failure, unknown)
 	}, nil
 }
 

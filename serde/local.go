@@ -38,6 +38,8 @@ func newLocal(client *Client, settings binding.Settings, bound binding.Local) (*
 	var err error
 	switch source := l.settings.Schema; {
 	case source == nil:
+	case slices.ContainsFunc(source.References, func(r schemas.Reference) bool { return r.Source == nil && (r.Name == "" || r.Subject == "") }):
+		err = errors.New("each reference of the schema needs a name and a subject")
 	case slices.ContainsFunc(source.References, func(r schemas.Reference) bool { return r.Source == nil }):
 		l.resolved = newCache[schemas.Schema](&client.config)
 	default:

@@ -127,6 +127,10 @@ func (w *writing[T]) allocate(value *T) ([]byte, error) {
 	if size := len(data); size > hint || size < hint/2 {
 		w.size.Store(int32(min(size, maxSizeHint)))
 	}
+	if len(data) < hint/2 {
+		// A small record that follows a large one must not keep its room alive.
+		return slices.Clone(data), nil
+	}
 	return data, nil
 }
 

@@ -18,12 +18,15 @@ import (
 // schema has none. The answer is cached, so it must depend on nothing else.
 type SubjectStrategy func(topic, record string, key bool) (string, error)
 
-var errNoRecordName = errors.New("the subject strategy needs a record name, and the schema has none; in JSON Schema it is the title")
+var (
+	errNoTopic      = errors.New("the subject strategy needs a topic, and none was given")
+	errNoRecordName = errors.New("the subject strategy needs a record name: give a schema that has one, which in JSON Schema is its title")
+)
 
 // TopicName is the default strategy: "<topic>-key" or "<topic>-value".
 func TopicName(topic, _ string, key bool) (string, error) {
 	if topic == "" {
-		return "", errors.New("the subject strategy needs a topic, and none was given")
+		return "", errNoTopic
 	}
 	return topic + "-" + role(key), nil
 }
@@ -38,6 +41,9 @@ func RecordName(_, record string, _ bool) (string, error) {
 
 // TopicRecordName uses "<topic>-<record name>", for keys and values alike.
 func TopicRecordName(topic, record string, _ bool) (string, error) {
+	if topic == "" {
+		return "", errNoTopic
+	}
 	if record == "" {
 		return "", errNoRecordName
 	}

@@ -2,9 +2,11 @@ package avrocodec
 
 import (
 	"cmp"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/kanon/kanon/schemas/avro/wire"
@@ -91,7 +93,10 @@ func (d *deriver) derive(t reflect.Type, option, fallbackName string) (any, erro
 }
 
 func (d *deriver) plain(t reflect.Type, fallbackName string) (any, error) {
+	_, ownsText := ownMethods[encoding.TextMarshaler](t)
 	switch {
+	case implements(t, marshalerType) && !ownsText && t.NumField() > 1:
+		return nil, wire.Errorf("Go type %v embeds a type with MarshalText, which would drop its other fields; give that field a name", t)
 	case implements(t, marshalerType), t.Kind() == reflect.String:
 		return "string", nil
 	case t.Kind() == reflect.Bool:
@@ -110,8 +115,10 @@ func (d *deriver) plain(t reflect.Type, fallbackName string) (any, error) {
 		return d.fixed(t, cmp.Or(t.Name(), fmt.Sprint("Fixed", t.Len())), t.Len(), "")
 	case t.Kind() == reflect.Struct:
 		return d.record(t, cmp.Or(RecordName(t), fallbackName))
+	case t.Kind() == reflect.Interface:
+		return nil, wire.Errorf(`Go type %v does not say which Avro types it holds; use a concrete type or a struct of fields tagged "NAME,branch", or give the schema with serde.Schema`, t)
 	}
-	return nil, wire.Errorf("no Avro type can be derived from Go type %v; give the schema", t)
+	return nil, wire.Errorf("no Avro type can be derived from Go type %v; change the type, or leave the field out with the tag `avro:\"-\"`", t)
 }
 
 // logical returns nil if t and option call for no logical type.
@@ -160,7 +167,10 @@ func timeSchema(logical string) derivedType {
 // whether it is new.
 func (d *deriver) define(t reflect.Type, name string) (full string, isNew bool, err error) {
 	if name == "" {
-		return "", false, wire.Errorf("a struct without a name cannot be a record; give the schema")
+		return "", false, wire.Errorf("a struct without a name cannot be a record; declare a type for it, or give the schema with serde.Schema")
+	}
+	if strings.Contains(name, "[") {
+		return "", false, wire.Errorf("the generic Go type %v has no name that Avro takes; declare a type from it, or give it an AvroName method", t)
 	}
 	if full = name; d.namespace != "" && !strings.Contains(name, ".") {
 		full = d.namespace + "." + name
@@ -189,6 +199,9 @@ func (d *deriver) record(t reflect.Type, name string) (any, error) {
 	goFields, err := structFields(t)
 	if err != nil {
 		return nil, err
+	}
+	if len(goFields) == 0 && slices.ContainsFunc(reflect.VisibleFields(t), func(f reflect.StructField) bool { return f.Type.Size() > 0 && f.Tag.Get("avro") != "-" }) {
+		return nil, wire.Errorf("Go type %v has no exported field, so nothing of it would be written", t)
 	}
 	dot := strings.LastIndexByte(full, '.')
 	inner := deriver{defined: d.defined, open: map[reflect.Type]bool{}, namespace: full[:max(dot, 0)]}
@@ -235,11 +248,26 @@ func (d *deriver) field(goField structField, record string) (field derivedField,
 func (d *deriver) union(fields []structField) (any, error) {
 	union := derivedUnion{"null"}
 	for _, field := range fields {
-		branch, err := d.derive(indirect(field.typ), "", field.name)
+		branch, err := d.branch(indirect(field.typ), field.name)
 		if err != nil {
 			return nil, err
+		}
+		label, _ := branch.(string)
+		if object, ok := branch.(derivedType); ok {
+			label = cmp.Or(object.Name, object.Type)
+		}
+		if label != field.name {
+			return nil, wire.Errorf("Go type %v gives the branch %q, but its tag says %q", field.typ, label, field.name)
 		}
 		union = append(union, branch)
 	}
 	return union, nil
+}
+
+// branch names a record after its tag, unless it has an AvroName method.
+func (d *deriver) branch(t reflect.Type, name string) (any, error) {
+	if IsRecord(t) && !implements(t, marshalerType) && RecordName(t) == t.Name() {
+		return d.record(t, name)
+	}
+	return d.derive(t, "", name)
 }

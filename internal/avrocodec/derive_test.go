@@ -72,6 +72,21 @@ func TestDefaultNullMakesAFieldNullable(t *testing.T) {
 	resolves(t, older, older, "0261", bill{Word: "a"})
 }
 
+func TestDerivedBranchesTakeTheirNamesFromTags(t *testing.T) {
+	type (
+		plastic struct{ N int32 }
+		either  struct {
+			Card    *plastic `avro:"shop.Card,branch"`
+			Voucher *string  `avro:"string,branch"`
+		}
+	)
+	text := must(avrocodec.Derive(reflect.TypeFor[either]()))
+	if want := `["null",{"type":"record","name":"shop.Card","fields":[{"name":"N","type":"int"}]},"string"]`; text != want {
+		t.Errorf("got  %s\nwant %s", text, want)
+	}
+	both(t, text, either{Card: &plastic{1}}, "02 02")
+}
+
 func TestDeriveRefusals(t *testing.T) {
 	type (
 		endless  []endless
@@ -86,17 +101,29 @@ func TestDeriveRefusals(t *testing.T) {
 		decimalDefault struct {
 			Fee string `avro:"fee,decimal(5,2),default=1.5"`
 		}
+		stamped struct {
+			time.Time
+			N int
+		}
+		opaque    struct{ Inner struct{ _ int } }
+		mistagged struct {
+			N *int `avro:"int,branch"`
+		}
 		badDefault struct {
 			N int `avro:"n,default=x"`
 		}
 	)
 	for value, want := range map[reflect.Type]string{
 		reflect.TypeFor[endless]():        "holds itself",
-		reflect.TypeFor[untyped]():        "field Value: no Avro type can be derived",
+		reflect.TypeFor[untyped]():        "field Value: Go type interface {} does not say which Avro types it holds; use a concrete type",
 		reflect.TypeFor[unscaled]():       "field Total: a decimal needs its precision and scale",
 		reflect.TypeFor[misspelt]():       `field at: the tag option "timestamp-seconds" does not apply`,
 		reflect.TypeFor[twice]():          `two fields for the name "n"`,
 		reflect.TypeFor[decimalDefault](): "field fee: a decimal takes no default",
+		reflect.TypeFor[stamped]():        "would drop its other fields",
+		reflect.TypeFor[opaque]():         "field Inner: Go type struct { _ int } has no exported field",
+		reflect.TypeFor[mistagged]():      `gives the branch "long", but its tag says "int"`,
+		reflect.TypeFor[codec[int]]():     "give it an AvroName method",
 		reflect.TypeFor[badDefault]():     `field n: the default "x" is not a valid int`,
 	} {
 		_, err := avrocodec.Derive(value)

@@ -51,9 +51,9 @@ type Encode[T any] = func(dst []byte, value *T) ([]byte, error)
 // Decoder binds a Go type to a deserializer.
 type Decoder[T any] struct {
 	Local
-	// ChecksName says that a Decode fails on a record of another name. Among
-	// several event types, those that do are tried in turn on records whose
-	// schema has no single name, such as an Avro union.
+	// ChecksName says that a Decode gives an OtherType for a record of another
+	// name. Among several event types, those that do are tried in turn on records
+	// whose schema has no single name, such as an Avro union.
 	ChecksName bool
 	// Plan runs once for each topic, writer schema and selector. Its error
 	// means that no such record can be read, and is remembered. If the local
@@ -78,3 +78,10 @@ type Decoding struct {
 // reference to body. It must be safe for concurrent use. Its errors are
 // reported as bad records.
 type Decode[T any] = func(body []byte, into *T) error
+
+// OtherType is the error of a Decode for a record that is not meant for its Go
+// type, as opposed to one that is damaged.
+type OtherType struct{ Reason error }
+
+func (e OtherType) Error() string { return e.Reason.Error() }
+func (e OtherType) Unwrap() error { return e.Reason }

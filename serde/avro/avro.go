@@ -14,12 +14,10 @@ package avro
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"maps"
 	"reflect"
 	"slices"
-	"strings"
 
 	avrocompat "github.com/kanon/kanon/compat/avro"
 	"github.com/kanon/kanon/internal/avrocodec"
@@ -99,17 +97,19 @@ func NewDeserializer[T any](client *serde.Client, options ...serde.Option) (*ser
 	}
 	local, isRecord := describe[T](false), avrocodec.IsRecord(reflect.TypeFor[T]())
 	plan := func(d binding.Decoding) (binding.Decode[T], error) {
-		writer := d.Writer.(*avroschema.Schema)
-		reader := cmp.Or(d.Latest, d.Local, d.Writer).(*avroschema.Schema)
-		decoder, err := avrocodec.NewDecoder[T](reader, writer, c.types)
-		if err != nil {
-			return nil, err
+		reader, writer := cmp.Or(d.Latest, d.Local, d.Writer).(*avroschema.Schema), d.Writer.(*avroschema.Schema)
+		resolve := func() (binding.Decode[T], error) {
+			decoder, err := avrocodec.NewDecoder[T](reader, writer, c.types)
+			if err != nil {
+				return nil, err
+			}
+			decoder.RefuseTrailing = c.refuseTrailing
+			return decoder.Decode, nil
 		}
-		decoder.RefuseTrailing = c.refuseTrailing
-		if isRecord && writer.Root().Kind == avroschema.Union {
-			return onlyBranch(writer.Root(), reader.Root(), recordName(settings, d.Local, local), decoder.Decode), nil
+		if !isRecord {
+			return resolve()
 		}
-		return decoder.Decode, nil
+		return avrocodec.OnlyRecord(recordName(settings, d.Local, local), reader.Root(), writer.Root(), resolve)
 	}
 	return serde.BindDeserializer(client, settings, binding.Decoder[T]{Local: local, ChecksName: isRecord, Plan: plan})
 }
@@ -135,24 +135,11 @@ func recordName(settings binding.Settings, schema schemas.Schema, local binding.
 	if schema == nil {
 		return cmp.Or(settings.Name, local.Message)
 	}
+	// A stated union of one record, such as a nullable one, names it too.
+	records := slices.DeleteFunc(slices.Clone(schema.(*avroschema.Schema).Root().Branches),
+		func(branch *avroschema.Node) bool { return branch.Kind != avroschema.Record })
+	if len(records) == 1 {
+		return cmp.Or(settings.Name, records[0].Name)
+	}
 	return cmp.Or(settings.Name, schema.Name(), local.Message)
-}
-
-// onlyBranch refuses every branch of a top-level union but the named record,
-// since a struct could take another event's fields for its own. A name without
-// a namespace matches in any.
-func onlyBranch[T any](union, reader *avroschema.Node, name string, decode binding.Decode[T]) binding.Decode[T] {
-	refusals := make([]error, len(union.Branches))
-	for i, branch := range union.Branches {
-		inAnyNamespace := !strings.Contains(name, ".") && strings.HasSuffix(branch.Name, "."+name)
-		if branch.Name != name && !inAnyNamespace && !slices.Contains(reader.Aliases, branch.Name) {
-			refusals[i] = wire.Errorf("the record is a %s, not a %s", branch.Label(), name)
-		}
-	}
-	return func(body []byte, into *T) error {
-		if index, size := binary.Varint(body); size > 0 && uint64(index) < uint64(len(refusals)) && refusals[index] != nil {
-			return refusals[index]
-		}
-		return decode(body, into)
-	}
 }

@@ -163,6 +163,32 @@ func TestEventTypesInAUnionOfReferences(t *testing.T) {
 			t.Errorf("got %#v, %v; want %#v", got, err, c.want)
 		}
 	}
+
+	data := must(write(t, client, user{"Ada", 36}, serde.UseLatest(), serde.Schema(userV1)))
+	_, err := events.Deserialize(t.Context(), "t", data[:len(data)-1])
+	if wantError(t, err, serde.ErrBadRecord, "field age: the record ends too early"); errors.Is(err, serde.ErrUnknownEvent) {
+		t.Error("a damaged record passes for one of an unknown type")
+	}
+	type refund struct{ Total int }
+	for _, lone := range []serde.EventType{
+		must(avro.NewDeserializer[visit](client, serde.Named("shop.Visit"))), must(avro.NewDeserializer[refund](client)),
+	} {
+		_, err = must(serde.NewEvents(lone)).Deserialize(t.Context(), "t", data)
+		wantError(t, err, serde.ErrUnknownEvent, "no event type reads")
+	}
+}
+
+func TestNullableRecord(t *testing.T) {
+	client, schema := start(t), serde.Schema(`["null",`+userV1+`]`)
+	reads(t, client, must(write(t, client, user{"Ada", 36}, schema)), user{"Ada", 36}, schema)
+}
+
+func TestSmallRecordAfterALargeOneHoldsLittleMemory(t *testing.T) {
+	serializer := must(avro.NewSerializer[visit](start(t)))
+	must(serializer.Serialize(t.Context(), "t", &visit{strings.Repeat("x", 1<<19)}))
+	if data := must(serializer.Serialize(t.Context(), "t", &visit{"a"})); string(data[5:]) != "\x02a" || cap(data) > 64 {
+		t.Errorf("got %q with room for %d bytes", data, cap(data))
+	}
 }
 
 func TestSchemaWithReferences(t *testing.T) {

@@ -10,13 +10,12 @@ package hamba
 import (
 	"cmp"
 	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	hamba "github.com/hamba/avro/v2"
 
 	rules "github.com/kanon/kanon/compat/avro"
+	"github.com/kanon/kanon/internal/avrocodec"
 	"github.com/kanon/kanon/internal/binding"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
@@ -123,6 +122,14 @@ var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func decoder[T any](c config, d binding.Decoding) (binding.Decode[T], error) {
 	reader := cmp.Or(d.Local, d.Latest, d.Writer).(*avro.Schema)
+	resolve := func() (binding.Decode[T], error) { return resolvingDecoder[T](c, d, reader) }
+	if reader.Name() == "" {
+		return resolve()
+	}
+	return avrocodec.OnlyRecord(reader.Name(), reader.Root(), d.Writer.(*avro.Schema).Root(), resolve)
+}
+
+func resolvingDecoder[T any](c config, d binding.Decoding, reader *avro.Schema) (binding.Decode[T], error) {
 	schema, err := parse(reader, false)
 	if err != nil {
 		return nil, err
@@ -135,10 +142,9 @@ func decoder[T any](c config, d binding.Decoding) (binding.Decode[T], error) {
 	return func(body []byte, into *T) (err error) {
 		defer contain(&err)
 		if c.refuseTrailing {
-			err = d.Codec.Validate(body)
-		}
-		if err = cmp.Or(err, checkBranch(reader.Root(), writer, body)); err != nil {
-			return err
+			if err := d.Codec.Validate(body); err != nil {
+				return err
+			}
 		}
 		if writer.Kind == avro.Bytes {
 			body = wire.AppendBytes(nil, body)
@@ -179,22 +185,4 @@ func resolversOf(d binding.Decoding) ([]*avro.Resolver, error) {
 		resolvers, writer = append(resolvers, resolver), reader
 	}
 	return resolvers, nil
-}
-
-// checkBranch refuses to read one event type of a top-level union as another,
-// which Avro's resolution would do if the fields allowed it.
-func checkBranch(reader, writer *avro.Node, body []byte) error {
-	if writer.Kind != avro.Union || reader.Kind != avro.Record {
-		return nil
-	}
-	r := wire.NewReader(body, schemas.Limits{})
-	index := r.Index(len(writer.Branches))
-	if index < 0 {
-		return r.Err()
-	}
-	simple := func(name string) string { return name[strings.LastIndexByte(name, '.')+1:] }
-	if name := writer.Branches[index].Label(); simple(name) != simple(reader.Name) && !slices.Contains(reader.Aliases, name) {
-		return wire.Errorf("the record is a %s, not a %s", name, reader.Name)
-	}
-	return nil
 }

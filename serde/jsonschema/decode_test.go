@@ -69,7 +69,7 @@ func decodeText(text string) (value everything, err error) {
 }
 
 func TestRoundTripUnderTheDerivedSchema(t *testing.T) {
-	text, err := Derive[everything]()
+	text, err := SchemaOf[everything]()
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -88,7 +88,7 @@ func TestRoundTripUnderTheDerivedSchema(t *testing.T) {
 			t.Errorf("got %+v, %v", got, err)
 		}
 	}
-	if _, err := Derive[struct{ C []chan int }](); !strings.Contains(fmt.Sprint(err), "field C: chan int cannot be written as JSON") {
+	if _, err := SchemaOf[struct{ C []chan int }](); !strings.Contains(fmt.Sprint(err), "field C: chan int cannot be written as JSON") {
 		t.Errorf("got %v", err)
 	}
 }

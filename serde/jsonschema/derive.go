@@ -13,11 +13,11 @@ import (
 	"github.com/kanon/kanon/internal/jsontree"
 )
 
-// Derive returns the draft 7 schema of what encoding/json writes for T, titled
+// SchemaOf returns the draft 7 schema of what encoding/json writes for T, titled
 // with the type's name. A struct is a closed object, so that a later version can
 // add optional properties. Its fields are required, except pointers and those
 // tagged omitempty or omitzero. Pointers, slices and maps also allow null.
-func Derive[T any]() (string, error) {
+func SchemaOf[T any]() (string, error) {
 	d := deriver{root: reflect.TypeFor[T](), names: map[reflect.Type]string{}, definitions: object()}
 	for d.root.Kind() == reflect.Pointer && d.root.Name() == "" {
 		d.root = d.root.Elem()

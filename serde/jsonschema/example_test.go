@@ -71,7 +71,7 @@ func ExampleNewSerializer() {
 	// Output: true field latitude: must be <= 90 but found 137.5
 }
 
-func ExampleDerive() {
-	fmt.Println(must(jsonschema.Derive[Position]()))
+func ExampleSchemaOf() {
+	fmt.Println(must(jsonschema.SchemaOf[Position]()))
 	// Output: {"$schema":"http://json-schema.org/draft-07/schema#","title":"Position","type":"object","properties":{"latitude":{"type":"number"},"longitude":{"type":"number"},"driver":{"type":["string","null"]}},"required":["latitude","longitude"],"additionalProperties":false}
 }

@@ -2,7 +2,7 @@
 // validates each record against its JSON Schema on the way out and on the way in.
 //
 // Values map to JSON as they do in encoding/json, tags and Marshalers included.
-// The schema is the one given by [serde.Schema], or else that of [Derive].
+// The schema is the one given by [serde.Schema], or else that of [SchemaOf].
 package jsonschema
 
 import (
@@ -74,31 +74,58 @@ func NewDeserializer[T any](client *serde.Client, options ...serde.Option) (*ser
 	}
 	decode := decoders{}.of(reflect.TypeFor[T]())
 	plan := func(d binding.Decoding) (binding.Decode[T], error) {
-		root, err := jsonmodel.Of(cmp.Or(d.Latest, d.Writer))
-		if err != nil {
-			return nil, err
+		name := settings.Name
+		if name == "" && d.Local != nil {
+			name = d.Local.Name()
 		}
-		branch, err := branchOf(root, d.Local, settings.Name)
-		if err != nil {
-			return nil, err
-		}
-		check := own.check(root, d.Limits)
-		if branch != nil {
-			if !own.skipValidation {
-				branch = &jsonmodel.Node{AllOf: []*jsonmodel.Node{branch, root}}
-			}
-			check = jsonvalidate.New(branch, d.Limits).Validate
-		}
-		limit := d.Limits.WithDefaults().RecordBytes
-		return func(body []byte, into *T) error {
-			if err := check(body); err != nil {
-				return err
-			}
-			*into = *new(T)
-			return read(decode, body, reflect.ValueOf(into).Elem(), limit, own.allowUnknown)
-		}, nil
+		return planDecoding[T](own, d, name, decode)
 	}
 	return serde.BindDeserializer(client, settings, binding.Decoder[T]{Local: localOf[T](), ChecksName: true, Plan: plan})
+}
+
+// planDecoding prepares to read records as the type of that name, which may be empty.
+func planDecoding[T any](c config, d binding.Decoding, name string, decode decoder) (binding.Decode[T], error) {
+	root, err := jsonmodel.Of(cmp.Or(d.Latest, d.Writer))
+	if err != nil {
+		return nil, err
+	}
+	check, limit := c.check(root, d.Limits), d.Limits.WithDefaults().RecordBytes
+	// Without titles, only its shape tells a record from one of another type.
+	byShape := name != "" && root.Annotation("title") == ""
+	if byShape {
+		branch, err := branchOf(root, name)
+		if err != nil {
+			return nil, binding.OtherType{Reason: err}
+		}
+		if branch != nil {
+			check, byShape = c.checkBranch(root, branch, d.Limits), false
+		}
+	}
+	return func(body []byte, into *T) error {
+		if err := check(body); err != nil {
+			return err
+		}
+		*into = *new(T)
+		err := read(decode, body, reflect.ValueOf(into).Elem(), limit, c.allowUnknown)
+		if err != nil && byShape {
+			return binding.OtherType{Reason: err}
+		}
+		return err
+	}, nil
+}
+
+// checkBranch is check for the records of one alternative of root.
+func (c config) checkBranch(root, branch *jsonmodel.Node, limits schemas.Limits) func([]byte) error {
+	if !c.skipValidation {
+		branch = &jsonmodel.Node{AllOf: []*jsonmodel.Node{branch, root}}
+	}
+	ofBranch, ofRoot := jsonvalidate.New(branch, limits).Validate, c.check(root, limits)
+	return func(body []byte) error {
+		if err := ofBranch(body); err != nil {
+			return cmp.Or[error](ofRoot(body), binding.OtherType{Reason: err})
+		}
+		return nil
+	}
 }
 
 func (c config) check(root *jsonmodel.Node, limits schemas.Limits) func([]byte) error {
@@ -113,22 +140,16 @@ func localOf[T any]() binding.Local {
 	local := binding.Local{Format: schemasjson.Format{}}
 	if !takesAnyJSON(reflect.TypeFor[T]()) {
 		local.Derive = func() (schemas.Source, error) {
-			text, err := Derive[T]()
+			text, err := SchemaOf[T]()
 			return schemas.Source{Text: text}, err
 		}
 	}
 	return local
 }
 
-// branchOf handles a writer that is an untitled union of titled event types. It
-// returns what a record must match to be of the local type, or nil for any other writer.
-func branchOf(writer *jsonmodel.Node, local schemas.Schema, name string) (*jsonmodel.Node, error) {
-	if name == "" && local != nil {
-		name = local.Name()
-	}
-	if name == "" || writer.Annotation("title") != "" {
-		return nil, nil
-	}
+// branchOf returns the alternative with that title in an untitled writer, or nil
+// if the writer is no union of titled event types.
+func branchOf(writer *jsonmodel.Node, name string) (*jsonmodel.Node, error) {
 	titled := false
 	for _, branch := range slices.Concat(writer.OneOf, writer.AnyOf) {
 		title := branch.Annotation("title")

@@ -120,6 +120,12 @@ func TestEventTypes(t *testing.T) {
 	check(&opened, must(write(t, client, "accounts", opened, union)))
 	check(&closed, must(write(t, client, "accounts", closed, union)))
 
-	_, err := events.Deserialize(t.Context(), "accounts", must(write(t, client, "accounts", Position{}, byName)))
+	data := must(write(t, client, "accounts", closed, union))
+	_, err := events.Deserialize(t.Context(), "accounts", data[:len(data)-1])
+	wantError(t, err, serde.ErrBadRecord, "not JSON")
+	_, err = must(serde.NewEvents(must(jsonschema.NewDeserializer[Opened](client)))).Deserialize(t.Context(), "accounts", data)
+	wantError(t, err, serde.ErrUnknownEvent, "no event type reads")
+
+	_, err = events.Deserialize(t.Context(), "accounts", must(write(t, client, "accounts", Position{}, byName)))
 	wantError(t, err, serde.ErrUnknownEvent, "Position")
 }

@@ -108,7 +108,7 @@ func newExchange(t *testing.T, client *serde.Client) exchange {
 	return exchange{
 		URL:         client.URL(),
 		Record:      json.RawMessage(tripJSON),
-		Schemas:     map[string]string{"avro": try(avro.SchemaOf[Trip]()).or(t), "json": try(jsonschema.Derive[Trip]()).or(t)},
+		Schemas:     map[string]string{"avro": try(avro.SchemaOf[Trip]()).or(t), "json": try(jsonschema.SchemaOf[Trip]()).or(t)},
 		Descriptors: try(proto.Marshal(&descriptorpb.FileDescriptorSet{File: files})).or(t),
 		Frames: map[string][]byte{
 			"avro":     try(try(avro.NewSerializer[Trip](client)).or(t).Serialize(t.Context(), "kanon-avro", trip)).or(t),
