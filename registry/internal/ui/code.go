@@ -105,7 +105,8 @@ var lexer = chroma.MustNewLexer(&chroma.Config{Name: "schema"}, func() chroma.Ru
 	const quoted = `"(?>[^"\\\n]+|\\.)*"`
 	return chroma.Rules{"root": {
 		{Pattern: quoted + `(?=\s*:)|(?<=\b(?:message|enum|service|oneof) )\w+`, Type: chroma.Name},
-		{Pattern: quoted, Type: chroma.String},
+		// A text that was cut short may end inside a string.
+		{Pattern: quoted + `?`, Type: chroma.String},
 		{Pattern: `-?\d[\w.+-]*|(?:true|false|null)\b`, Type: chroma.Literal},
 		{Pattern: `(?:syntax|package|import|option|message|enum|service|rpc|returns|oneof|map|repeated|optional|required|reserved|extend|extensions|` +
 			`double|float|bool|string|bytes|[us]?int(?:32|64)|s?fixed(?:32|64))\b`, Type: chroma.Keyword},

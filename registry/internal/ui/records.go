@@ -158,6 +158,14 @@ type part struct {
 	Problem error
 }
 
+// Coloured highlights a decoded part, which is one line of JSON.
+func (p part) Coloured() line {
+	if p.Version == nil || p.Problem != nil {
+		return line{{Text: p.Text}}
+	}
+	return slices.Concat(highlight(p.Text)...)
+}
+
 func (v *visit) decode(record *kgo.Record, key bool) part {
 	data, subject := record.Value, record.Topic+"-value"
 	if key {

@@ -106,6 +106,7 @@ func schemaPage(v *visit) (page, error) {
 		Lines      []line
 		Fields     []schemas.Field
 		MoreFields int
+		HasDocs    bool
 		Problem    error
 		Snippets   []snippet
 	}{subject: s, Lines: highlight(readable(s.Shown.Text))}
@@ -113,6 +114,7 @@ func schemaPage(v *visit) (page, error) {
 	if schema, data.Problem = v.registry.Parse(s.Shown); data.Problem == nil {
 		fields := schema.Fields()
 		data.Fields, data.MoreFields = fields[:min(len(fields), maxFieldRows)], max(0, len(fields)-maxFieldRows)
+		data.HasDocs = slices.ContainsFunc(data.Fields, func(f schemas.Field) bool { return f.Doc != "" })
 		data.Snippets = v.snippets(s.Shown, schema.Name())
 	}
 	return s.page("schema", data), nil

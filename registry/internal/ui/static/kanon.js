@@ -1,6 +1,6 @@
 // @ts-check
 // Every page works without this script. It adds results as you type, copy
-// buttons, and "/" to search.
+// buttons and "/" to search, and starts a wide graph at its centre.
 "use strict";
 
 const typingPause = 200;
@@ -60,6 +60,7 @@ function enableCopy(button) {
 
 document.querySelectorAll("form").forEach((form) => form.dataset.live && keepLive(form));
 document.querySelectorAll("button").forEach((button) => button.matches(".copy") && enableCopy(button));
+document.querySelector(".graph [aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" });
 
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
