@@ -115,6 +115,10 @@ schemas topic. FILE is replaced in one step; without it the backup goes to stdou
 		if len(args) == 0 || args[0] == standardStream {
 			return state.WriteLines(cmd.OutOrStdout())
 		}
+		// An empty source may be the very loss that the last backup is for.
+		if last, err := os.Stat(args[0]); err == nil && last.Mode().IsRegular() && last.Size() > 0 && state.IsEmpty() {
+			return fmt.Errorf("there is nothing to back up, so %s was left as it is", args[0])
+		}
 		if err := atomicfile.Write(args[0], 0o600, state.WriteLines); err != nil {
 			return err
 		}

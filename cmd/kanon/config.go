@@ -37,7 +37,7 @@ func newConfigCommand() *cobra.Command {
 no SUBJECT, of the top level.`
 	family.add("get [SUBJECT]", "Show the settings in effect", takesArgs(0, 1), showConfig)
 
-	set := family.add("set [SUBJECT]", "Change settings; an empty value clears one", takesArgs(0, 1), setConfig)
+	set := family.add("set [SUBJECT]", "Change settings; an empty value clears one other than the level", takesArgs(0, 1), setConfig)
 	for _, f := range configFlags {
 		if f.isBool {
 			set.Flags().Bool(f.flag, false, f.usage)
@@ -119,6 +119,9 @@ func configChanges(cmd *cobra.Command) (remote.Config, error) {
 		case !flag.Changed:
 		case f.isBool:
 			changes[f.setting] = value == "true"
+		case value == "" && f.setting == remote.LevelKey:
+			// Cleared, it would be the server's default and not the inherited level.
+			return nil, usageErrorf("--level cannot be empty; 'kanon config reset' goes back to the inherited level")
 		case value == "":
 			changes[f.setting] = nil
 		case f.setting == remote.LevelKey:

@@ -76,6 +76,14 @@ func (s *State) finish() (*State, error) {
 // Stats counts the state's subjects and versions, and the records it skipped.
 func (s *State) Stats() registry.Stats { return s.registry.Stats() }
 
+// IsEmpty reports whether a backup of the state would have no lines.
+func (s *State) IsEmpty() bool {
+	for range s.registry.Export() {
+		return false
+	}
+	return true
+}
+
 // FromTopic replays a schemas topic. With ignoreSeq, none of Redpanda's records is void.
 func FromTopic(ctx context.Context, kafka []kgo.Opt, topic string, ignoreSeq bool) (*State, error) {
 	s := newState(ignoreSeq)

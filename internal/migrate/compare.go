@@ -104,7 +104,9 @@ func (c comparison) notes() []string {
 	for _, key := range c.target.keys() {
 		want, inSource := c.source.versions[key]
 		if have := c.target.versions[key]; !inSource {
-			if scope, known := c.source.settings[key.Subject]; known && scope.config.Text("alias") == "" {
+			// The ID tells a subject that the source has removed from one of the target's own.
+			scope, known := c.source.settings[key.Subject]
+			if scope.config.Text("alias") == "" && (known || have.ID <= c.source.highest[idOf(have).context]) {
 				notes = append(notes, fmt.Sprintf("%v is only in the target", key))
 			}
 		} else if want.GUID != "" && have.GUID != want.GUID {

@@ -112,6 +112,20 @@ func TestEverythingIsCopiedAndARepeatCatchesUp(t *testing.T) {
 	requireNextID(t, to, highestID+2)
 }
 
+func TestASubjectRemovedFromTheSourceIsNoted(t *testing.T) {
+	from, to := rt.Client(t, registrytest.Start(t).URL), rt.Client(t, registrytest.Start(t).URL)
+	rt.Register(t, from, remote.Version{Subject: "removed", Schema: `"int"`})
+	mustMigrate(t, from, to)
+	rt.Register(t, to, remote.Version{Subject: "own", Schema: `"long"`})
+	for _, permanent := range []bool{false, true} {
+		_, err := from.DeleteSubject(t.Context(), "removed", permanent)
+		rt.Must(t, err)
+	}
+	if got, want := mustMigrate(t, from, to).Notes, []string{`"removed" version 1 is only in the target`}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
 func TestARunThatBreaksAnywhereCanBeRepeated(t *testing.T) {
 	from := rt.Client(t, startSource(t))
 	for allowed := int64(1); ; allowed += 6 {

@@ -38,19 +38,23 @@ func topicsPage(v *visit) (page, error) {
 	if err != nil {
 		return page{}, kafkaFailure(err)
 	}
-	latest := map[string]*registry.Version{}
-	for version := range v.registry.Schemas("", false, true) {
-		if topic, key := topicOf(version.Subject); topics.Has(topic) && !key {
-			latest[topic] = version
-		}
-	}
 	var rows []topicRow
 	for _, topic := range topics.Sorted() {
 		if topic.Topic != v.SchemasTopic && v.requireTopic(registry.Read, topic.Topic) == nil {
-			rows = append(rows, topicRow{topic.Topic, len(topic.Partitions), latest[topic.Topic]})
+			rows = append(rows, topicRow{topic.Topic, len(topic.Partitions), v.latestInMemory(topic.Topic + "-value")})
 		}
 	}
 	return page{template: "topics", Title: "Topics", Section: "topics", Data: rows}, nil
+}
+
+// latestInMemory spares each topic without a subject a catch-up with the log.
+func (v *visit) latestInMemory(subject string) *registry.Version {
+	for version := range v.registry.Schemas(subject, false, true) {
+		if version.Subject == subject {
+			return version
+		}
+	}
+	return nil
 }
 
 type topicView struct {
