@@ -142,11 +142,11 @@ func TestCachesAreBoundedAndKeepTopicsApart(t *testing.T) {
 func warmPair(t testing.TB, topics int) (write, read func()) {
 	client := newFront(t).client()
 	serializer := must(newSerializer[json.RawMessage](client, serde.Schema(wholeNumber)))
-	deserializer := newDeserializer[json.RawMessage](client)
+	deserializer, into := newDeserializer[byte](client), new(byte)
 	ctx, topic, value, data := t.Context(), "", json.RawMessage("1"), []byte(nil)
 	write = func() { data = must(serializer.Append(ctx, data[:0], topic, &value)) }
 	read = func() {
-		if err := deserializer.DeserializeInto(ctx, topic, data, &value); err != nil {
+		if err := deserializer.DeserializeInto(ctx, topic, data, into); err != nil {
 			t.Fatal(err)
 		}
 	}

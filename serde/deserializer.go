@@ -45,7 +45,7 @@ func (d *Deserializer[T]) Deserialize(ctx context.Context, topic string, data []
 		return nil, nil
 	}
 	value := new(T)
-	if err := d.DeserializeInto(ctx, topic, data, value); err != nil {
+	if err := d.fill(ctx, topic, data, value); err != nil {
 		return nil, err
 	}
 	return value, nil
@@ -57,6 +57,12 @@ func (d *Deserializer[T]) DeserializeInto(ctx context.Context, topic string, dat
 	if data == nil {
 		return ErrTombstone
 	}
+	*into = *new(T)
+	return d.fill(ctx, topic, data, into)
+}
+
+// fill takes a zero value, so that a new one is not cleared twice.
+func (d *Deserializer[T]) fill(ctx context.Context, topic string, data []byte, into *T) error {
 	r, err := d.reader.route(ctx, topic, data)
 	if err != nil {
 		return err
@@ -74,7 +80,7 @@ func (d *Deserializer[T]) DeserializeRecord(ctx context.Context, record *kgo.Rec
 		return nil, nil
 	}
 	value := new(T)
-	if err := d.DeserializeRecordInto(ctx, record, value); err != nil {
+	if err := d.fillFromRecord(ctx, record, value); err != nil {
 		return nil, err
 	}
 	return value, nil
@@ -86,6 +92,11 @@ func (d *Deserializer[T]) DeserializeRecordInto(ctx context.Context, record *kgo
 	if *part(record, d.reader.local.settings.Key) == nil {
 		return ErrTombstone
 	}
+	*into = *new(T)
+	return d.fillFromRecord(ctx, record, into)
+}
+
+func (d *Deserializer[T]) fillFromRecord(ctx context.Context, record *kgo.Record, into *T) error {
 	decode, body, err := d.reader.open(ctx, record)
 	if err != nil {
 		return err

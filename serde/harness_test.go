@@ -114,8 +114,8 @@ func newSerializer[T any](client *serde.Client, options ...serde.Option) (*serde
 
 func newDeserializer[T any](client *serde.Client, options ...serde.Option) *serde.Deserializer[T] {
 	decode := func(body []byte, into *T) error {
-		if raw, ok := any(into).(*json.RawMessage); ok {
-			*raw = append((*raw)[:0], body...)
+		if first, ok := any(into).(*byte); ok {
+			*first = body[0]
 			return nil
 		}
 		return json.Unmarshal(body, into)

@@ -108,8 +108,8 @@ func certainProblem(plan *avro.Plan, seen map[*avro.Plan]bool) error {
 	return nil
 }
 
-// Decode replaces *value with the record in body. The value shares no memory
-// with body or with what it replaces. On an error it is the zero T.
+// Decode reads the record in body into *value, which must be zero, and is so
+// again after an error. The value shares no memory with body.
 func (d *Decoder[T]) Decode(body []byte, value *T) error {
 	if d.bare {
 		body = wire.AppendBytes(nil, body)
@@ -135,6 +135,7 @@ func (d *Decoder[T]) locate(err error, body []byte, value *T) error {
 	}
 	limits := d.limits
 	limits.RecordBytes = limits.RecordBytes/8 + 1
+	*value = *new(T)
 	first, _ := errors.AsType[*schemas.RecordError](err)
 	again, _ := errors.AsType[*schemas.RecordError](d.run(decode, limits, body, value))
 	if first == nil || again == nil || first.Message != again.Message {
@@ -146,7 +147,6 @@ func (d *Decoder[T]) locate(err error, body []byte, value *T) error {
 var readers = sync.Pool{New: func() any { return new(wire.Reader) }}
 
 func (d *Decoder[T]) run(decode decodeFunc, limits schemas.Limits, body []byte, value *T) error {
-	*value = *new(T)
 	r := readers.Get().(*wire.Reader)
 	*r = wire.NewReader(body, limits)
 	err := decode(r, unsafe.Pointer(value))

@@ -152,20 +152,6 @@ func TestStructFields(t *testing.T) {
 	cannotRead[cat](t, record("R", "Lives", `"int"`), record("R", "Lives", `"int"`), "02", "has none of the fields of record R")
 }
 
-func TestDecodingReplacesTheValue(t *testing.T) {
-	type row struct {
-		Tags []string
-		Note *string
-	}
-	schema := parse(t, record("Row", "Tags", array(`"string"`), "Note", `["null","string"]`))
-	decoder, _ := avrocodec.NewDecoder[row](schema, schema, nil)
-	earlier := row{[]string{"kept"}, new("old")}
-	got := earlier
-	if err := decoder.Decode(unhex(t, "02026100 00"), &got); err != nil || !reflect.DeepEqual(got, row{Tags: []string{"a"}}) || earlier.Tags[0] != "kept" {
-		t.Errorf("got %v, %v, and the earlier value is %v", got, err, earlier)
-	}
-}
-
 func TestErrorsNameTheField(t *testing.T) {
 	type item struct{ N int }
 	type order struct{ Items []item }

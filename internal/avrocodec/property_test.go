@@ -43,7 +43,7 @@ func equal(a, b any) bool { return reflect.DeepEqual(a, b) || fmt.Sprint(a) == f
 // or has several branches.
 func structFor(node *avro.Node, name string) reflect.Type {
 	switch {
-	case name == "next":
+	case name == "next", name == "" && node.Name == "top.R":
 	case node.Kind == avro.Record:
 		fields := make([]reflect.StructField, len(node.Fields))
 		for i, field := range node.Fields {
@@ -66,10 +66,15 @@ func structFor(node *avro.Node, name string) reflect.Type {
 // decoder must give. Encoding that value must then lose nothing.
 func TestCompiledCodecsAgreeWithThePlainResolver(t *testing.T) {
 	compared := 0
-	for seed := range uint64(seeds) {
+	for seed := range uint64(2 * seeds) {
 		pair := avrotest.Record(seed, true)
+		if seed >= seeds {
+			// These bring aliases. Only the compiled decoders convert units and scales.
+			a, b := avrotest.Pair(rand.New(rand.NewPCG(seed, 0)))
+			pair = avrotest.Evolved{Writer: strings.ReplaceAll(a, "logicalType", "x"), Reader: strings.ReplaceAll(b, "logicalType", "x")}
+		}
 		writer, reader := parse(t, pair.Writer), parse(t, pair.Reader)
-		asStruct := avrocodec.Types{reader.Name(): structFor(reader.Root(), "")}
+		asStruct := avrocodec.Types{reader.Name(): structFor(reader.Root(), "root")}
 		for i := range uint64(3) {
 			body := sampleBody(writer, i)
 			resolved, plainErr := must(avro.NewResolver(reader, writer)).Append(nil, body)

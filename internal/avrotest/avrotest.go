@@ -1,4 +1,6 @@
-// Package avrotest makes Avro schemas for tests.
+// Package avrotest makes Avro schemas for tests. Pair makes changes of any kind,
+// most of which break a reader, to try verdicts. Record makes many changes that
+// resolve, such as promotions and new defaults, to try decoders.
 package avrotest
 
 import (

@@ -74,9 +74,8 @@ type Decoding struct {
 	Limits schemas.Limits
 }
 
-// Decode overwrites into, which may hold an earlier record, and keeps no
-// reference to body. It must be safe for concurrent use. Its errors are
-// reported as bad records.
+// Decode fills into, which is the zero T, and keeps no reference to body. It
+// must be safe for concurrent use. Its errors are reported as bad records.
 type Decode[T any] = func(body []byte, into *T) error
 
 // OtherType is the error of a Decode for a record that is not meant for its Go

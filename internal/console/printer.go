@@ -33,7 +33,8 @@ type decoder struct {
 	side         side
 	prefixOnly   bool
 	plain        *plainType
-	deserializer *serde.Deserializer[[]byte]
+	// deserializer leaves its result in text, which is used again and again.
+	deserializer *serde.Deserializer[struct{}]
 	text         []byte
 }
 
@@ -73,8 +74,8 @@ func newDecoder(client *serde.Client, config Config, p *properties, s side) (*de
 	d.prefixOnly = p.class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
 	settings.PrefixOnly = d.prefixOnly
 	readLatest(p, &settings)
-	bound := binding.Decoder[[]byte]{Plan: func(decoding binding.Decoding) (binding.Decode[[]byte], error) {
-		return planPrinting(decoding, options)
+	bound := binding.Decoder[struct{}]{Plan: func(decoding binding.Decoding) (binding.Decode[struct{}], error) {
+		return d.plan(decoding, options)
 	}}
 	var err error
 	if config.Type == "" {
@@ -86,8 +87,8 @@ func newDecoder(client *serde.Client, config Config, p *properties, s side) (*de
 	return d, err
 }
 
-// planPrinting prints a record in its own schema, or in the latest if that is asked for.
-func planPrinting(decoding binding.Decoding, options schemas.JSONOptions) (_ binding.Decode[[]byte], err error) {
+// plan prints a record in its own schema, or in the latest if that is asked for.
+func (d *decoder) plan(decoding binding.Decoding, options schemas.JSONOptions) (_ binding.Decode[struct{}], err error) {
 	codec, convert := decoding.Codec, func(body []byte) ([]byte, error) { return body, nil }
 	if converter, ok := decoding.Latest.(schemas.Converter); ok {
 		if convert, err = converter.Convert(decoding.Writer); err != nil {
@@ -102,9 +103,9 @@ func planPrinting(decoding binding.Decoding, options schemas.JSONOptions) (_ bin
 			return nil, err
 		}
 	}
-	return func(body []byte, text *[]byte) (err error) {
+	return func(body []byte, _ *struct{}) (err error) {
 		if body, err = convert(body); err == nil {
-			*text, err = codec.AppendJSON((*text)[:0], body, options)
+			d.text, err = codec.AppendJSON(d.text[:0], body, options)
 		}
 		return err
 	}, nil
@@ -184,7 +185,7 @@ func (p *printer) appendSide(ctx context.Context, line []byte, record *kgo.Recor
 	case d.plain != nil:
 		return p.appendPlain(line, d.plain, data)
 	default:
-		if err := d.deserializer.DeserializeRecordInto(ctx, record, &d.text); err != nil {
+		if err := d.deserializer.DeserializeRecordInto(ctx, record, &struct{}{}); err != nil {
 			return line, err
 		}
 		line = p.appendJSON(line, d.text)

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kanon/kanon/internal/avrogen/testtypes"
@@ -175,6 +176,22 @@ func TestEventTypesInAUnionOfReferences(t *testing.T) {
 	} {
 		_, err = must(serde.NewEvents(lone)).Deserialize(t.Context(), "t", data)
 		wantError(t, err, serde.ErrUnknownEvent, "no event type reads")
+	}
+}
+
+func TestDeserializeIntoReplacesTheValue(t *testing.T) {
+	type row struct {
+		Tags []string
+		Note *string
+	}
+	client, want := start(t), row{Tags: []string{"a"}}
+	deserializer, data := must(avro.NewDeserializer[row](client)), must(write(t, client, want))
+	earlier := row{[]string{"kept"}, new("old")}
+	first, second := earlier, earlier
+	err := errors.Join(deserializer.DeserializeInto(t.Context(), "t", data, &first),
+		deserializer.DeserializeRecordInto(t.Context(), &kgo.Record{Topic: "t", Value: data}, &second))
+	if err != nil || !reflect.DeepEqual(first, want) || !reflect.DeepEqual(second, want) || earlier.Tags[0] != "kept" {
+		t.Errorf("got %v, %v, %v, and the earlier value is %v", first, second, err, earlier)
 	}
 }
 

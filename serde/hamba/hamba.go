@@ -159,8 +159,6 @@ func resolvingDecoder[T any](c config, d binding.Decoding, reader *avro.Schema) 
 			}
 			body = (*buffer)[start:]
 		}
-		var zero T
-		*into = zero
 		return c.api.Unmarshal(schema, body, into)
 	}, nil
 }

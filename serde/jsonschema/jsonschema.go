@@ -105,7 +105,6 @@ func planDecoding[T any](c config, d binding.Decoding, name string, decode decod
 		if err := check(body); err != nil {
 			return err
 		}
-		*into = *new(T)
 		err := read(decode, body, reflect.ValueOf(into).Elem(), limit, c.allowUnknown)
 		if err != nil && byShape {
 			return binding.OtherType{Reason: err}

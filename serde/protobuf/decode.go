@@ -103,7 +103,6 @@ func decoderOf[T any, P Pointer[T]](plan *protorecord.Plan, limits schemas.Limit
 	// Whatever the fast methods cannot take gets the runtime's verdict.
 	return func(body []byte, into *T) error {
 		if len(body) <= safeSize && !unchecked || plan.Plain(body) {
-			proto.Reset(P(into))
 			if any(P(into)).(vtMessage).UnmarshalVT(body) == nil {
 				return nil
 			}

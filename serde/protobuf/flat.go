@@ -42,7 +42,6 @@ func flatDecoder[T any, P Pointer[T]](methods *protoiface.Methods, safeSize, dep
 		if len(body) > safeSize {
 			return usual(body, into)
 		}
-		proto.Reset(P(into))
 		in := protoiface.UnmarshalInput{Message: P(into).ProtoReflect(), Buf: body, Resolver: protoregistry.GlobalTypes, Depth: depth}
 		if _, err := methods.Unmarshal(in); err != nil {
 			return usual(body, into)

@@ -48,31 +48,39 @@ func AppendBytes(dst, value []byte) []byte {
 // AppendString appends a string after its length.
 func AppendString(dst []byte, value string) []byte {
 	n, at := len(value), len(dst)
-	if n > 32 || cap(dst)-at <= n {
-		return append(AppendLong(dst, int64(n)), value...)
+	if n > 63 || cap(dst)-at <= n {
+		return appendLongString(dst, value)
 	}
-	// Two moves that may overlap copy a short string faster than a call does.
-	dst = dst[:at+1+n]
-	dst[at] = byte(n << 1)
-	to, from := unsafe.Pointer(&dst[at]), unsafe.Pointer(unsafe.StringData(value))
+	// Moves that may overlap copy a short string faster than a call does.
+	to, from := unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), at), unsafe.Pointer(unsafe.StringData(value))
+	*(*byte)(to) = byte(n << 1)
 	switch {
+	case n >= 8 && n < 16:
+		moveEnds[[8]byte](to, from, n)
+	case n >= 32:
+		moveEnds[[16]byte](to, from, 32)
+		moveEnds[[16]byte](unsafe.Add(to, n-32), unsafe.Add(from, n-32), 32)
 	case n >= 16:
 		moveEnds[[16]byte](to, from, n)
-	case n >= 8:
-		moveEnds[[8]byte](to, from, n)
 	case n >= 4:
 		moveEnds[[4]byte](to, from, n)
-	case n > 0:
-		dst[at+1], dst[at+1+n/2], dst[at+n] = value[0], value[n/2], value[n-1]
+	case n >= 2:
+		moveEnds[[2]byte](to, from, n)
+	case n == 1:
+		moveEnds[[1]byte](to, from, n)
 	}
-	return dst
+	return dst[:at+1+n]
+}
+
+//go:noinline
+func appendLongString(dst []byte, value string) []byte {
+	return append(AppendLong(dst, int64(len(value))), value...)
 }
 
 // moveEnds copies the first and the last T of n bytes to the bytes after to.
-func moveEnds[T [4]byte | [8]byte | [16]byte](to, from unsafe.Pointer, n int) {
-	first := *(*T)(from)
-	last := n - len(first)
-	*(*T)(unsafe.Add(to, 1)) = first
+func moveEnds[T any](to, from unsafe.Pointer, n int) {
+	last := n - int(unsafe.Sizeof(*(*T)(from)))
+	*(*T)(unsafe.Add(to, 1)) = *(*T)(from)
 	*(*T)(unsafe.Add(to, 1+last)) = *(*T)(unsafe.Add(from, last))
 }
 

@@ -127,10 +127,13 @@ func smallUnscaled(value *big.Rat, precision, scale int) (int64, bool) {
 	factor := powersOfTen[scale]
 	if !value.IsInt() {
 		denominator := value.Denom()
-		if !denominator.IsUint64() || factor%denominator.Uint64() != 0 {
+		if !denominator.IsUint64() {
 			return 0, false
 		}
-		factor /= denominator.Uint64()
+		var remainder uint64
+		if factor, remainder = bits.Div64(0, factor, denominator.Uint64()); remainder != 0 {
+			return 0, false
+		}
 	}
 	n := numerator.Int64()
 	high, magnitude := bits.Mul64(uint64(max(n, -n)), factor)
