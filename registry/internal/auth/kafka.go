@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/registry"
@@ -61,10 +60,9 @@ func (k *kafkaAccess) principal(name string) *Principal {
 		return &Principal{Name: name}
 	}
 	known, _ := k.bearers.Load(name)
-	token, isBearer := known.(bearer)
-	if isBearer && time.Now().After(token.expires) {
-		return &Principal{Name: name}
-	}
+	// As in Kafka, a connection outlives its token unless the broker asks for a new
+	// one. Clients take a sudden lack of rights for fatal.
+	token, _ := known.(bearer)
 	return f.rights.principal(name, token.groups...)
 }
 

@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/twmb/franz-go/pkg/kerr"
+
 	"github.com/kanon/kanon/registry"
 )
 
@@ -108,7 +110,7 @@ func (s *Store) follow(r *reader) {
 		case err != nil:
 			failingSince, wait = cmp.Or(failingSince, asked), 0
 			if time.Since(failingSince) > s.config.WriteTimeout {
-				s.report(&s.away, fmt.Errorf("cannot read topic %s from Kafka: %w", s.topic.name, err), "")
+				s.report(&s.away, s.unreadable(err), "")
 			}
 			sleep(s.running, min(time.Since(failingSince), 2*maxRetryPause))
 			continue
@@ -125,6 +127,15 @@ func (s *Store) follow(r *reader) {
 			s.report(&s.away, nil, "the topic can be read again")
 		}
 	}
+}
+
+// unreadable words an outage. A topic that Kafka does not know may yet come back,
+// but a restart would create an empty one.
+func (s *Store) unreadable(cause error) error {
+	if isAny(cause, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) {
+		return lost(s.topic.name, "is unknown to Kafka")
+	}
+	return fmt.Errorf("cannot read topic %s from Kafka: %w", s.topic.name, cause)
 }
 
 // watchTopic keeps up with the topic's settings and its leader epoch: a broker

@@ -286,6 +286,10 @@ func TestLostTopicStopsWrites(t *testing.T) {
 			check(t, err)
 			k.setPolicy(t, "compact")
 		},
+		"deleted": func(t *testing.T, k *kafka) {
+			_, err := k.admin.DeleteTopic(t.Context(), DefaultTopic)
+			check(t, err)
+		},
 		"created again": func(t *testing.T, k *kafka) {
 			_, err := k.admin.DeleteTopic(t.Context(), DefaultTopic)
 			check(t, err)
@@ -294,6 +298,7 @@ func TestLostTopicStopsWrites(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			k := startKafka(t)
 			n := k.open(t, steady("a"))
 			n.write(t, "a=1")

@@ -1,0 +1,38 @@
+package auth
+
+import (
+	"log/slog"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/kanon/kanon/broker"
+	"github.com/kanon/kanon/internal/certtest"
+	"github.com/kanon/kanon/internal/certtest/issuertest"
+)
+
+func kafkaAccessWithIssuer(t *testing.T) (broker.Access, *issuertest.Issuer) {
+	issuer := issuertest.Start(t)
+	authority, err := New(Config{
+		AccessFile: certtest.File(t, []byte(`grants: [{who: [group:writers], right: write, topics: [orders]}]`)),
+		Issuer:     issuer.URL, Audience: issuertest.Audience, GroupsClaim: "groups", Logger: slog.New(slog.DiscardHandler),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return authority.KafkaAccess(), issuer
+}
+
+func TestAKafkaConnectionOutlivesItsToken(t *testing.T) {
+	access, issuer := kafkaAccessWithIssuer(t)
+	principal, err := access.Token(t.Context(), issuer.Token(t, map[string]any{"sub": "job", "groups": "writers"}))
+	if err != nil {
+		t.Fatal(err)
+	}
+	expired := time.Now().Add(2 * time.Hour)
+	synctest.Test(t, func(t *testing.T) {
+		if time.Sleep(time.Until(expired)); !access.Allow(principal, "orders", broker.Write) {
+			t.Error("the connection has lost its right")
+		}
+	})
+}
