@@ -286,10 +286,6 @@ func TestLostTopicStopsWrites(t *testing.T) {
 			check(t, err)
 			k.setPolicy(t, "compact")
 		},
-		"deleted": func(t *testing.T, k *kafka) {
-			_, err := k.admin.DeleteTopic(t.Context(), DefaultTopic)
-			check(t, err)
-		},
 		"created again": func(t *testing.T, k *kafka) {
 			_, err := k.admin.DeleteTopic(t.Context(), DefaultTopic)
 			check(t, err)
@@ -309,6 +305,16 @@ func TestLostTopicStopsWrites(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestDeletedTopicWarnsAgainstARestart(t *testing.T) {
+	t.Parallel()
+	k, config := startKafka(t), steady("a")
+	config.WriteTimeout, config.Election.Eligible = 200*time.Millisecond, false
+	n := k.open(t, config)
+	_, err := k.admin.DeleteTopic(t.Context(), DefaultTopic)
+	check(t, err)
+	eventually(t, "the advice", func() bool { return strings.Contains(n.Status().Problem, "kanon backup") })
 }
 
 // awaitCompaction writes until a topic with short segments has lost some record.
