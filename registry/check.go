@@ -56,7 +56,7 @@ func (c Caller) Check(ctx context.Context, request Request, number int) (*Verdic
 		}
 	}
 	config, _ := c.registry.effectiveConfig(s, subject)
-	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, &config, p.normalizes(&config, ReadWrite))
+	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, &config, config.normalizes(p.Normalize, ReadWrite))
 	if err != nil {
 		return nil, err
 	}

@@ -52,6 +52,10 @@ func (c *Config) addsToSchemas() bool {
 	return c.DefaultMetadata != nil || c.OverrideMetadata != nil || c.DefaultRuleSet != nil || c.OverrideRuleSet != nil
 }
 
+func (c *Config) normalizes(asked bool, mode Mode) bool {
+	return (asked || enabled(c.Normalize, false)) && !mode.imports()
+}
+
 // inheritedFrom returns the first value stored for a scope, its context or all
 // contexts. The top level counts as the default context's scope.
 func inheritedFrom[V any](table *btree.Map[string, V], scope string) (V, Origin) {

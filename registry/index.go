@@ -4,58 +4,133 @@ import (
 	"cmp"
 	"iter"
 	"math"
+	"slices"
+	"sort"
 	"strings"
 
-	"github.com/tidwall/btree"
+	"github.com/kanon/kanon/internal/subjectname"
 )
 
-// index is a copy-on-write set of versions, ordered by a numeric key and then by
-// context, subject and number. Keys may be hashes, so readers check what they find.
-type index struct{ tree *btree.BTreeG[indexed] }
+// maxNumber is the highest version number and the highest ID.
+const maxNumber = math.MaxInt32
 
-// indexed is one item of an index. A nil version sorts first within its key.
+// fanOut is the number of branches in an index, and of shards in a branch.
+const fanOut = 64
+
+// index is a copy-on-write set of versions under numeric keys. Keys may be hashes,
+// so readers check what they find.
+//
+// A key's low bits choose one of 4,096 sorted shards. A read in a large registry
+// is bound by cache misses, and this takes a third as many as a B-tree.
+type index struct {
+	branches [fanOut]*branch
+	// owned has a bit for each branch that no clone shares.
+	owned uint64
+	size  int
+}
+
+type branch struct {
+	shards [fanOut][]indexed
+	// owned has a bit for each shard that no other branch shares.
+	owned uint64
+}
+
+// indexed is one item of a shard. Items are ordered by key, and then by position.
 type indexed struct {
 	key     uint64
 	version *Version
 }
 
-// indexDegree keeps nodes small, since every write copies one path of them.
-const indexDegree = 12
-
-func newIndex() index {
-	return index{btree.NewBTreeGOptions(func(a, b indexed) bool {
-		if a.key != b.key {
-			return a.key < b.key
-		}
-		x, y := a.version, b.version
-		if x == nil || y == nil {
-			return y != nil
-		}
-		return cmp.Or(strings.Compare(x.context, y.context), strings.Compare(x.Subject, y.Subject), cmp.Compare(x.Number, y.Number)) < 0
-	}, btree.Options{NoLocks: true, Degree: indexDegree})}
+type position struct {
+	context, subject string
+	number           int
 }
 
-func (x index) clone() index                  { return index{x.tree.IsoCopy()} }
-func (x index) len() int                      { return x.tree.Len() }
-func (x index) set(key uint64, v *Version)    { x.tree.Set(indexed{key, v}) }
-func (x index) delete(key uint64, v *Version) { x.tree.Delete(indexed{key, v}) }
+func (v *Version) position() position { return position{v.context, v.Subject, v.Number} }
 
-// from yields a key's versions in order, starting at first, which may be nil.
-func (x index) from(key uint64, first *Version) iter.Seq[*Version] {
+func (p position) compare(other position) int {
+	return cmp.Or(strings.Compare(p.context, other.context), strings.Compare(p.subject, other.subject), cmp.Compare(p.number, other.number))
+}
+
+// clone leaves x and its copy to copy whatever either of them changes.
+func (x *index) clone() *index {
+	x.owned = 0
+	return new(*x)
+}
+
+func (x *index) shard(key uint64) []indexed {
+	if b := x.branches[key/fanOut%fanOut]; b != nil {
+		return b.shards[key%fanOut]
+	}
+	return nil
+}
+
+// own returns a key's shard, ready to be changed.
+func (x *index) own(key uint64) *[]indexed {
+	i, j := key/fanOut%fanOut, key%fanOut
+	if x.owned&(1<<i) == 0 {
+		copied := new(branch)
+		if shared := x.branches[i]; shared != nil {
+			copied.shards = shared.shards
+		}
+		x.branches[i], x.owned = copied, x.owned|1<<i
+	}
+	b := x.branches[i]
+	if b.owned&(1<<j) == 0 {
+		b.shards[j], b.owned = append(make([]indexed, 0, len(b.shards[j])+1), b.shards[j]...), b.owned|1<<j
+	}
+	return &b.shards[j]
+}
+
+// search returns the place of a key and position in a shard, and whether it is taken.
+func search(shard []indexed, key uint64, p position) (int, bool) {
+	return sort.Find(len(shard), func(i int) int {
+		if shard[i].key != key {
+			return cmp.Compare(key, shard[i].key)
+		}
+		return p.compare(shard[i].version.position())
+	})
+}
+
+func (x *index) set(key uint64, v *Version) {
+	shard := x.own(key)
+	if i, taken := search(*shard, key, v.position()); taken {
+		(*shard)[i].version = v
+	} else {
+		*shard, x.size = slices.Insert(*shard, i, indexed{key, v}), x.size+1
+	}
+}
+
+func (x *index) delete(key uint64, v *Version) {
+	if i, taken := search(x.shard(key), key, v.position()); taken {
+		shard := x.own(key)
+		*shard, x.size = slices.Delete(*shard, i, i+1), x.size-1
+	}
+}
+
+// from yields a key's versions in order, from the first of a context onwards. The
+// context "" comes before all.
+func (x *index) from(key uint64, context string) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
-		x.tree.Ascend(indexed{key, first}, func(item indexed) bool { return item.key == key && yield(item.version) })
+		shard := x.shard(key)
+		i, _ := search(shard, key, position{context: context})
+		for i < len(shard) && shard[i].key == key && yield(shard[i].version) {
+			i++
+		}
 	}
 }
 
 // ofSubject yields a key's versions within one subject, from the highest number
 // that is at most upTo downwards.
-func (x index) ofSubject(key uint64, subject string, upTo int) iter.Seq[*Version] {
+func (x *index) ofSubject(key uint64, subject string, upTo int) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
-		x.tree.Descend(indexed{key, place(subject, upTo)}, func(item indexed) bool {
-			return item.key == key && item.version.Subject == subject && yield(item.version)
-		})
+		shard := x.shard(key)
+		i, taken := search(shard, key, position{subjectname.Context(subject), subject, upTo})
+		if !taken {
+			i--
+		}
+		for i >= 0 && shard[i].key == key && shard[i].version.Subject == subject && yield(shard[i].version) {
+			i--
+		}
 	}
 }
-
-// maxNumber is the highest version number and the highest ID.
-const maxNumber = math.MaxInt32

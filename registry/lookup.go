@@ -63,7 +63,7 @@ func (c Caller) namesakes(s *state, subject string) []string {
 func (p *proposal) lookup(s *state, subject string, keep func(*Version) bool) (*Version, error) {
 	config, _ := p.caller.registry.effectiveConfig(s, subject)
 	mode, _ := s.effectiveMode(subject)
-	found, err := p.findAsSent(s, subject, &config, p.normalizes(&config, mode), keep)
+	found, err := p.findAsSent(s, subject, &config, config.normalizes(p.Normalize, mode), keep)
 	if found != nil || err != nil {
 		return found, err
 	}
@@ -71,50 +71,35 @@ func (p *proposal) lookup(s *state, subject string, keep func(*Version) bool) (*
 	return p.find(s, subject, p.draft, p.draft.content(metadata, rules), keep), nil
 }
 
-func (p *proposal) normalizes(config *Config, mode Mode) bool {
-	return (p.Normalize || enabled(config.Normalize, false)) && !mode.imports()
-}
-
 // findAsSent returns the version that holds the request, or nil after leaving
 // its parse in p.draft.
 func (p *proposal) findAsSent(s *state, subject string, config *Config, normalize bool, keep func(*Version) bool) (*Version, error) {
-	context := subjectname.Context(subject)
-	digest, repeatable := digestOf(&p.Definition, normalize)
-	respelled := &p.caller.registry.respelled
-	if repeatable && p.draft == nil {
-		guid, known := respelled.get(digest)
-		if !known && !normalize {
-			guid = newContent(p.Definition).GUID
-		}
-		v := first(s.byGUID.ofSubject(guidKey(guid), subject, maxNumber), func(v *Version) bool {
-			return v.GUID == guid && v.Type == p.Type && (known || v.Text == p.Text) && slices.Equal(v.References, p.References) && keep(v)
-		})
-		if v != nil {
-			if !known {
-				respelled.put(digest, guid)
-			}
+	if p.draft == nil && !normalize {
+		// A text that is sent as it is stored needs no parse.
+		content := newContent(p.Definition)
+		if v := s.holding(subject, content, keep); v != nil {
+			p.remember(content, normalize)
 			return v, nil
 		}
 	}
-	fresh := p.draft == nil
-	draft, err := p.parse(s, context, &p.Definition, config, normalize)
+	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, config, normalize)
 	if err != nil {
 		return nil, err
 	}
 	content := draft.content(p.Metadata, p.RuleSet)
-	if repeatable && fresh {
-		respelled.put(digest, content.GUID)
-	}
+	p.remember(content, normalize)
 	return p.find(s, subject, draft, content, keep), nil
+}
+
+// holding returns the subject's newest version with this very content, or nil.
+func (s *state) holding(subject string, content *Content, keep func(*Version) bool) *Version {
+	return first(s.byGUID.ofSubject(guidKey(content.GUID), subject, maxNumber), func(v *Version) bool { return keep(v) && v.holds(content) })
 }
 
 // find returns the subject's newest version with this very content, or else its
 // newest equivalent one, or nil.
 func (p *proposal) find(s *state, subject string, draft *draft, content *Content, keep func(*Version) bool) *Version {
-	same := first(s.byGUID.ofSubject(guidKey(content.GUID), subject, maxNumber), func(v *Version) bool {
-		return keep(v) && v.holds(content)
-	})
-	if same != nil {
+	if same := s.holding(subject, content, keep); same != nil {
 		return same
 	}
 	return first(s.newestFirst(subject), func(v *Version) bool { return keep(v) && p.equivalent(s, v, draft, content) })

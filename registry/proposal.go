@@ -14,6 +14,9 @@ type Request struct {
 	Definition
 	// Normalize stores and compares the normalized text.
 	Normalize bool
+	// Spelling, if set, lets Recall answer when the same bytes come again. They must
+	// hold nothing but the Definition.
+	Spelling Spelling
 }
 
 // proposal is a Request at work. It remembers its parse and its verdict, so that

@@ -142,7 +142,7 @@ func (c Caller) Holders(ctx context.Context, id int, hint string, deleted bool) 
 
 func (s *state) withGUID(guid GUID) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
-		for v := range s.byGUID.from(guidKey(guid), nil) {
+		for v := range s.byGUID.from(guidKey(guid), "") {
 			if v.GUID == guid && !yield(v) {
 				return
 			}

@@ -73,7 +73,7 @@ func (p *proposal) register(s *state, r *Registration) (*Version, []entry, error
 	}
 	config, _ := p.caller.registry.effectiveConfig(s, subject)
 	mode, _ := s.effectiveMode(subject)
-	normalize := p.normalizes(&config, mode)
+	normalize := config.normalizes(p.Normalize, mode)
 	acceptable := r.acceptable(s, subject)
 
 	if !p.blank() && (!config.addsToSchemas() || mode.imports()) {

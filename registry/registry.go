@@ -45,7 +45,7 @@ type Registry struct {
 	applied atomic.Pointer[state]
 	// forking serializes forks, which mark the forked trees as shared.
 	forking    sync.Mutex
-	respelled  respellings
+	met        spellingsMet
 	explaining throttle.Gate
 
 	log     Log
@@ -112,5 +112,5 @@ type Stats struct {
 // Stats returns the current counts.
 func (r *Registry) Stats() Stats {
 	s := r.applied.Load()
-	return Stats{s.subjects.Len(), s.bySubject.len(), s.skippedCount, int(r.waiting.Load()), s.offset}
+	return Stats{s.subjects.Len(), s.bySubject.size, s.skippedCount, int(r.waiting.Load()), s.offset}
 }

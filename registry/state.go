@@ -11,14 +11,14 @@ import (
 )
 
 // state is everything that the log says up to one offset. A state that others
-// can see is never changed; clones share all but the tree nodes they change.
+// can see is never changed; clones share all but the parts they change.
 type state struct {
 	offset int64
 
 	subjects *btree.Map[string, versionCounts]
 	// The indexes hold every version, soft-deleted ones too; byTarget holds it
 	// once for each of its references.
-	bySubject, byID, byGUID, byTarget index
+	bySubject, byID, byGUID, byTarget *index
 
 	configs      *btree.Map[string, *Config]
 	modes        *btree.Map[string, Mode]
@@ -47,11 +47,14 @@ type droppedRecord struct {
 	problem Problem
 }
 
+// subjectsDegree keeps nodes small, since every write copies one path of them.
+const subjectsDegree = 12
+
 func newState() *state {
 	return &state{
 		offset:    -1,
-		subjects:  btree.NewMap[string, versionCounts](indexDegree),
-		bySubject: newIndex(), byID: newIndex(), byGUID: newIndex(), byTarget: newIndex(),
+		subjects:  btree.NewMap[string, versionCounts](subjectsDegree),
+		bySubject: new(index), byID: new(index), byGUID: new(index), byTarget: new(index),
 		configs:      new(btree.Map[string, *Config]),
 		modes:        new(btree.Map[string, Mode]),
 		contexts:     new(btree.Map[string, struct{}]),
@@ -79,7 +82,7 @@ func subjectKey(subject string) uint64            { return maphash.String(keySee
 func targetKey(subject string, number int) uint64 { return subjectKey(subject) + uint64(number) }
 func guidKey(guid GUID) uint64                    { return binary.BigEndian.Uint64(guid[:]) }
 
-// place returns a version that has only its position in an index.
+// place returns a version that has only its subject and number.
 func place(subject string, number int) *Version {
 	return &Version{Subject: subject, Number: number, context: subjectname.Context(subject)}
 }
@@ -143,13 +146,9 @@ func (s *state) exists(subject string, deleted bool) bool {
 }
 
 // inContext yields a key's versions within one context.
-func inContext(x index, key uint64, context string) iter.Seq[*Version] {
+func inContext(x *index, key uint64, context string) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
-		var start *Version
-		if context != subjectname.DefaultContext {
-			start = &Version{context: context}
-		}
-		for v := range x.from(key, start) {
+		for v := range x.from(key, context) {
 			if v.context != context || !yield(v) {
 				return
 			}
@@ -165,7 +164,7 @@ func (s *state) holders(context string, id int) iter.Seq[*Version] {
 // referrers yields the versions that refer to target directly.
 func (s *state) referrers(target *Version) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
-		for v := range s.byTarget.from(targetKey(target.Subject, target.Number), nil) {
+		for v := range s.byTarget.from(targetKey(target.Subject, target.Number), "") {
 			refers := slices.ContainsFunc(v.References, func(r Reference) bool {
 				return r.Version == target.Number && r.target(v.context) == target.Subject
 			})
@@ -181,12 +180,12 @@ func (s *state) put(v *Version) {
 	if old := s.version(v.Subject, v.Number); old != nil {
 		s.remove(old)
 	}
-	s.reindex(v, index.set, +1)
+	s.reindex(v, (*index).set, +1)
 }
 
-func (s *state) remove(v *Version) { s.reindex(v, index.delete, -1) }
+func (s *state) remove(v *Version) { s.reindex(v, (*index).delete, -1) }
 
-func (s *state) reindex(v *Version, change func(index, uint64, *Version), step int) {
+func (s *state) reindex(v *Version, change func(*index, uint64, *Version), step int) {
 	change(s.bySubject, subjectKey(v.Subject), v)
 	change(s.byID, uint64(v.ID), v)
 	change(s.byGUID, guidKey(v.GUID), v)

@@ -38,7 +38,8 @@ type call struct {
 	// context is that of a /contexts/{context} prefix, or "".
 	context string
 	values  url.Values
-	body    string
+	// body is valid until the call ends.
+	body *buffer
 }
 
 func (c *call) Allows(right registry.Right, subject string) bool {
@@ -75,14 +76,12 @@ func (c *call) identifyRequest() {
 
 func (c *call) readBody() error {
 	limit := c.config.MaxBodyBytes
-	buffer := takeBuffer()
-	defer buffer.release()
-	body := bytes.NewBuffer(buffer.bytes)
+	body := bytes.NewBuffer(c.body.bytes)
 	var err error = &http.MaxBytesError{Limit: limit}
 	if c.r.ContentLength <= limit {
 		_, err = body.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, limit))
 	}
-	buffer.bytes, c.body = body.Bytes(), body.String()
+	c.body.bytes = body.Bytes()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return httpError(http.StatusRequestEntityTooLarge, "The request body is larger than the limit of %d bytes (max-request-bytes).", limit)
 	} else if err != nil {
@@ -92,7 +91,7 @@ func (c *call) readBody() error {
 }
 
 func (c *call) decodeBody(into any) error {
-	return badBody(json.Unmarshal([]byte(strings.TrimPrefix(c.body, "\ufeff")), into))
+	return badBody(json.Unmarshal(bytes.TrimPrefix(c.body.bytes, []byte("\ufeff")), into))
 }
 
 func badBody(err error) error {

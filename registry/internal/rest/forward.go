@@ -74,7 +74,8 @@ func (c *call) send(ctx context.Context, leader string) (any, error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go c.abandonIfDeposed(ctx, leader, cancel)
-	request, err := http.NewRequestWithContext(ctx, c.r.Method, leader+c.r.URL.RequestURI(), strings.NewReader(c.body))
+	// The transport may go on reading the body after the call has ended, so it gets a copy.
+	request, err := http.NewRequestWithContext(ctx, c.r.Method, leader+c.r.URL.RequestURI(), strings.NewReader(string(c.body.bytes)))
 	if err != nil {
 		return nil, err
 	}

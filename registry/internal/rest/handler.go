@@ -115,7 +115,8 @@ type endpoint struct {
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	c := &call{Handler: e.handler, w: w, r: r, mediaType: mediaTypes[0]}
+	c := &call{Handler: e.handler, w: w, r: r, mediaType: mediaTypes[0], body: takeBuffer()}
+	defer c.body.release()
 	c.identifyRequest()
 	answer, err := c.run(&e.route)
 	status := c.respond(answer, err)

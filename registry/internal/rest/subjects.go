@@ -10,7 +10,7 @@ import (
 
 // schemaRequest reads the body of a registration, a lookup or a check.
 func (c *call) schemaRequest() (registry.Registration, error) {
-	fields, err := jsontree.ParseFields(c.body)
+	fields, err := jsontree.ParseFields(string(c.body.bytes))
 	if err != nil {
 		return registry.Registration{}, badBody(err)
 	}
@@ -34,27 +34,38 @@ func (c *call) schemaRequest() (registry.Registration, error) {
 }
 
 func register(c *call) (any, error) {
-	request, err := c.schemaRequest()
-	if err != nil {
-		return nil, err
-	}
-	v, err := c.registry.Register(c.r.Context(), request)
-	if err != nil {
-		return nil, err
-	}
-	return c.show(v, registrationObject)
+	return c.recallOr(registry.Write, registrationObject, func(request registry.Registration) (*registry.Version, error) {
+		return c.registry.Register(c.r.Context(), request)
+	})
 }
 
 func lookup(c *call) (any, error) {
+	return c.recallOr(registry.Read, versionObject, func(request registry.Registration) (*registry.Version, error) {
+		return c.registry.Lookup(c.r.Context(), request.Request, c.flag("deleted"))
+	})
+}
+
+// recallOr answers with the version that the body came to before, or else with
+// the one that find makes of it.
+func (c *call) recallOr(right registry.Right, shape shape, find func(registry.Registration) (*registry.Version, error)) (any, error) {
+	spelling := registry.SpellingOf(c.body.bytes)
+	if !c.flag("force") && !c.flag("deleted") {
+		if v := c.registry.Recall(c.r.Context(), right, c.subject(), spelling, c.flag("normalize")); v != nil {
+			return c.show(v, shape)
+		}
+	}
 	request, err := c.schemaRequest()
 	if err != nil {
 		return nil, err
 	}
-	v, err := c.registry.Lookup(c.r.Context(), request.Request, c.flag("deleted"))
+	if request.ID == nil && request.Version == 0 {
+		request.Spelling = spelling
+	}
+	v, err := find(request)
 	if err != nil {
 		return nil, err
 	}
-	return c.show(v, versionObject)
+	return c.show(v, shape)
 }
 
 func (c *call) byVersion(deleted bool) (*registry.Version, error) {
