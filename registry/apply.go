@@ -68,14 +68,15 @@ func (s *state) apply(e entry) error {
 // with a version of its own, ready to be stored.
 func (s *state) claimID(e *entry) error {
 	v := *e.version
-	v.offset, e.version = s.offset, &v
-	if holder := first(s.holders(v.context, v.ID), isAny); holder != nil {
-		if holder.Text != v.Text {
-			return fmt.Errorf("version %d of %q claims ID %d, which belongs to version %d of %q", v.Number, v.Subject, v.ID, holder.Number, holder.Subject)
-		}
-		if holder.GUID == v.GUID && holder.equal(&v.Definition) {
-			v.Content = holder.Content
-		}
+	v.offset = s.offset
+	switch holder := first(s.holders(v.context, v.ID), isAny); {
+	case holder != nil && holder.Text != v.Text:
+		return fmt.Errorf("version %d of %q claims ID %d, which belongs to version %d of %q", v.Number, v.Subject, v.ID, holder.Number, holder.Subject)
+	case holder != nil && holder.GUID == v.GUID && holder.equal(&v.Definition):
+		v.Content = holder.Content
+		e.version = new(v)
+	default:
+		e.version = v.besideItsContent()
 	}
 	s.raise(v.context, v.ID)
 	return nil

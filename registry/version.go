@@ -23,14 +23,14 @@ type Version struct {
 	ID      int
 	// Deleted marks a soft-deleted version.
 	Deleted bool
+	// deletedWithSubject says that only a DELETE_SUBJECT record marks it deleted.
+	deletedWithSubject bool
 	// Timestamp is the time of the version's record, in milliseconds.
 	Timestamp int64
 	*Content
 
 	context string
 	offset  int64
-	// deletedWithSubject says that only a DELETE_SUBJECT record marks it deleted.
-	deletedWithSubject bool
 }
 
 // Content is what an ID stands for. Versions with one ID share it.
@@ -44,6 +44,17 @@ type Content struct {
 	// sortedKeys says that Karapace wrote the text, and so sorted its keys.
 	sortedKeys bool
 	parsed     atomic.Pointer[parsedContent]
+}
+
+// besideItsContent copies a version and its content into one allocation, which
+// spares each read and each garbage collection a cache miss.
+func (v Version) besideItsContent() *Version {
+	both := &struct {
+		version Version
+		content Content
+	}{v, Content{Definition: v.Definition, GUID: v.GUID, storedGUID: v.storedGUID, sortedKeys: v.sortedKeys}}
+	both.version.Content = &both.content
+	return &both.version
 }
 
 // Definition is a schema with everything that is part of its identity.
