@@ -21,7 +21,7 @@ const fanOut = 64
 // so readers check what they find.
 //
 // A key's low bits choose one of 4,096 sorted shards. A read in a large registry
-// is bound by cache misses, and this takes a third as many as a B-tree.
+// is bound by cache misses, and this has fewer levels to miss on than a B-tree.
 type index struct {
 	branches [fanOut]*branch
 	// owned has a bit for each branch that no clone shares.
