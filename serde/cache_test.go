@@ -76,6 +76,11 @@ func TestNotFoundIsRememberedAndAnOutageIsNot(t *testing.T) {
 		})
 		wantKinds(t, read(deserializer, 1), kind)
 	}
+	f.set(func(w http.ResponseWriter, _ *http.Request) bool {
+		http.Error(w, `{"status":"maintenance"}`, http.StatusOK)
+		return true
+	})
+	wantKinds(t, read(deserializer, 1), serde.ErrUnavailable)
 	f.set(nil)
 	if err := read(deserializer, 1); err != nil {
 		t.Errorf("after the outage: %v", err)

@@ -89,6 +89,10 @@ func (c *Client) get(ctx context.Context, r request) (*answer, error) {
 	if err := c.call(ctx, r.action, http.MethodGet, r.path, r.query, nil, found); err != nil {
 		return nil, err
 	}
+	// Only a Protobuf schema, which states its type, can have an empty text.
+	if found.Schema == "" && found.SchemaType != schemas.Protobuf {
+		return nil, markf(ErrUnavailable, "%s: the answer holds no schema", r.action)
+	}
 	return found, nil
 }
 

@@ -61,6 +61,23 @@ func TestPlainTypes(t *testing.T) {
 	}
 }
 
+func TestInheritedPassword(t *testing.T) {
+	registry := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		user, password, _ := r.BasicAuth()
+		fmt.Fprintf(w, "[%q,%q]", user, password)
+	}))
+	defer registry.Close()
+	client, err := newRegistryClient(
+		newProperties(map[string]string{"schema.registry.url": registry.URL, "basic.auth.credentials.source": "SASL_INHERIT"}),
+		map[string]string{"sasl.jaas.config": `PlainLoginModule required username=app password="a\"b\\";`})
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := client.SR().Subjects(t.Context()); err != nil || strings.Join(got, " ") != `app a"b\` {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
 func TestJSONOnATerminal(t *testing.T) {
 	got := (&printer{escape: true}).appendJSON(nil, []byte("\"é\\n\u009b\x7f\u202e\""))
 	if want := `"é\n\u009b\u007f\u202e"`; string(got) != want {

@@ -30,9 +30,9 @@ type printer struct {
 
 // decoder reads one side of each record, with a plain type or with a schema.
 type decoder struct {
-	side         side
-	prefixOnly   bool
-	plain        *plainType
+	side       side
+	prefixOnly bool
+	plain      *plainType
 	// deserializer leaves its result in text, which is used again and again.
 	deserializer *serde.Deserializer[struct{}]
 	text         []byte

@@ -1,7 +1,6 @@
 package console
 
 import (
-	"cmp"
 	"net"
 	"net/url"
 	"regexp"
@@ -72,7 +71,10 @@ func newRegistryClient(p *properties, kafka map[string]string) (*serde.Client, e
 	return serde.NewClient(urls, options...)
 }
 
-var jaasOption = regexp.MustCompile(`\b(username|password)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s;]+))`)
+var (
+	jaasOption = regexp.MustCompile(`\b(username|password)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))`)
+	jaasEscape = regexp.MustCompile(`\\(.)`)
+)
 
 func basicAuth(p *properties, kafka map[string]string) []serde.ClientOption {
 	source := p.oneOf("", []string{"URL", "USER_INFO", "SASL_INHERIT"}, spellings("basic.auth.credentials.source")...)
@@ -82,7 +84,7 @@ func basicAuth(p *properties, kafka map[string]string) []serde.ClientOption {
 	case "SASL_INHERIT":
 		login := map[string]string{"username": kafka["sasl.username"], "password": kafka["sasl.password"]}
 		for _, match := range jaasOption.FindAllStringSubmatch(p.text(kafka["sasl.jaas.config"], "sasl.jaas.config"), -1) {
-			login[match[1]] = cmp.Or(match[2:]...)
+			login[match[1]] = jaasEscape.ReplaceAllString(match[2]+match[3], "$1") + match[4]
 		}
 		if login["username"] == "" {
 			p.failf("SASL_INHERIT needs a username in sasl.jaas.config")
