@@ -23,6 +23,8 @@ const (
 	maxRequestEntries = 100_000
 	// maxQueuedEntries is for all connections together.
 	maxQueuedEntries = 500_000
+	// settingsPerTopic is about what an entry weighs if its answer lists settings.
+	settingsPerTopic = 50
 
 	// readStep is how many bytes must move within the stall timeout.
 	readStep = 2 << 20
@@ -89,13 +91,16 @@ func (c *conn) readFull(rest []byte) error {
 
 // decode fills in a request once there is room for its entries, and calls use.
 func (c *conn) decode(request kmsg.Request, body []byte, use func() error) error {
-	name, limit := kmsg.NameForKey(request.Key()), maxRequestEntries
+	key, limit := kmsg.Key(request.Key()), maxRequestEntries
 	if !c.authenticated {
 		limit = smallRequestEntries
 	}
 	entries, whole := layout.Entries(request, body)
 	if entries > limit {
-		return violation("a %s request has over %d entries", name, limit)
+		return violation("a %s request has over %d entries", key.Name(), limit)
+	}
+	if key == kmsg.CreateTopics || key == kmsg.DescribeConfigs {
+		entries = min(entries*settingsPerTopic, maxQueuedEntries/2)
 	}
 	if entries > smallRequestEntries && !c.inProcess {
 		if err := c.queuedEntries.Acquire(c.ctx, int64(entries)); err != nil {
@@ -108,7 +113,7 @@ func (c *conn) decode(request kmsg.Request, body []byte, use func() error) error
 		})
 	}
 	if !whole || request.ReadFrom(body) != nil {
-		return violation("a %s request cannot be read", name)
+		return violation("a %s request cannot be read", key.Name())
 	}
 	return use()
 }

@@ -16,11 +16,11 @@ import (
 	"github.com/kanon/kanon/broker/internal/layout"
 )
 
-// fill gives every string some text and every array two items.
+// fill sets every string to "t", and gives every array two items.
 func fill(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString("text")
+		v.SetString("t")
 	case reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem())

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -183,7 +184,7 @@ func TestTimestampsAndSizesFollowTheTopic(t *testing.T) {
 	equal(t, m.readAll("stamped")[0].Timestamp.UnixMilli(), m.now())
 }
 
-// sampleRequests returns an empty request of every kind and version, and some full ones.
+// sampleRequests returns an empty request of every kind and version, a filled one of every kind, and some sound ones.
 func sampleRequests() (frames [][]byte) {
 	for key, api := range apis {
 		for version := api.min; version <= api.max; version++ {
@@ -191,6 +192,9 @@ func sampleRequests() (frames [][]byte) {
 			request.SetVersion(version)
 			frames = append(frames, exactFrame(request))
 		}
+		filled := key.Request()
+		fill(reflect.ValueOf(filled).Elem())
+		frames = append(frames, frame(filled))
 	}
 	return append(frames,
 		frame(produceRequest("t", acksAll, build(batch.Producer{ID: 1}, 5, "a=1", "b"))),
