@@ -38,7 +38,7 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&f.brokerSettings, "broker-setting", nil, "a broker setting under Kafka's name, as `NAME=VALUE`; repeatable")
 
 	flags.StringVar(&f.certFile, "tls-cert", "", "PEM `FILE` with the certificate of every listener; read again when it changes")
-	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `FILE` with the certificate's key")
+	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `FILE` with the certificate's key, unencrypted")
 	flags.StringVar(&f.caFile, "tls-ca", "", "PEM `FILE` with the authorities of clients' and other nodes' certificates")
 	flags.BoolVar(&f.requireClientCert, "tls-require-client-cert", false, "refuse connections without a client certificate")
 	flags.StringVar(&f.config.AccessFile, "access-file", "", "YAML `FILE` of rights, which turns access control on; read again when it changes")

@@ -74,6 +74,8 @@ func New(config Config) (*Authority, error) {
 		return nil, errors.New("authentication needs an access file, since whatever it does not grant is denied")
 	case (config.Issuer == "") != (config.Audience == ""):
 		return nil, errors.New("bearer tokens need both an OIDC issuer and an audience")
+	case config.Issuer != "" && !strings.HasPrefix(config.Issuer, "https://") && !strings.HasPrefix(config.Issuer, "http://"):
+		return nil, fmt.Errorf("the OIDC issuer must be a URL, as the tokens' iss claim spells it, not %q", config.Issuer)
 	}
 	a := &Authority{config: config}
 	if config.Issuer != "" {

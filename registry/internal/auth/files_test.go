@@ -40,6 +40,12 @@ func TestAUserHasOnePassword(t *testing.T) {
 	}
 }
 
+func TestAnIssuerIsAURL(t *testing.T) {
+	if _, err := New(Config{AccessFile: "access.yaml", Issuer: "login.example", Audience: "a"}); err == nil || !strings.Contains(err.Error(), "must be a URL") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func FuzzAccessFile(f *testing.F) {
 	f.Add(grantLine)
 	f.Fuzz(func(t *testing.T, text string) {

@@ -133,6 +133,8 @@ func TestOpenRefusals(t *testing.T) {
 	for want, change := range map[string]func(*Config){
 		"has 2 partitions":                  func(c *Config) { c.Topic = "two" },
 		"has cleanup.policy=compact,delete": func(c *Config) { c.Topic = "expiring" },
+		"topic expiring has cleanup.policy": func(c *Config) { c.Topic, c.Election = "expiring", nil },
+		"INVALID_TOPIC":                     func(c *Config) { c.Topic, c.Election = "a/b", nil },
 		"must be compact":                   func(c *Config) { c.TopicSettings = map[string]string{"cleanup.policy": "delete"} },
 		"cannot create topic":               func(c *Config) { c.TopicSettings = map[string]string{"segment.ms": "soon"} },
 		"URL must be":                       func(c *Config) { c.Election.URL = "a:8081" },

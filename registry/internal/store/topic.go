@@ -134,18 +134,21 @@ func (t *topic) prepare(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	switch {
-	case cluster.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code:
-		err = t.create(ctx, config, len(cluster.Brokers))
+	if cluster.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code {
+		if err := t.create(ctx, config, len(cluster.Brokers)); err != nil {
+			return err
+		}
+		return t.locate(ctx)
+	}
+	switch err := t.locate(ctx); {
+	case err != nil:
+		return err
 	case config.Election == nil:
-		err = t.configure(ctx, topicSettings(config, 1))
+		return t.configure(ctx, topicSettings(config, 1))
 	case len(config.TopicSettings) > 0:
 		config.Logger.Info("the topic exists and keeps the settings it has", "topic", t.name)
 	}
-	if err != nil {
-		return err
-	}
-	return t.locate(ctx)
+	return nil
 }
 
 func topicSettings(config Config, replicas int) map[string]string {
@@ -184,6 +187,10 @@ func (t *topic) create(ctx context.Context, config Config, brokers int) error {
 func (t *topic) configure(ctx context.Context, settings map[string]string) error {
 	current, err := t.settings(ctx)
 	if err != nil {
+		return err
+	}
+	// A topic of another name may hold someone's records, which compaction would remove.
+	if err := checkPolicy(t.name, current); err != nil && t.name != DefaultTopic {
 		return err
 	}
 	var changes []kadm.AlterConfig
