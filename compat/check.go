@@ -1,6 +1,7 @@
 package compat
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -22,6 +23,7 @@ type Version struct {
 
 // Options say what Check and Explain ask of a change.
 type Options struct {
+	// Level is Backward if it is empty.
 	Level  Level
 	Policy Policy
 	// Strict makes hazards errors.
@@ -82,12 +84,16 @@ func (c check) run(proposed schemas.Schema) (Report, error) {
 }
 
 func (c check) failures(proposed schemas.Schema) ([]failure, error) {
+	level, err := ParseLevel(string(cmp.Or(c.options.Level, Backward)))
+	if err != nil {
+		return nil, err
+	}
 	versions := c.earlier
-	if !c.options.Level.Transitive() {
+	if !level.Transitive() {
 		versions = versions[max(len(versions)-1, 0):]
 	}
 	var failures []failure
-	for _, direction := range c.options.Level.directions() {
+	for _, direction := range level.directions() {
 		for _, old := range slices.Backward(versions) {
 			comparison := Comparison{Reader: proposed, Writer: old.Schema, Direction: direction, Policy: c.options.Policy}
 			if direction == OldReadsNew {
@@ -121,7 +127,7 @@ func (c check) compare(comparison Comparison, version int) ([]Finding, error) {
 			Rule:      RuleSchemaTypeChanged,
 			Message:   "Incompatible because of different schema type",
 			Fix:       "Keep the subject's format, or register the schema under a new subject.",
-			NoExample: fmt.Sprintf("None was sought: a %s reader does not take %s records.", comparison.Reader.Format().Type(), comparison.Writer.Format().Type()),
+			NoExample: fmt.Sprintf("None was sought: a reader of %s does not take %s records.", comparison.Reader.Format().Type(), comparison.Writer.Format().Type()),
 		}}, Error), nil
 	}
 	findings, err := c.checker.Compare(comparison)
