@@ -220,3 +220,18 @@ func TestProbe(t *testing.T) {
 		t.Errorf("top-level bytes have no length: %v", err)
 	}
 }
+
+func TestNoAliasIsAdvisedThatCannotMatch(t *testing.T) {
+	named := func(name, aliases string) string {
+		return `{"type":"record","name":"` + name + `","aliases":[` + aliases + `],"fields":[]}`
+	}
+	report := must(explain(compat.Backward, named("Old", ""), named("shop.New", "")))
+	if !strings.HasPrefix(report.Findings[0].Fix, "Add the namespace in one version") {
+		t.Errorf("got %+v", report)
+	}
+	for _, step := range [][2]string{{named("Old", ""), named("shop.Old", "")}, {named("shop.Old", ""), named("shop.New", `"Old"`)}} {
+		if !must(explain(compat.Backward, step[0], step[1])).Compatible {
+			t.Errorf("the advised step to %s is refused", step[1])
+		}
+	}
+}

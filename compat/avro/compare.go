@@ -145,9 +145,13 @@ func namesMatch(reader, writer *avro.Node) bool {
 	if simpleName(reader.Name) == simpleName(writer.Name) {
 		return true
 	}
-	// Apache Avro's check never matches an alias without a namespace on a type
-	// that has one.
-	return slices.Contains(reader.Aliases, writer.Name) && (hasNamespace(writer.Name) || !hasNamespace(reader.Name))
+	return slices.Contains(reader.Aliases, writer.Name) && canAlias(reader, writer)
+}
+
+// canAlias reports whether an alias can stand for the writer's name. Apache
+// Avro's check never matches one without a namespace on a type that has one.
+func canAlias(reader, writer *avro.Node) bool {
+	return hasNamespace(writer.Name) || !hasNamespace(reader.Name)
 }
 
 func simpleName(full string) string { return full[strings.LastIndexByte(full, '.')+1:] }

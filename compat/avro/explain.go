@@ -155,6 +155,8 @@ func fix(f fault, direction compat.Direction) string {
 		}
 		return either(fmt.Sprintf("Give the field '%s' a default.", field),
 			fmt.Sprintf("Keep the field '%s', or give it a default in one version and remove it in the next.", field))
+	case f.Rule == ruleNameMismatch && direction == compat.NewReadsOld && !canAlias(reader, writer):
+		return fmt.Sprintf("Add the namespace in one version and change the name in the next: no alias of %s can stand for %s, which has no namespace.", reader.Name, writer.Name)
 	case f.Rule == ruleNameMismatch:
 		return either(fmt.Sprintf("Add '%s' to the aliases of %s, or keep the name.", writer.Name, reader.Name),
 			fmt.Sprintf("Keep the name %s: the old schema does not see new aliases.", reader.Name))
@@ -206,7 +208,7 @@ func formerField(f fault) *avro.Field {
 		return nil
 	}
 	former := writer.Fields[f.field]
-	if former.Type.String() != reader.Fields[f.field].Type.String() ||
+	if was, is := former.Type, reader.Fields[f.field].Type; was.String() != is.String() || was.Size != is.Size ||
 		slices.ContainsFunc(reader.Fields, func(r *avro.Field) bool { return r.Name == former.Name || slices.Contains(r.Aliases, former.Name) }) {
 		return nil
 	}
