@@ -158,8 +158,6 @@ func (p pair) sets() (old, proposed *protofile.Set) {
 func (p pair) position(c change) schemas.Position {
 	_, set := p.sets()
 	switch _, d := p.sides(c); {
-	case c.rule == packageChanged:
-		return set.Root.Position(set.Root.PackageSpan.Start)
 	case d.file != set.Root:
 	case d.constant != nil:
 		return set.Root.Position(d.constant.Start)
@@ -170,5 +168,23 @@ func (p pair) position(c change) schemas.Position {
 	case d.message != nil:
 		return set.Root.Position(d.message.Start)
 	}
-	return schemas.Position{}
+	if f := p.entrance(c); f != nil {
+		return set.Root.Position(f.Start)
+	}
+	return set.Root.Position(set.Root.PackageSpan.Start)
+}
+
+// entrance returns the field of the new schema's own text through which a
+// record reaches a change, or nil.
+func (p pair) entrance(c change) *protofile.Field {
+	_, set := p.sets()
+	root := c.readerRoot
+	if p.Direction == compat.OldReadsNew {
+		root = c.writerRoot
+	}
+	m, numbers := set.Lookup(root).Message, append(c.route.numbers(), c.numbers...)
+	if m == nil || m.File != set.Root || len(numbers) == 0 {
+		return nil
+	}
+	return byNumber(m)[numbers[0]]
 }

@@ -94,7 +94,7 @@ func TestFindings(t *testing.T) {
 			if f.Example != nil {
 				shown = f.Example.JSON + " " + f.Example.Outcome
 			}
-			if f.Rule+" "+f.Path != c.finding || !strings.Contains(shown, c.shown) || f.Fix == "" || strings.Contains(f.Message, "%!") {
+			if f.Rule+" "+f.Path != c.finding || !strings.Contains(shown, c.shown) || f.Fix == "" || f.Line == 0 || strings.Contains(f.Message, "%!") {
 				t.Errorf("got %+v showing %s, want it to show %q", f, shown, c.shown)
 			}
 		})
@@ -119,15 +119,25 @@ func TestOrdinaryChangesGiveNoWarning(t *testing.T) {
 }
 
 func TestChangeInAnImport(t *testing.T) {
-	text := `import "0"; message M { map<string, lib.N> n = 1; }`
+	const text = "import '0';\nmessage M {\n  map<string, lib.N> n = 1;\n}"
 	const library = "package lib; message N { optional N next = 1; optional %s a = 2; }"
 	report := explain(t, parse(t, text, fmt.Sprintf(library, "int32")), parse(t, text, fmt.Sprintf(library, "string")), compat.Backward)
 	var got []string
 	for _, f := range report.Findings {
 		got = append(got, fmt.Sprint(f.Rule, " ", f.Path, " ", f.Line, " ", f.Example.JSON))
 	}
-	if want := `[FIELD_SCALAR_KIND_CHANGED #/N/2 0 {"n":{"":{"a":1}}} FIELD_NAMED_TYPE_CHANGED #/M/1 1 {"n":{"":{"a":1}}}]`; fmt.Sprint(got) != want {
+	if want := `[FIELD_SCALAR_KIND_CHANGED #/N/2 3 {"n":{"":{"a":1}}} FIELD_NAMED_TYPE_CHANGED #/M/1 3 {"n":{"":{"a":1}}}]`; fmt.Sprint(got) != want {
 		t.Errorf("got %v", got)
+	}
+	if fix := report.Findings[1].Fix; !strings.Contains(fix, "inside the imported message") {
+		t.Errorf("the fix is %q", fix)
+	}
+}
+
+func TestARenumberedMemberGetsItsNumberBack(t *testing.T) {
+	old := p3("oneof o { int32 a = 1; int32 b = 2; }")
+	if got := explain(t, parse(t, old), parse(t, p3("oneof o { int32 a = 1; int32 b = 3; }")), compat.Backward).Repaired; got != old {
+		t.Errorf("got the repair %q", got)
 	}
 }
 

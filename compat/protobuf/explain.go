@@ -43,7 +43,11 @@ func (Checker) Explain(c compat.Comparison, findings []compat.Finding) {
 		if f.Fix = rules[f.Rule].fix; p.Direction == compat.OldReadsNew {
 			f.Fix = cmp.Or(rules[f.Rule].forwardFix, f.Fix)
 		}
-		if c, known := changes[[2]string{f.Rule, f.Path}]; known && i < maxExplained {
+		c, known := changes[[2]string{f.Rule, f.Path}]
+		if len(c.causes) > 0 {
+			f.Fix = mendImport
+		}
+		if known && i < maxExplained {
 			f.Position = p.position(c)
 			f.Example, f.NoExample = p.example(c)
 		} else {

@@ -36,6 +36,9 @@ type messagePair struct {
 }
 
 func (p pair) hazards(refusals []change) ([]change, error) {
+	if len(refusals) >= maxChanges {
+		return nil, nil // Beyond the last finding, a refusal could not be told from a hazard.
+	}
 	h := hazardSearch{pair: p, refused: map[string]bool{}, met: map[[2]protoreflect.Descriptor]bool{}}
 	old, proposed := p.sets()
 	runtime, err := proposed.Runtime()

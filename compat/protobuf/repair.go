@@ -93,7 +93,7 @@ func (r *repairer) mend(c change) {
 	case proposed.oneof != nil:
 		r.splitOneof(proposed.oneof, old.message)
 	case proposed.field == nil:
-		if old.field != nil {
+		if old.field != nil && !r.restoreNumber(old, proposed.message) {
 			r.restoreField(old, proposed.message)
 		}
 	case old.field == nil:
@@ -162,6 +162,17 @@ func (r *repairer) restoreMessage(m, parent *protofile.Message) {
 	}
 	end := len(r.file.Text)
 	r.replace(protofile.Span{Start: end, End: end}, "\n"+text+"\n")
+}
+
+// restoreNumber reports whether a field that is missed had only moved to a new number.
+func (r *repairer) restoreNumber(old declaration, m *protofile.Message) bool {
+	for f := range m.AllFields() {
+		if f.Name == old.field.Name {
+			r.replace(f.NumberSpan, itoa(old.field.Number))
+			return true
+		}
+	}
+	return false
 }
 
 func (r *repairer) restoreField(old declaration, m *protofile.Message) {
