@@ -120,6 +120,8 @@ func TestFixesAndRepairs(t *testing.T) {
 		{compat.Backward, `{"type":"string"}`, `{"enum":["a"],"type":"string"}`, "Leave out enum", `{"type":"string"}`},
 		{compat.Backward, `{"type":"string"}`, `{"type":"integer"}`, "Allow the old type", `{"type":["integer","string"]}`},
 		{compat.Backward, `{"type":["string","null"]}`, `{"type":["string","null"],"pattern":"^a"}`, "Leave out pattern", `{"type":["string","null"]}`},
+		{compat.Backward, `{"type":"array"}`, `{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"array","contains":{"const":1}}`,
+			"Leave out contains", `{"$schema":"https://json-schema.org/draft/2020-12/schema","type":"array"}`},
 		{compat.Forward, `{"properties":{"a":{"type":"null"}},"required":["a"]}`, `{"type":"object"}`,
 			`Keep "a" required`, `{"type":"object","properties":{"a":{"type":"null"}},"required":["a"]}`},
 		{compat.Forward, `{"additionalProperties":false}`, `{"properties":{"a":{}},"additionalProperties":false}`, "upgrade consumers first", ""},

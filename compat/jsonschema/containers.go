@@ -35,6 +35,8 @@ func arrayModel(n *jsonmodel.Node) (m model, allItems *jsonmodel.Node) {
 	switch {
 	case n.Tuple != nil && (len(n.Tuple) > 0 || !modern(n)):
 		return newModel(n.Rest, n.UnevaluatedItems), nil
+	case !modern(n) && n.Rest != nil && n.AdditionalItems.IsLiteral(false):
+		return model{}, n.Rest // Beside a schema for all items, false closes nothing.
 	case !modern(n):
 		return newModel(n.AdditionalItems, nil), n.Rest
 	case n.Rest.IsLiteral(true) || n.Rest.IsLiteral(false):

@@ -55,7 +55,8 @@ func (Checker) Hazards(comparison compat.Comparison) ([]compat.Finding, error) {
 	if outcome == jsonsolve.None {
 		return nil, nil
 	}
-	if h.reported, err = c.differences(c.Policy); err != nil {
+	// Beyond the last finding, a refusal could not be told from a hazard.
+	if h.reported, err = c.differences(c.Policy); err != nil || len(h.reported) == maxFindings {
 		return nil, err
 	}
 	if err := h.addLenient(); err != nil {

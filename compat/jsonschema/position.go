@@ -17,6 +17,7 @@ const nearby = 64
 var spellings = map[string][]string{
 	"items":           {"prefixItems", "items"},
 	"additionalItems": {"additionalItems", "items"},
+	"minContains":     {"minContains", "contains"},
 	"dependencies":    {"dependencies", "dependentRequired", "dependentSchemas"},
 }
 

@@ -191,22 +191,28 @@ func (s *Solver) formatted(format string, least, count int) (texts []string) {
 		if s.random != nil {
 			i = s.random.IntN(1 << 25)
 		}
-		before, filler, after := formatParts(format, i)
+		before, filler, after := formatParts(format, i, least)
 		texts = append(texts, before+strings.Repeat(filler, max(least-len(before)-len(after), 0))+after)
 	}
 	return texts
 }
 
 // formatParts returns the n-th string of a format, split where a filler may be repeated.
-func formatParts(format string, n int) (before, filler, after string) {
+func formatParts(format string, n, least int) (before, filler, after string) {
 	moment := time.Date(2026, time.January, 1, 0, 0, n, 0, time.UTC)
+	clock := func(layout string) (before, filler, after string) {
+		if least <= len(layout+"Z") {
+			return moment.Format(layout), "", "Z"
+		}
+		return moment.Format(layout) + ".0", "0", "Z"
+	}
 	switch format {
 	case "date-time":
-		return moment.Format(time.RFC3339), "", ""
+		return clock("2006-01-02T15:04:05")
 	case "date":
 		return moment.AddDate(0, 0, n%365).Format(time.DateOnly), "", ""
 	case "time":
-		return moment.Format("15:04:05Z"), "", ""
+		return clock(time.TimeOnly)
 	case "duration":
 		return fmt.Sprintf("P%d", 1+n%30), "0", "D"
 	case "email", "idn-email":

@@ -94,7 +94,8 @@ func (s *Solver) matching(pattern *jsonmodel.Pattern, least int) []string {
 	if s.random != nil || shortest == "" {
 		slices.Reverse(texts)
 	}
-	return texts
+	// A pattern without an anchor allows anything at that end.
+	return append(texts, shortest+"!", "!"+shortest)
 }
 
 var (
