@@ -41,8 +41,26 @@ func (f *File) Names() schemas.Names {
 	return names
 }
 
-// Parse parses a file with the references that can be found. A fault in a text
-// is an *Error.
+// RecordName returns the name that subject strategies take from the file, or "".
+// It needs none of the file's references.
+func (f *File) RecordName() (string, error) {
+	schema, err := formats.Parse(f.Type, schemas.Source{Text: f.Text}, schemas.ParseOptions{Lenient: true})
+	if err == nil {
+		return schema.Name(), nil
+	}
+	// Only Avro cannot be parsed without its references.
+	names := f.Names()
+	if len(names.Needed) == 0 {
+		return "", f.Locate(err)
+	}
+	if root, _ := parseJSON(f.Text); root.Get("name") == nil || len(names.Defined) == 0 {
+		return "", nil
+	}
+	return names.Defined[len(names.Defined)-1], nil // The outermost definition ends last.
+}
+
+// Parse parses a file with its references. One that is used and cannot be found
+// is an error even in a lenient parse. A fault in a text is an *Error.
 func (l *Library) Parse(f *File, options schemas.ParseOptions) (schemas.Schema, error) {
 	if l.sources == nil {
 		l.sources, l.byName = make(map[string]*schemas.Source), make(map[string]*File)
@@ -87,14 +105,21 @@ func (l *Library) resolve(f *File, trail []string) (*schemas.Source, error) {
 	if slices.Contains(trail, f.Path) {
 		return nil, CycleError(trail, f.Path)
 	}
-	source := &schemas.Source{Text: f.Text}
-	for _, name := range f.Names().Needed {
+	source, needed := &schemas.Source{Text: f.Text}, f.Names().Needed
+	for _, name := range needed {
 		reference, err := l.reference(f, name, append(trail, f.Path))
 		if err != nil {
 			return nil, err
 		}
 		if reference != nil {
 			source.References = append(source.References, *reference)
+		}
+	}
+	// Only a strict parse tells a missing reference that matters from one that
+	// does not, such as an import of options.
+	if len(source.References) < len(needed) {
+		if _, err := formats.Parse(f.Type, *source, schemas.ParseOptions{}); err != nil {
+			return nil, locate(err, f, l.byName)
 		}
 	}
 	l.sources[f.Path] = source
@@ -183,9 +208,7 @@ type definition struct {
 func (f *File) definitions() []definition {
 	names, main := f.Names().Defined, ""
 	if len(names) > 1 {
-		if schema, err := formats.Parse(f.Type, schemas.Source{Text: f.Text}, schemas.ParseOptions{Lenient: true}); err == nil {
-			main = schema.Name()
-		}
+		main, _ = f.RecordName() // A broken file is about no name in particular.
 	}
 	definitions := make([]definition, len(names))
 	for i, name := range names {

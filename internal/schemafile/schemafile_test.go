@@ -80,6 +80,21 @@ func TestReferencesBetweenFiles(t *testing.T) {
 			files: map[string]string{"a.avsc": rt.Record("A", "b B"), "b.avsc": rt.Record("B", "c C"), "c.avsc": rt.Record("C", "b B")},
 			main:  "a.avsc", want: "b.avsc: references form a cycle, which a registry cannot hold: b.avsc -> c.avsc -> b.avsc",
 		},
+		"a missing import": {
+			files: map[string]string{"a.proto": header + `import "b.proto"; message A { B b = 1; }`},
+			main:  "a.proto", want: "a.proto:2:31: the type B is not defined",
+		},
+		"a missing $ref of a referenced file": {
+			files: map[string]string{"a.json": `{"$ref":"b.json"}`, "b.json": `{"$ref":"c.json"}`},
+			main:  "a.json", want: `b.json:1:9: $ref "c.json" names a schema that is not among the references`,
+		},
+		"a missing import of options": {
+			files: map[string]string{
+				"a.proto": header + `import "b.proto"; import "rules.proto"; message A { B b = 1 [(rules).set = true]; }`,
+				"b.proto": header + `message B { int32 cents = 1; }`,
+			},
+			main: "a.proto", want: "cents",
+		},
 		"a fault in a referenced file": {
 			files: map[string]string{"a.proto": header + `import "b.proto";`, "b.proto": header + "\nmessage {"},
 			main:  "a.proto", want: "b.proto:3:",
@@ -90,7 +105,7 @@ func TestReferencesBetweenFiles(t *testing.T) {
 			file, err := schemafile.Read(filepath.FromSlash(c.main), "")
 			rt.Must(t, err)
 			library := schemafile.Library{Include: []string{"."}}
-			schema, err := library.Parse(file, schemas.ParseOptions{})
+			schema, err := library.Parse(file, schemas.ParseOptions{Lenient: true})
 			if err != nil {
 				if !strings.HasPrefix(err.Error(), c.want) {
 					t.Errorf("got %v, want %s", err, c.want)
