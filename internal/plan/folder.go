@@ -90,7 +90,7 @@ func (f *folder) add(u *unit) error {
 }
 
 func (f *folder) addByNaming(path string) error {
-	stem := strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+	stem := strings.TrimSuffix(strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), ".schema")
 	byTopic := cmp.Or(f.manifest.Naming, namingTopic) == namingTopic
 	if byTopic && !strings.HasSuffix(stem, "-key") && !strings.HasSuffix(stem, "-value") ||
 		f.manifest.Naming == namingTopicRecord && filepath.Dir(path) == f.dir {
@@ -106,11 +106,10 @@ func (f *folder) addByNaming(path string) error {
 	if err := file.Assume(""); err != nil {
 		return err
 	}
-	schema, err := f.library.Parse(file, schemas.ParseOptions{Lenient: true})
-	if err != nil || schema.Name() == "" {
+	subject, err := file.RecordName()
+	if subject == "" {
 		return err
 	}
-	subject := schema.Name()
 	if f.manifest.Naming == namingTopicRecord {
 		subject = filepath.Base(filepath.Dir(path)) + "-" + subject
 	}
@@ -118,7 +117,7 @@ func (f *folder) addByNaming(path string) error {
 }
 
 // provider returns the unit whose file a reference name means, or nil. A file
-// with no subject gets the name as its subject, as serializers would give it.
+// with no subject gets one.
 func (f *folder) provider(from *unit, name string) (*unit, error) {
 	file, err := f.library.Find(from.file, name)
 	if file == nil {
@@ -130,8 +129,21 @@ func (f *folder) provider(from *unit, name string) (*unit, error) {
 			return f.units[subject], nil
 		}
 	}
-	u := &unit{subject: subjectname.Join(context, name), file: file}
+	u := &unit{subject: subjectname.Join(context, f.sharedSubject(file, name)), file: file}
 	return u, f.add(u)
+}
+
+// sharedSubject names a file that is only referred to. Referrers may each call it
+// something else, and the subject must not depend on which of them comes first.
+func (f *folder) sharedSubject(file *schemafile.File, name string) string {
+	if defined := file.Names().Defined; file.Type == schemas.Avro && len(defined) > 0 {
+		own, _ := file.RecordName() // A fault shows when the file is planned.
+		return cmp.Or(own, defined[0])
+	}
+	if path, err := filepath.Rel(f.dir, file.Path); file.Type == schemas.JSON && err == nil {
+		return filepath.ToSlash(path)
+	}
+	return name // Serializers register an import under its name too.
 }
 
 // unused lists the schema files that belong to no subject.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -106,6 +107,10 @@ func readManifest(dir string) (*manifest, error) {
 	text, err := textfile.Read(path)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
+	}
+	misnamed := filepath.Join(dir, "kanon.yml")
+	if _, err := os.Stat(misnamed); err == nil {
+		return nil, &schemafile.Error{Path: misnamed, Message: "the manifest must be named " + ManifestName}
 	}
 	m, err := parseManifest(text)
 	if err != nil {

@@ -129,6 +129,28 @@ func TestNamings(t *testing.T) {
 	}
 }
 
+func TestARecordNameNeedsNoReferenceFromTheFolder(t *testing.T) {
+	client := rt.Client(t, registrytest.Start(t).URL)
+	rt.Register(t, client, remote.Version{Subject: "shop.Address", Schema: rt.Record("shop.Address")})
+	mustApply(t, client, rt.WriteFiles(t, t.TempDir(), map[string]string{
+		ManifestName:   "naming: record",
+		"created.avsc": `{"type":"record","name":"shop.Created","fields":[{"name":"to","type":"Address"},{"name":"by","type":` + rt.Record("User") + `}]}`,
+	}), "create shop.Created")
+}
+
+func TestASharedFileKeepsItsSubjectWhoeverRefersToIt(t *testing.T) {
+	client := rt.Client(t, registrytest.Start(t).URL)
+	dir := rt.WriteFiles(t, t.TempDir(), map[string]string{
+		"lib/geo.json":             `{"type":"object"}`,
+		"lib/money.avsc":           `{"type":"record","name":"Money","fields":[{"name":"unit","type":` + rt.Record("Unit") + `}]}`,
+		"maps/x-value.schema.json": `{"$ref":"../lib/geo.json"}`,
+		"y-value.avsc":             rt.Record("Y", "price Money"),
+	})
+	mustApply(t, client, dir, "create lib/geo.json, create x-value, create Money, create y-value")
+	rt.WriteFiles(t, dir, map[string]string{"lib/a-value.json": `{"$ref":"geo.json"}`, "b-value.avsc": rt.Record("B", "unit Unit")})
+	mustApply(t, client, dir, "create a-value, create b-value")
+}
+
 func TestFaultsInAFolderAreNamed(t *testing.T) {
 	client := rt.Client(t, registrytest.Start(t).URL)
 	for want, files := range map[string]map[string]string{
@@ -141,6 +163,7 @@ func TestFaultsInAFolderAreNamed(t *testing.T) {
 		`kanon.yaml:2: subject "a": cannot read`:   {ManifestName: "subjects:\n  a: a.avsc"},
 		`"../a.avsc" lies outside the folder`:      {ManifestName: "subjects:\n  a: ../a.avsc"},
 		`subject "a": it needs a file`:             {ManifestName: "subjects:\n  a:"},
+		"must be named kanon.yaml":                 {"a-value.avsc": `"int"`, "kanon.yml": "level: FULL"},
 		`"SOME" is not a compatibility level`:      {ManifestName: "level: SOME"},
 		`line 3: mapping key "a" already defined`:  {ManifestName: "subjects:\n  a: a.avsc\n  a: b.avsc"},
 		`its reference "B": reading the latest ve`: {"a.avsc": rt.Record("A", "b B"), ManifestName: "subjects: {a: {file: a.avsc, references: [{name: B, subject: b}]}}"},
