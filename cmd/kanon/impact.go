@@ -86,7 +86,7 @@ func (f *impactFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 		if f.json {
 			out.JSON(report)
 		} else {
-			impactView{report, scopeOf(args)}.print(out)
+			impactView{report, scopeOf(args), f.key}.print(out)
 		}
 	})
 }
@@ -104,11 +104,16 @@ type impactView struct {
 	*impact.Report
 	// candidate is the path of the schema that was tried, if one was.
 	candidate string
+	key       bool
 }
 
 func (v impactView) print(out *terminal.Printer) {
+	null := "tombstone"
+	if v.key {
+		null = "null key"
+	}
 	out.Printf("%s: %s in %s; %s, %s without a schema\n", v.Topic, terminal.Count(v.Records, "record"),
-		terminal.Count(v.Partitions, "partition"), terminal.Count(v.Tombstones, "tombstone"), terminal.Number(v.Unframed))
+		terminal.Count(v.Partitions, "partition"), terminal.Count(v.Tombstones, null), terminal.Number(v.Unframed))
 	var schemaRows, groupRows [][]string
 	for _, usage := range v.Schemas {
 		schemaRows = append(schemaRows, []string{usageName(usage), usageHolders(usage), terminal.Number(usage.Records), terminal.Number(usage.Unreadable)})

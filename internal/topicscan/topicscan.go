@@ -5,9 +5,11 @@
 package topicscan
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"slices"
 	"time"
 
@@ -62,10 +64,21 @@ func Open(ctx context.Context, client *kgo.Client, name string, isolation Isolat
 	t := &Topic{Name: name, isolation: isolation, client: client}
 	t.pool = new(pool)
 	t.decompressor = kgo.DefaultDecompressor(t.pool)
-	if err := t.open(ctx); err != nil {
+	err := t.open(ctx)
+	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
+		return nil, unreachable(dial)
+	} else if err != nil {
 		return nil, fmt.Errorf("opening topic %q: %w", name, err)
 	}
 	return t, nil
+}
+
+// unreachable keeps the address and the cause of a failure to dial.
+func unreachable(dial *net.OpError) error {
+	if dial.Addr == nil {
+		return fmt.Errorf("cannot reach a Kafka broker: %w", dial.Err)
+	}
+	return fmt.Errorf("cannot reach a Kafka broker at %s: %w", dial.Addr, cmp.Or(errors.Unwrap(dial.Err), dial.Err))
 }
 
 func (t *Topic) open(ctx context.Context) error {
