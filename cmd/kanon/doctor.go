@@ -55,7 +55,9 @@ func (f *doctorFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 	case len(args) > 0 && (f.registry.url.given != "" || f.usesTopic(cmd)):
 		err = usageErrorf("give either a FILE, or a registry or topic to examine")
 	case len(args) > 0:
-		state, err = f.fromFile(cmd, args[0])
+		if state, err = f.fromFile(cmd, args[0]); err == nil && state.Records == 0 {
+			warnf(cmd, "%s holds no records, so it cannot be restored", args[0])
+		}
 	case f.registry.url.given != "" || f.registry.url.value() != "" && !f.usesTopic(cmd) && !f.kafka.named():
 		state, err = f.fromRegistry(cmd)
 	default:

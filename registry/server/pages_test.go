@@ -25,6 +25,12 @@ func TestBrowsersLandOnThePagesAndClientsDoNot(t *testing.T) {
 	r.wantExactly("GET /config", "", `{"compatibilityLevel":"BACKWARD"}`)
 }
 
+func TestAddressesThatNameNothing(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("GET /ui/topic?name=a/b", "", http.StatusNotFound, "no such topic")
+	r.want("GET /ui/confirm?level=SIDEWAYS", "", http.StatusBadRequest, "names no change")
+}
+
 func TestDemoLoadsOnce(t *testing.T) {
 	config := server.Config{Demo: true, Broker: server.BrokerConfig{Dir: t.TempDir()}}
 	var counts []int

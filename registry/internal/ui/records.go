@@ -53,6 +53,9 @@ func (v *visit) openTopic(ctx context.Context, name string) (*topicscan.Topic, e
 	if err := v.requireTopic(registry.Read, name); err != nil {
 		return nil, err
 	}
+	if !topicName.MatchString(name) {
+		return nil, kafkaFailure(topicscan.ErrNoTopic)
+	}
 	client, err := v.Kafka()
 	if err != nil {
 		return nil, kafkaFailure(err)

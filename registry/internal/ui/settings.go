@@ -89,14 +89,14 @@ func (v *visit) change() (c *change, err error) {
 	back := link("settings", "name", scope)
 	c = &change{Action: v.r.URL.RequestURI(), Back: back, next: back, method: http.MethodPut}
 	switch level, mode := v.field("level"), v.field("mode"); {
-	case level != "":
+	case level == inherit || levelEffects[compat.Level(level)] != "":
 		c.Question, c.Button, c.Effect = fmt.Sprintf("Change the level of %s to %s?", shown, level), "Change the level", levelEffects[compat.Level(level)]
 		c.path, c.body = "/config/"+url.PathEscape(scope), map[string]string{"compatibility": level}
 		if level == inherit {
 			c.Question, c.method = fmt.Sprintf("Remove the config of %s?", shown), http.MethodDelete
 			c.Effect = "Its level and all its other settings, such as an alias or default metadata, are removed, and inherited ones apply."
 		}
-	case mode != "":
+	case mode == inherit || modeEffects[registry.Mode(mode)] != "":
 		c.Question, c.Button, c.Effect = fmt.Sprintf("Change the mode of %s to %s?", shown, mode), "Change the mode", modeEffects[registry.Mode(mode)]
 		c.path, c.body = "/mode/"+url.PathEscape(scope)+"?force=true", map[string]string{"mode": mode}
 		if mode == inherit {
@@ -111,7 +111,7 @@ func (v *visit) change() (c *change, err error) {
 	if s != nil {
 		c.Dependants = v.dependantsOf(s, s.live())
 	} else {
-		c.Dependants = v.heirs(v.field("level") != "")
+		c.Dependants = v.heirs(strings.HasPrefix(c.path, "/config/"))
 	}
 	return c, nil
 }
