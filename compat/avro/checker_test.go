@@ -52,6 +52,7 @@ func TestFindings(t *testing.T) {
 		{compat.Backward, row(`{"name":"u","type":"int"}`), holding(`"int"`), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:41 {"u":1}`, "has no default", holding(`"int","aliases":["u"]`)},
 		{compat.Backward, enum(`["A","B"]`), enum(`["A"]`), `error MISSING_ENUM_SYMBOLS /symbols 1:37 "B"`, "lacks the symbol B", enum(`["A","B"]`)},
 		{compat.Backward, `["null","string"]`, `["null"]`, `error MISSING_UNION_BRANCH /1 1:1 {"string":"a"}`, "matches no branch", `["null","string"]`},
+		{compat.Backward, holding(`["null","Row"]`), holding(`["null"]`), `error MISSING_UNION_BRANCH /fields/0/type/1 1:60 {"v":{"Row":{"v":null}}}`, "matches no branch", holding(`["null","Row"]`)},
 		{compat.Backward, `{"type":"fixed","name":"F","size":1}`, `{"type":"fixed","name":"F","size":2}`, `error FIXED_SIZE_MISMATCH /size 1:35 "a"`, "has 1 bytes", ""},
 		{compat.Backward, `{"type":"record","name":"Old","fields":[]}`, row(``), `error NAME_MISMATCH /name 1:25 `, "None exists", `{"type":"record","name":"Row","fields":[],"aliases":["Old"]}`},
 		{compat.Backward, enum(`[]`), `"int"`, `error TYPE_MISMATCH / 1:1 `, "None exists", ""},

@@ -91,8 +91,14 @@ func (e *editor) mendReader(f fault) {
 	}
 }
 
-// oldType returns the old schema's text for the writer's type at a place.
+// oldType returns the old schema's text for the writer's type at a place, or only
+// its name if the new schema defines that too.
 func (e *editor) oldType(at *place) string {
+	for n := range e.written {
+		if n.Name != "" && n.Name == at.writer.Name {
+			return quote(n.Name)
+		}
+	}
 	v := e.old.written[at.writer]
 	if union := e.old.written[at.declared(at.writer)]; v == nil && union != nil {
 		v = union.Items[at.writerIndex]
