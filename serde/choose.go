@@ -97,7 +97,7 @@ func (l *local) byGUID(ctx context.Context, subject string) (*Registered, error)
 	if err := l.client.call(ctx, "reading the IDs of "+registered.String(), http.MethodGet, path, nil, nil, &ids); err != nil {
 		return nil, err
 	}
-	own := subjectname.Context(subjectname.In("."+strings.TrimPrefix(l.client.config.context, "."), subject))
+	own := subjectname.Context(subjectname.In("."+strings.TrimPrefix(l.client.context, "."), subject))
 	for _, id := range ids {
 		if id.Context == own {
 			return l.client.SchemaOf(ctx, Frame{ID: id.ID}, subjectname.Join(own, ""))

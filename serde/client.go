@@ -1,6 +1,7 @@
 package serde
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -30,6 +32,8 @@ type Client struct {
 	sr           *sr.Client
 	schemas      *cache[*Registered]
 	associations *cache[string]
+	// context is the one that InContext or the URL names, or empty.
+	context string
 }
 
 // NewClient prepares a client for one URL, or for several with commas between
@@ -55,6 +59,8 @@ func NewClient(urls string, options ...ClientOption) (*Client, error) {
 		schemas:      newCache[*Registered](&config),
 		associations: newCache[string](&config),
 	}
+	_, inURL, _ := strings.Cut(c.url, "/contexts/")
+	c.context = cmp.Or(config.context, inURL)
 	c.sr, err = sr.NewClient(sr.URLs(c.url), sr.HTTPClient(c.http), sr.UserAgent("kanon"), sr.DefaultSchemaContext(config.context))
 	if err != nil {
 		return nil, err

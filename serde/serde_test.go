@@ -129,6 +129,29 @@ func TestContextsKeepIDsAndReferencesApart(t *testing.T) {
 	}
 }
 
+func TestContextInTheURLIsLikeInContext(t *testing.T) {
+	f := newFront(t)
+	f.register(t, "first", sr.Schema{Schema: anyText})
+	f.register(t, "Count", sr.Schema{Schema: wholeNumber})
+	id := f.register(t, ":.eu:Count", sr.Schema{Schema: wholeNumber})
+	guid := must(f.admin.SchemaByVersion(t.Context(), "Count", 1)).GUID
+	for name, client := range map[string]*serde.Client{
+		"option": f.client(serde.InContext(".eu")),
+		"URL":    must(serde.NewClient(f.URL + "/contexts/.eu/")),
+	} {
+		// The topic's own subject holds no schema.
+		if got, err := newDeserializer[int](client).Deserialize(t.Context(), "t", framed(id, "7")); err != nil || *got != 7 {
+			t.Errorf("%s: read %v, %v, want 7", name, got, err)
+		}
+		for _, choice := range []serde.Option{serde.UseID(id), serde.UseGUID(guid)} {
+			got, err := must(newSerializer[int](client, choice)).Serialize(t.Context(), "t", new(7))
+			if want := framed(id, "7"); err != nil || !bytes.Equal(got, want) {
+				t.Errorf("%s: wrote %x, %v, want %x", name, got, err, want)
+			}
+		}
+	}
+}
+
 func TestReferencesAreFetchedOnceAndBounded(t *testing.T) {
 	f := newFront(t)
 	const depth = 6

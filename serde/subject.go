@@ -80,7 +80,7 @@ func (c *Client) subject(ctx context.Context, settings *binding.Settings, topic,
 // that subject would then have to hold the ID.
 func (c *Client) hint(subject string) string {
 	context := subjectname.Context(subject)
-	if context != subjectname.DefaultContext || c.config.context != "" {
+	if context != subjectname.DefaultContext || c.context != "" {
 		return subjectname.Join(context, "")
 	}
 	return subject
