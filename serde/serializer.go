@@ -181,6 +181,14 @@ func (s *Serializer[T]) planFor(local, target schemas.Schema) (selector []byte, 
 	if err != nil {
 		return nil, nil, err
 	}
+	if s.local.message == "" && local != nil && local != target {
+		// The local schema's first message may stand elsewhere in the target.
+		if first, err := local.Codec(""); err == nil {
+			if namesake, err := target.Codec(first.Name()); err == nil {
+				codec = namesake
+			}
+		}
+	}
 	encode, err = s.encoder.Plan(binding.Encoding{Local: local, Target: target, Codec: codec, Limits: s.local.client.config.limits})
 	return codec.Selector(), encode, err
 }

@@ -49,9 +49,10 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	settings.Normalize = p.enabled(false, "normalize.schemas")
 	settings.Render = p.text("", "schema.format")
 	settings.IDInHeader = p.class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
+	message := p.text("", s.property("schema.full.name"))
 	bound := binding.Encoder[input]{
-		Local: binding.Local{Message: p.text("", s.property("schema.full.name"))},
-		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e, options), nil },
+		Local: binding.Local{Message: message},
+		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e, message, options), nil },
 	}
 	if p.err != nil {
 		return nil, p.err
@@ -72,25 +73,6 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 		return nil, fmt.Errorf("%s: %w", s, err)
 	}
 	return e, nil
-}
-
-// errNull stands for a valid Avro null, which Confluent's tools send as a null
-// key or value. It is their usual way to write a tombstone.
-var errNull = errors.New("null")
-
-func encodeWith(e binding.Encoding, options schemas.JSONOptions) binding.Encode[input] {
-	framesNull := e.Target.Format().Type() != schemas.Avro
-	return func(dst []byte, in *input) ([]byte, error) {
-		if in.random != nil {
-			body, err := e.Codec.Sample(in.random)
-			return append(dst, body...), err
-		}
-		data, err := e.Codec.AppendBody(dst, []byte(in.text), options)
-		if err == nil && !framesNull && strings.TrimSpace(in.text) == "null" {
-			return dst, errNull
-		}
-		return data, err
-	}
 }
 
 // readSchema puts the schema that the properties give, if any, into settings,

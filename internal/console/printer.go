@@ -191,7 +191,12 @@ func (p *printer) appendSide(ctx context.Context, line []byte, record *kgo.Recor
 		line = p.appendJSON(line, d.text)
 	}
 	if p.schemaIDs && d.plain == nil {
-		line = append(append(line, p.idSeparator...), d.schemaID(record)...)
+		line = append(line, p.idSeparator...)
+		// Confluent's tools use null.literal for a key's ID, and not for a value's.
+		if data == nil && d.side == keySide {
+			return append(line, p.null...), nil
+		}
+		line = append(line, d.schemaID(record)...)
 	}
 	return line, nil
 }
