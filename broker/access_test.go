@@ -27,35 +27,42 @@ import (
 // topic "shared", and lets "root" do anything.
 type teams struct{ denials atomic.Int32 }
 
-func (*teams) Password(_ context.Context, user, password string) (string, error) {
+func (a *teams) Password(_ context.Context, user, password string) (Principal, error) {
 	if password != "secret" {
-		return "", errors.New("wrong password")
+		return nil, errors.New("wrong password")
 	}
-	return user, nil
+	return teamMember{a, user}, nil
 }
 
-func (a *teams) Token(ctx context.Context, token string) (string, error) {
+func (a *teams) Token(ctx context.Context, token string) (Principal, error) {
 	user, password, _ := strings.Cut(token, ".")
 	return a.Password(ctx, user, password)
 }
 
-func (*teams) Certificate(state *tls.ConnectionState) (string, bool) {
+func (a *teams) Certificate(state *tls.ConnectionState) (Principal, bool) {
 	if state == nil || len(state.VerifiedChains) == 0 {
-		return "", false
+		return nil, false
 	}
-	return state.PeerCertificates[0].Subject.CommonName, true
+	return teamMember{a, state.PeerCertificates[0].Subject.CommonName}, true
 }
 
-func (a *teams) Allow(principal, topic string, right Right) bool {
-	allowed := principal == "root" || right != Admin && a.Visible(principal, topic)
+type teamMember struct {
+	teams *teams
+	name  string
+}
+
+func (m teamMember) Name() string { return m.name }
+
+func (m teamMember) Allow(topic string, right Right) bool {
+	allowed := m.name == "root" || right != Admin && m.Visible(topic)
 	if !allowed {
-		a.denials.Add(1)
+		m.teams.denials.Add(1)
 	}
 	return allowed
 }
 
-func (*teams) Visible(principal, topic string) bool {
-	return principal == "root" || topic == principal || topic == "shared"
+func (m teamMember) Visible(topic string) bool {
+	return m.name == "root" || topic == m.name || topic == "shared"
 }
 
 func as(user string) kgo.Opt { return kgo.SASL(plain.Auth{User: user, Pass: "secret"}.AsMechanism()) }

@@ -22,7 +22,7 @@ const (
 // session is who is on a connection.
 type session struct {
 	inProcess, authenticated bool
-	principal                string
+	principal                Principal
 	// mechanism is set between a SASL handshake and its credentials, which
 	// after a handshake of version 0 come bare, outside any request.
 	mechanism string
@@ -102,7 +102,7 @@ func (c *conn) authenticate(message string) error {
 	ctx, cancel := context.WithTimeout(c.ctx, c.settings.StallTimeout)
 	defer cancel()
 	principal, err := checkCredentials(ctx, c.config.Access, mechanism, message)
-	if err != nil || c.usedSASL && principal != c.principal {
+	if err != nil || c.usedSASL && principal.Name() != c.principal.Name() {
 		return fault.New(kerr.SaslAuthenticationFailed, "Authentication failed: the %s credentials were not accepted", mechanism)
 	}
 	c.principal, c.authenticated, c.usedSASL = principal, true, true
@@ -113,7 +113,7 @@ func (c *conn) authenticate(message string) error {
 }
 
 // checkCredentials reads the client's message of RFC 4616 or RFC 7628.
-func checkCredentials(ctx context.Context, access Access, mechanism, message string) (principal string, err error) {
+func checkCredentials(ctx context.Context, access Access, mechanism, message string) (Principal, error) {
 	if mechanism == mechanismPlain {
 		if parts := strings.Split(message, "\x00"); len(parts) == 3 && (parts[0] == "" || parts[0] == parts[1]) {
 			return access.Password(ctx, parts[1], parts[2])
@@ -125,5 +125,5 @@ func checkCredentials(ctx context.Context, access Access, mechanism, message str
 			}
 		}
 	}
-	return "", errors.New("the SASL message is malformed")
+	return nil, errors.New("the SASL message is malformed")
 }

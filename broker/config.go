@@ -80,19 +80,25 @@ func (r Right) String() string {
 	return map[Right]string{Read: "read", Write: "write", Admin: "admin"}[r]
 }
 
-// Access authenticates clients and says what they may do. Its methods are called
-// concurrently, and never for connections from Dial.
+// Access authenticates clients. It is never asked about connections from Dial. Its
+// methods, and those of its principals, are called concurrently.
 type Access interface {
 	// Password checks SASL PLAIN credentials.
-	Password(ctx context.Context, user, password string) (principal string, err error)
+	Password(ctx context.Context, user, password string) (Principal, error)
 	// Token checks a SASL OAUTHBEARER token.
-	Token(ctx context.Context, token string) (principal string, err error)
+	Token(ctx context.Context, token string) (Principal, error)
 	// Certificate reports whether a new connection may do without SASL, and as
 	// whom. The state is nil without TLS.
-	Certificate(state *tls.ConnectionState) (principal string, ok bool)
-	// Allow decides on an operation. A refusal is asked for once for each topic
-	// in a request, so it can be audited.
-	Allow(principal, topic string, right Right) bool
+	Certificate(state *tls.ConnectionState) (principal Principal, ok bool)
+}
+
+// Principal is who is on one connection, with the rights that its credentials give.
+type Principal interface {
+	// Name is what groups and transactional IDs belong to.
+	Name() string
+	// Allow decides on an operation. It is asked once for each topic in a request,
+	// so that it can be audited.
+	Allow(topic string, right Right) bool
 	// Visible reports whether a topic, its settings and its offsets may be listed.
-	Visible(principal, topic string) bool
+	Visible(topic string) bool
 }

@@ -14,8 +14,8 @@ import (
 // authorize refuses what the connection may not do to a topic.
 func (c *conn) authorize(topic string, right Right) error {
 	switch {
-	case !c.unrestricted() && !c.config.Access.Allow(c.principal, topic, right):
-		return fault.New(kerr.TopicAuthorizationFailed, "%q has no %s right on topic %q", c.principal, right, topic)
+	case !c.unrestricted() && !c.principal.Allow(topic, right):
+		return fault.New(kerr.TopicAuthorizationFailed, "%q has no %s right on topic %q", c.principal.Name(), right, topic)
 	case !c.inProcess && right != Read && c.protected(topic):
 		return fault.New(kerr.TopicAuthorizationFailed, "topic %q can be changed only by the server that holds it", topic)
 	}
@@ -23,7 +23,7 @@ func (c *conn) authorize(topic string, right Right) error {
 }
 
 func (c *conn) visible(topic string) bool {
-	return c.unrestricted() || c.config.Access.Visible(c.principal, topic)
+	return c.unrestricted() || c.principal.Visible(topic)
 }
 
 // target is a topic that a request names, or why it cannot be used.
@@ -83,8 +83,8 @@ func (c *conn) caller() owner.Caller {
 	case c.config.Access == nil || !c.settings.EnforceOwners:
 		return owner.Caller{Owner: owner.Nobody}
 	}
-	return owner.Caller{Owner: owner.Principal(c.principal), Administers: func(partitions []catalog.Partition) bool {
-		return c.everyTopic(partitions, func(topic string) bool { return c.config.Access.Allow(c.principal, topic, Admin) })
+	return owner.Caller{Owner: owner.Principal(c.principal.Name()), Administers: func(partitions []catalog.Partition) bool {
+		return c.everyTopic(partitions, func(topic string) bool { return c.principal.Allow(topic, Admin) })
 	}}
 }
 

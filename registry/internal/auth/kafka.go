@@ -4,79 +4,80 @@ import (
 	"context"
 	"crypto/tls"
 	"strings"
-	"sync"
 
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/registry"
 )
 
 // KafkaAccess returns the same principals and rights for the bundled broker, or
-// nil while access control is off. Connections outlive reloads, so each request
-// is judged by the files as they are then.
+// nil while access control is off.
 func (a *Authority) KafkaAccess() broker.Access {
 	if a == nil {
 		return nil
 	}
-	return &kafkaAccess{authority: a}
+	return kafkaAccess{a}
 }
 
-type kafkaAccess struct {
-	authority *Authority
-	// bearers maps a principal's name to what its latest token said.
-	bearers sync.Map
-}
+type kafkaAccess struct{ authority *Authority }
 
-var kafkaRights = map[broker.Right]registry.Right{broker.Read: registry.Read, broker.Write: registry.Write, broker.Admin: registry.Admin}
-
-func (k *kafkaAccess) Password(ctx context.Context, user, password string) (string, error) {
+func (k kafkaAccess) Password(ctx context.Context, user, password string) (broker.Principal, error) {
 	if err := k.authority.current.Load().passwords.verify(ctx, user, password); err != nil {
-		return "", k.refused(err)
+		return nil, k.refused(err)
 	}
-	return userPrefix + user, nil
+	return kafkaClient{k.authority, userPrefix + user, nil}, nil
 }
 
-func (k *kafkaAccess) Token(ctx context.Context, token string) (string, error) {
+// Token lets a connection outlive its token, as Kafka does, unless the broker asks
+// for a new one. Clients take a sudden lack of rights for fatal.
+func (k kafkaAccess) Token(ctx context.Context, token string) (broker.Principal, error) {
 	bearer, err := k.authority.tokens.verify(ctx, token)
 	if err != nil {
-		return "", k.refused(err)
+		return nil, k.refused(err)
 	}
-	k.bearers.Store(bearer.name, bearer)
-	return bearer.name, nil
+	return kafkaClient{k.authority, bearer.name, bearer.groups}, nil
 }
 
-func (k *kafkaAccess) refused(err error) error {
+func (k kafkaAccess) refused(err error) error {
 	k.authority.Audit(Denied, nil, "request", "Kafka SASL", "reason", err)
 	return err
 }
 
-func (k *kafkaAccess) Certificate(state *tls.ConnectionState) (string, bool) {
+func (k kafkaAccess) Certificate(state *tls.ConnectionState) (broker.Principal, bool) {
 	name := certificateName(state)
-	return name, name != Anonymous || k.authority.current.Load().anonymous.HasRights()
+	return kafkaClient{k.authority, name, nil}, name != Anonymous || k.authority.current.Load().anonymous.HasRights()
 }
 
-func (k *kafkaAccess) principal(name string) *Principal {
-	f := k.authority.current.Load()
-	if user, ok := strings.CutPrefix(name, userPrefix); ok && f.passwords.hashes[user] == nil {
-		return &Principal{Name: name}
+// kafkaClient is who is on one connection. Connections outlive reloads, so each
+// request is judged by the files as they are then.
+type kafkaClient struct {
+	authority *Authority
+	name      string
+	groups    []string
+}
+
+var kafkaRights = map[broker.Right]registry.Right{broker.Read: registry.Read, broker.Write: registry.Write, broker.Admin: registry.Admin}
+
+func (c kafkaClient) Name() string { return c.name }
+
+func (c kafkaClient) principal() *Principal {
+	f := c.authority.current.Load()
+	if user, ok := strings.CutPrefix(c.name, userPrefix); ok && f.passwords.hashes[user] == nil {
+		return &Principal{Name: c.name}
 	}
-	known, _ := k.bearers.Load(name)
-	// As in Kafka, a connection outlives its token unless the broker asks for a new
-	// one. Clients take a sudden lack of rights for fatal.
-	token, _ := known.(bearer)
-	return f.rights.principal(name, token.groups...)
+	return f.rights.principal(c.name, c.groups...)
 }
 
-func (k *kafkaAccess) Allow(name, topic string, right broker.Right) bool {
-	p := k.principal(name)
-	granted := k.authority.AllowsTopic(p, kafkaRights[right], topic)
+func (c kafkaClient) Allow(topic string, right broker.Right) bool {
+	p := c.principal()
+	granted := c.authority.AllowsTopic(p, kafkaRights[right], topic)
 	if !granted {
-		k.authority.Audit(Denied, p, "request", "Kafka "+right.String(), "topic", topic)
+		c.authority.Audit(Denied, p, "request", "Kafka "+right.String(), "topic", topic)
 	} else if right == broker.Admin {
-		k.authority.Audit(allowed, p, "request", "Kafka "+right.String(), "topic", topic)
+		c.authority.Audit(allowed, p, "request", "Kafka "+right.String(), "topic", topic)
 	}
 	return granted
 }
 
-func (k *kafkaAccess) Visible(name, topic string) bool {
-	return k.authority.AllowsTopic(k.principal(name), registry.Read, topic)
+func (c kafkaClient) Visible(topic string) bool {
+	return c.authority.AllowsTopic(c.principal(), registry.Read, topic)
 }

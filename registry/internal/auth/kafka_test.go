@@ -23,6 +23,23 @@ func kafkaAccessWithIssuer(t *testing.T) (broker.Access, *issuertest.Issuer) {
 	return authority.KafkaAccess(), issuer
 }
 
+func TestEachKafkaConnectionHasItsOwnTokensGroups(t *testing.T) {
+	access, issuer := kafkaAccessWithIssuer(t)
+	connections := map[string]broker.Principal{}
+	for _, group := range []string{"before", "writers", "after"} {
+		principal, err := access.Token(t.Context(), issuer.Token(t, map[string]any{"sub": "job", "groups": group}))
+		if err != nil {
+			t.Fatal(err)
+		}
+		connections[group] = principal
+	}
+	for group, principal := range connections {
+		if got := principal.Allow("orders", broker.Write); got != (group == "writers") {
+			t.Errorf("a token of the group %s may write: %v", group, got)
+		}
+	}
+}
+
 func TestAKafkaConnectionOutlivesItsToken(t *testing.T) {
 	access, issuer := kafkaAccessWithIssuer(t)
 	principal, err := access.Token(t.Context(), issuer.Token(t, map[string]any{"sub": "job", "groups": "writers"}))
@@ -31,7 +48,7 @@ func TestAKafkaConnectionOutlivesItsToken(t *testing.T) {
 	}
 	expired := time.Now().Add(2 * time.Hour)
 	synctest.Test(t, func(t *testing.T) {
-		if time.Sleep(time.Until(expired)); !access.Allow(principal, "orders", broker.Write) {
+		if time.Sleep(time.Until(expired)); !principal.Allow("orders", broker.Write) {
 			t.Error("the connection has lost its right")
 		}
 	})
