@@ -46,6 +46,16 @@ func TestServeNamesTheFlagsOfTheOtherSetUp(t *testing.T) {
 	}
 }
 
+func TestABrokerFlagOverrulesAClusterInTheEnvironment(t *testing.T) {
+	t.Setenv("KANON_BOOTSTRAP_SERVER", "k:1")
+	t.Setenv("KANON_BROKER_LISTEN", "127.0.0.1:0")
+	for line, bundled := range map[string]bool{"--data-dir d": true, "--listen 127.0.0.1:0": false} {
+		if config, _, err := resolveServe(t, strings.Fields(line)...); err != nil || (config.Kafka == nil) != bundled {
+			t.Errorf("%s: got %+v, %v", line, config.Kafka, err)
+		}
+	}
+}
+
 func TestClientPropertiesNeverStartTheBundledBroker(t *testing.T) {
 	if config, _, err := resolveServe(t, "--command-config", certtest.File(t, []byte("bootstrap.servers=k:1"))); err != nil || config.Kafka == nil {
 		t.Errorf("with a broker in the file: got %v, %v", config.Kafka, err)

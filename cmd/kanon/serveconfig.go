@@ -10,6 +10,7 @@ import (
 	"math"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/kanon/kanon/compat"
@@ -29,7 +30,12 @@ var (
 // resolve completes the config. The command line wins over the environment, and
 // that over the properties file.
 func (f *serveFlags) resolve(flags *pflag.FlagSet, log io.Writer) (err error) {
-	if err := setFromEnvironment(flags); err != nil {
+	// The tools read these variables too, so they may name a cluster that is not meant here.
+	var overruled []string
+	if slices.ContainsFunc(bundledFlags, flags.Changed) {
+		overruled = []string{"bootstrap-server", "command-config"}
+	}
+	if err := setFromEnvironment(flags, overruled...); err != nil {
 		return err
 	}
 	if err := f.readProperties(flags); err != nil {

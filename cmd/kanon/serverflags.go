@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -51,13 +52,13 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.logFormat, "log-format", "text", "`FORMAT`: text or json")
 }
 
-// setFromEnvironment gives each flag that is not on the command line the value
-// of KANON_<FLAG>. A repeatable flag takes values with white space between them.
-func setFromEnvironment(flags *pflag.FlagSet) (err error) {
+// setFromEnvironment gives each flag that is not on the command line, or left out,
+// the value of KANON_<FLAG>. A repeatable flag takes values with white space between them.
+func setFromEnvironment(flags *pflag.FlagSet, leftOut ...string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := variableOf(flag.Name)
 		values := []string{os.Getenv(name)}
-		if flag.Changed || values[0] == "" {
+		if flag.Changed || values[0] == "" || slices.Contains(leftOut, flag.Name) {
 			return
 		}
 		if flag.Value.Type() == "stringArray" {
