@@ -28,6 +28,9 @@ import (
 type teams struct{ denials atomic.Int32 }
 
 func (a *teams) Password(_ context.Context, user, password string) (Principal, error) {
+	if password == "later" {
+		return nil, ErrAccessUnavailable
+	}
 	if password != "secret" {
 		return nil, errors.New("wrong password")
 	}
@@ -123,6 +126,14 @@ func TestEveryWayToAuthenticate(t *testing.T) {
 
 	check(t, n.Close())
 	check(t, <-served)
+}
+
+func TestCredentialsThatCannotBeCheckedAreNotRefused(t *testing.T) {
+	n, _ := securedNode(t, nil)
+	w := n.wire()
+	w.do(&kmsg.SASLHandshakeRequest{Mechanism: mechanismPlain})
+	w.send(frame(&kmsg.SASLAuthenticateRequest{SASLAuthBytes: []byte("\x00red\x00later")}))
+	w.expectClosed()
 }
 
 func TestStrangersGetNothing(t *testing.T) {

@@ -102,6 +102,9 @@ func (c *conn) authenticate(message string) error {
 	ctx, cancel := context.WithTimeout(c.ctx, c.settings.StallTimeout)
 	defer cancel()
 	principal, err := checkCredentials(ctx, c.config.Access, mechanism, message)
+	if errors.Is(err, ErrAccessUnavailable) {
+		return errors.Join(err, c.socket.Close())
+	}
 	if err != nil || c.usedSASL && principal.Name() != c.principal.Name() {
 		return fault.New(kerr.SaslAuthenticationFailed, "Authentication failed: the %s credentials were not accepted", mechanism)
 	}

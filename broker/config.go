@@ -80,6 +80,10 @@ func (r Right) String() string {
 	return map[Right]string{Read: "read", Write: "write", Admin: "admin"}[r]
 }
 
+// ErrAccessUnavailable is wrapped by an Access that cannot check credentials now.
+// The connection is then closed, which clients retry; a refusal they take for fatal.
+var ErrAccessUnavailable = errors.New("credentials cannot be checked now")
+
 // Access authenticates clients. It is never asked about connections from Dial. Its
 // methods, and those of its principals, are called concurrently.
 type Access interface {

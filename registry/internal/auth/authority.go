@@ -16,6 +16,7 @@ import (
 	"time"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/internal/subjectname"
 	"github.com/kanon/kanon/internal/textfile"
 	"github.com/kanon/kanon/registry"
@@ -26,7 +27,7 @@ import (
 const ForwardedFor = "Kanon-Forwarded-For"
 
 // ErrUnavailable is wrapped when credentials could not be checked at all.
-var ErrUnavailable = errors.New("credentials cannot be checked now")
+var ErrUnavailable = broker.ErrAccessUnavailable
 
 // verifiedCredentials bounds the credentials that need no second check.
 const verifiedCredentials = 10_000
