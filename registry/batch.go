@@ -2,6 +2,8 @@ package registry
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,16 +29,20 @@ func (c Caller) Revision(ctx context.Context) int64 { return c.freshest(ctx).rev
 
 func (s *state) revision() int64 {
 	digest := fnv.New64a()
-	var line []byte
-	for v := range s.allVersions {
-		line = appendInt(appendInt(append(line[:0], v.Subject...), "\x00", v.Number), " ", v.ID)
-		digest.Write(strconv.AppendBool(append(line, v.GUID[:]...), v.Deleted))
-	}
+	digest.Write(binary.BigEndian.AppendUint64(nil, s.versionsDigest))
 	for _, e := range s.settings() {
 		record := e.record()
 		digest.Write(append(record.Key, record.Value...))
 	}
 	return int64(digest.Sum64() >> 11)
+}
+
+// digest is what a version adds to a state's versionsDigest.
+func (v *Version) digest() uint64 {
+	var buffer [256]byte
+	line := appendInt(appendInt(append(buffer[:0], v.Subject...), "\x00", v.Number), " ", v.ID)
+	sum := sha256.Sum256(strconv.AppendBool(append(line, v.GUID[:]...), v.Deleted))
+	return binary.BigEndian.Uint64(sum[:])
 }
 
 func (s *state) requireRevision(revision *int64) error {

@@ -19,6 +19,8 @@ type state struct {
 	// The indexes hold every version, soft-deleted ones too; byTarget holds it
 	// once for each of its references.
 	bySubject, byID, byGUID, byTarget *index
+	// versionsDigest is the XOR of all versions' digests, so their order does not count.
+	versionsDigest uint64
 
 	configs      *btree.Map[string, *Config]
 	modes        *btree.Map[string, Mode]
@@ -192,6 +194,7 @@ func (s *state) reindex(v *Version, change func(*index, uint64, *Version), step 
 	for _, reference := range v.References {
 		change(s.byTarget, targetKey(reference.target(v.context), reference.Version), v)
 	}
+	s.versionsDigest ^= v.digest()
 	counts, _ := s.subjects.Get(v.Subject)
 	if counts.all += step; !v.Deleted {
 		counts.live += step
