@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 )
 
 // The error_code values of the REST API. The first three digits are the HTTP status.
@@ -45,8 +46,13 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
+// fail leaves out the format's full stop after a cause that brings its own.
 func fail(code int, format string, args ...any) error {
-	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+	message := fmt.Sprintf(format, args...)
+	if strings.HasSuffix(format, "%v.") && strings.HasSuffix(message, "..") {
+		message = message[:len(message)-1]
+	}
+	return &Error{Code: code, Message: message}
 }
 
 // statusOf returns a refusal's HTTP status, or 0 for any other error.
