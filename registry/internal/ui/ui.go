@@ -51,24 +51,23 @@ type Config struct {
 // New returns the handler of every path below Home.
 func New(config Config) http.Handler {
 	mux, comparing := http.NewServeMux(), throttle.New()
-	for pattern, show := range map[string]func(*visit) (page, error){
-		"GET /ui/{$}":                subjectsPage,
-		"GET /ui/subject":            schemaPage,
-		"GET /ui/subject/diff":       inTurn(comparing, diffPage),
-		"GET /ui/subject/readers":    inTurn(comparing, readersPage),
-		"GET /ui/subject/references": referencesPage,
-		"GET /ui/settings":           settingsPage,
-		"GET /ui/confirm":            confirmPage,
-		"POST /ui/confirm":           makeChange,
-		"GET /ui/try":                tryPage,
-		"POST /ui/try":               tryChange,
-		"GET /ui/topics":             topicsPage,
-		"GET /ui/topic":              topicPage,
-		"POST /ui/topic":             sendRecord,
-		"/ui/":                       func(*visit) (page, error) { return page{}, refusal(http.StatusNotFound, "There is no such page.") },
-	} {
+	route := func(pattern string, show func(*visit) (page, error)) {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { (&visit{Config: &config, w: w, r: r}).serve(show) })
 	}
+	route("GET /ui/{$}", subjectsPage)
+	route("GET /ui/subject", schemaPage)
+	route("GET /ui/subject/diff", inTurn(comparing, diffPage))
+	route("GET /ui/subject/readers", inTurn(comparing, readersPage))
+	route("GET /ui/subject/references", referencesPage)
+	route("GET /ui/settings", settingsPage)
+	route("GET /ui/confirm", confirmPage)
+	route("POST /ui/confirm", makeChange)
+	route("GET /ui/try", tryPage)
+	route("POST /ui/try", tryChange)
+	route("GET /ui/topics", topicsPage)
+	route("GET /ui/topic", topicPage)
+	route("POST /ui/topic", sendRecord)
+	route("/ui/", func(*visit) (page, error) { return page{}, refusal(http.StatusNotFound, "There is no such page.") })
 	mux.Handle("GET /ui/static/{file}", http.StripPrefix("/ui", http.FileServerFS(files)))
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
