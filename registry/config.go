@@ -194,7 +194,7 @@ func (c *Config) patched(patch map[string]json.RawMessage) (*Config, error) {
 		}
 	}
 	merged := new(Config)
-	if err := json.Unmarshal(jsontree.AppendAny(nil, members), merged); err != nil {
+	if err := jsontree.Unmarshal(jsontree.AppendAny(nil, members), merged); err != nil {
 		return nil, fail(CodeInvalidLevel, "Invalid config: %v.", err)
 	}
 	if level, sent := patch["compatibilityLevel"]; sent && string(level) != "null" {

@@ -7,6 +7,8 @@ import (
 	"strconv"
 )
 
+const maxFieldsDepth = 32
+
 // Fields reads typed members of one object. A missing or null member leaves its
 // target alone; the first member of a wrong type is kept for Err.
 type Fields struct {
@@ -17,7 +19,7 @@ type Fields struct {
 
 // ParseFields parses text, which must be an object.
 func ParseFields(text string) (Fields, error) {
-	object, err := Parse(text, Options{MaxDepth: 32})
+	object, err := Parse(text, Options{MaxDepth: maxFieldsDepth})
 	if err == nil && object.Kind != Object {
 		err = fmt.Errorf("expected a JSON object, found a JSON %s", object.Kind)
 	}
@@ -34,13 +36,13 @@ func (f *Fields) get(key string) *Value {
 	return nil
 }
 
-// String returns a string member, or "".
+// String returns a string member, the text of a number or boolean, or "".
 func (f *Fields) String(key string) string {
 	value := f.get(key)
 	if value == nil {
 		return ""
 	}
-	if value.Kind != String {
+	if value.Kind == Array || value.Kind == Object {
 		f.err = fmt.Errorf("%q must be a string, not a JSON %s", key, value.Kind)
 	}
 	return value.Text
@@ -59,14 +61,14 @@ func (f *Fields) Int(key string, missing int) int {
 	return int(n)
 }
 
-// Decode returns a member as encoding/json decodes it, or the zero value.
+// Decode returns a member as Unmarshal decodes it, or the zero value.
 func Decode[T any](f *Fields, key string) (zero T) {
 	value := f.get(key)
 	if value == nil {
 		return zero
 	}
 	var target T
-	if err := json.Unmarshal([]byte(f.text[value.Start:value.End]), &target); err != nil {
+	if err := Unmarshal([]byte(f.text[value.Start:value.End]), &target); err != nil {
 		f.err = fmt.Errorf("%q: %w", key, err)
 	}
 	return target

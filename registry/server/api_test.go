@@ -138,6 +138,19 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	}
 }
 
+func TestScalarsAreCoercedAsJacksonDoes(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("POST /subjects/a/versions", schemaBody(`"int"`, `"metadata":{"properties":{"major":2,"rate":1.50,"pii":true}}`), 200,
+		`"properties":{"major":"2","pii":"true","rate":"1.50"}`)
+	r.want("POST /subjects/b/versions", schemaBody(`"long"`, `"references":[{"name":"a","subject":"a","version":"1"}]`), 200, `"subject":"a","version":1}`)
+	r.want("POST /subjects/c/versions", schemaBody(`"long"`, `"ruleSet":{"domainRules":[{"name":"r","type":"CEL","params":{"n":3},"disabled":"true"}]}`), 200,
+		`"params":{"n":"3"},"disabled":true`)
+	r.want("POST /subjects/d/versions", `{"schemaType":"JSON","schema":true}`, 200, `"schema":"true"`)
+	r.wantExactly("PUT /config/a", `{"normalize":"true","defaultMetadata":{"properties":{"major":1}}}`, `{"normalize":true,"defaultMetadata":{"properties":{"major":"1"}}}`)
+	r.want("PUT /config/a", `{"normalize":"yes"}`, 422, "normalize")
+	r.want("POST /subjects/b/versions", schemaBody(`"long"`, `"references":[{"name":"a","subject":"a","version":"latest"}]`), 400, "version")
+}
+
 func TestMediaTypes(t *testing.T) {
 	const v1 = "application/vnd.schemaregistry.v1+json"
 	r := start(t, server.Config{})
