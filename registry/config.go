@@ -41,6 +41,9 @@ type Origin struct {
 
 var globalScope = subjectname.Whole(subjectname.GlobalContext)
 
+// showsDefaults reports whether a scope answers with the server's settings where it has none.
+func showsDefaults(scope string) bool { return scope == "" || scope == globalScope }
+
 func enabled(setting *bool, unset bool) bool {
 	if setting == nil {
 		return unset
@@ -121,14 +124,15 @@ func (c Caller) scope(right Right, name string) (string, error) {
 	return scope, c.require(right, scope)
 }
 
-// Config returns the config stored for a scope. The top level always has one.
+// Config returns the config stored for a scope. The top level and the global
+// context always have one.
 func (c Caller) Config(name string) (Config, error) {
 	scope, err := c.scope(Read, name)
 	if err != nil {
 		return Config{}, err
 	}
 	stored, ok := c.state().configs.Get(scope)
-	if !ok && scope != "" {
+	if !ok && !showsDefaults(scope) {
 		return Config{}, fail(CodeNoConfig, "Subject '%s' does not have subject-level compatibility configured.", scope)
 	}
 	return c.registry.withLevel(stored), nil
@@ -228,7 +232,7 @@ func (c Caller) DeleteConfig(ctx context.Context, name string) (before Config, e
 	}
 	err = c.write(ctx, func(s *state) ([]entry, error) {
 		stored, ok := s.configs.Get(scope)
-		if before = c.registry.withLevel(stored); !ok && scope != "" {
+		if before = c.registry.withLevel(stored); !ok && !showsDefaults(scope) {
 			return nil, subjectNotFound(scope)
 		}
 		if err := s.requireWritable(scope); err != nil || !ok {

@@ -51,14 +51,15 @@ func (s *state) requireWritable(scope string) error {
 	return mode.requireWritable(scope)
 }
 
-// Mode returns the mode stored for a scope. The top level always has one.
+// Mode returns the mode stored for a scope. The top level and the global context
+// always have one.
 func (c Caller) Mode(name string) (Mode, error) {
 	scope, err := c.scope(Read, name)
 	if err != nil {
 		return "", err
 	}
 	mode, stored := c.state().modes.Get(scope)
-	if !stored && scope != "" {
+	if !stored && !showsDefaults(scope) {
 		return "", fail(CodeNoMode, "Subject '%s' does not have subject-level mode configured.", scope)
 	}
 	return cmp.Or(mode, ReadWrite), nil
@@ -138,7 +139,7 @@ func (c Caller) DeleteMode(ctx context.Context, name string, recursive bool) (be
 		switch before, stored = s.modes.Get(scope); {
 		case stored:
 			entries = append(entries, tombstone(modeKind, scope))
-		case scope == "":
+		case showsDefaults(scope):
 			before = ReadWrite
 		case !recursive:
 			return nil, subjectNotFound(scope)

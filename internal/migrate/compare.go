@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -138,7 +139,7 @@ func (c comparison) lowHighestIDs() []string {
 func (c comparison) configDiffers(scope string) bool {
 	want, have := c.source.settings[scope].config, c.target.settings[scope].config
 	if len(want) == 0 {
-		return scope != "" && len(have) > 0
+		return !showsDefaults(scope) && len(have) > 0
 	}
 	// A registry may report defaults for what was not set.
 	for key, value := range have {
@@ -155,7 +156,17 @@ func (c comparison) configDiffers(scope string) bool {
 }
 
 func (c comparison) modeDiffers(scope string) bool {
-	return c.target.settings[scope].mode != c.wantedMode(scope)
+	have, want := c.target.settings[scope].mode, c.wantedMode(scope)
+	if showsDefaults(scope) {
+		return cmp.Or(have, remote.ModeReadWrite) != cmp.Or(want, remote.ModeReadWrite)
+	}
+	return have != want
+}
+
+// showsDefaults reports whether a registry may answer for a scope with its
+// defaults, where nothing is stored.
+func showsDefaults(scope string) bool {
+	return scope == "" || scope == subjectname.Whole(subjectname.GlobalContext)
 }
 
 // wantedMode fills in the top level's mode for a source that has no modes.

@@ -163,6 +163,15 @@ func TestBetweenOtherRegistries(t *testing.T) {
 	}
 }
 
+func TestFromARegistryThatHasNoGlobalDefaults(t *testing.T) {
+	mustMigrate(t, rt.Behind(t, startSource(t), func(r *http.Request) int {
+		if strings.Contains(r.URL.Path, "__GLOBAL") {
+			return http.StatusNotFound
+		}
+		return rt.NotKanon(r)
+	}), rt.Client(t, registrytest.Start(t).URL))
+}
+
 func TestFromARegistryWithFewRoutes(t *testing.T) {
 	source := registrytest.Start(t).URL
 	rt.Register(t, rt.Client(t, source), remote.Version{Subject: "a", Schema: `"int"`})

@@ -69,6 +69,10 @@ func TestModesAreCleared(t *testing.T) {
 
 func TestTopLevelShowsWhatItInheritsOnlyWhenAsked(t *testing.T) {
 	r := start(t, server.Config{})
+	for _, method := range []string{"GET", "DELETE"} {
+		r.wantExactly(method+" /config/:.__GLOBAL:", "", `{"compatibilityLevel":"BACKWARD"}`)
+		r.wantExactly(method+" /mode/:.__GLOBAL:", "", `{"mode":"READWRITE"}`)
+	}
 	r.want("PUT /config/:.__GLOBAL:", `{"compatibility":"FULL"}`, 200)
 	r.want("PUT /mode/:.__GLOBAL:", `{"mode":"READONLY"}`, 200)
 	r.wantExactly("GET /config", "", `{"compatibilityLevel":"BACKWARD"}`)
