@@ -178,7 +178,7 @@ func (c *conn) write(data []byte) error {
 }
 
 // later runs finish after those before it, while further requests are read.
-func (c *conn) later(finish func() error) {
+func (c *conn) later(finish func()) {
 	if c.pipeline == nil {
 		c.pipeline = make(chan func(), maxPipelined)
 		go func() {
@@ -190,9 +190,7 @@ func (c *conn) later(finish func() error) {
 	c.pipelined.Add(1)
 	c.pipeline <- func() {
 		defer c.pipelined.Done()
-		if finish() != nil {
-			c.socket.Close()
-		}
+		finish()
 	}
 }
 

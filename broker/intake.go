@@ -107,10 +107,7 @@ func (c *conn) decode(request kmsg.Request, body []byte, use func() error) error
 			return err
 		}
 		// The answer to a produce request may still await its fsync.
-		defer c.later(func() error {
-			c.queuedEntries.Release(int64(entries))
-			return nil
-		})
+		defer c.later(func() { c.queuedEntries.Release(int64(entries)) })
 	}
 	if !whole || request.ReadFrom(body) != nil {
 		return violation("a %s request cannot be read", key.Name())

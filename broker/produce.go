@@ -65,7 +65,11 @@ func (c *conn) produce(h header, request *kmsg.ProduceRequest) error {
 		return c.reply(h, response)
 	}
 	if len(waiting) > 0 || c.pipeline != nil {
-		c.later(finish)
+		c.later(func() {
+			if finish() != nil {
+				c.socket.Close()
+			}
+		})
 	} else if err := finish(); err != nil {
 		return err
 	}
