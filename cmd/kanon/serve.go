@@ -19,7 +19,7 @@ func init() { commands = append(commands, newServeCommand) }
 
 // serveGCPercent is below Go's 100 because most of a large registry's heap is
 // schema text, which costs the collector little and would otherwise be doubled.
-const serveGCPercent = 70
+const serveGCPercent = 50
 
 type serveFlags struct {
 	serverFlags
