@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -37,8 +38,8 @@ func must(b *testing.B, err error) {
 
 // broker is either of the two.
 type broker struct {
-	addr    string
-	process *kanontest.Process
+	addr, dir string
+	process   *kanontest.Process
 	// launch starts it again after a kill, without waiting.
 	launch func() *kanontest.Process
 	topics int
@@ -46,18 +47,21 @@ type broker struct {
 
 // startKanon leaves fsync to flush.messages, as Kafka does.
 func startKanon(b *testing.B) *broker {
-	k, dir := &broker{addr: kanontest.FreeAddr(b)}, b.TempDir()
+	k := &broker{addr: kanontest.FreeAddr(b), dir: b.TempDir()}
 	k.launch = func() *kanontest.Process {
-		return kanontest.Start(b, exec.Command(kanontest.Binary(b), "broker", "--data-dir", dir, "--broker-listen", k.addr, "--broker-setting", "kanon.fsync.before.ack=false"))
+		return kanontest.Start(b, exec.Command(kanontest.Binary(b), "broker", "--data-dir", k.dir, "--broker-listen", k.addr, "--broker-setting", "kanon.fsync.before.ack=false"))
 	}
 	k.process = k.launch()
 	k.process.Await(b, func() bool { return strings.Contains(k.process.Output(), "ready") })
 	return k
 }
 
+// startKafka has deleted topics removed at once, as Kanon does. Otherwise Kafka would
+// write to the pages that Kanon has just freed, and Kanon always to untouched ones,
+// which cost more in a virtual machine.
 func startKafka(b *testing.B) *broker {
-	node := kafkatest.Start(b, kafkatest.Options{Stock: true}).Brokers[0]
-	return &broker{addr: node.Addr, process: node.Process, launch: func() *kanontest.Process {
+	node := kafkatest.Start(b, kafkatest.Options{Stock: true, Settings: map[string]string{"log.segment.delete.delay.ms": "100"}}).Brokers[0]
+	return &broker{addr: node.Addr, dir: node.DataDir, process: node.Process, launch: func() *kanontest.Process {
 		node.Launch(b)
 		return node.Process
 	}}
@@ -90,6 +94,11 @@ func (k *broker) deleteTopic(b *testing.B, topic string) {
 	defer client.Close()
 	_, err := kadm.NewClient(client).DeleteTopic(b.Context(), topic)
 	must(b, err)
+	// Kafka answers before it removes the files; Kanon keeps none under this name.
+	k.process.Await(b, func() bool {
+		left, _ := filepath.Glob(filepath.Join(k.dir, topic+"-*"))
+		return len(left) == 0
+	})
 }
 
 func randomValue(size int) []byte {
@@ -189,7 +198,10 @@ type cost struct {
 	wall, cpu time.Duration
 }
 
+// measure first has the kernel write back what earlier work left dirty, so that
+// neither broker pays for the other's turn.
 func (c *cost) measure(b *testing.B, k *broker, bytes int, work func()) {
+	must(b, exec.Command("sync").Run())
 	start, cpu := time.Now(), k.cpu(b)
 	work()
 	c.megabytes, c.wall, c.cpu = c.megabytes+float64(bytes)/megabyte, c.wall+time.Since(start), c.cpu+k.cpu(b)-cpu
