@@ -1,9 +1,9 @@
 package console
 
 import (
+	"maps"
 	"net"
 	"net/url"
-	"regexp"
 	"strings"
 	"time"
 
@@ -71,11 +71,6 @@ func newRegistryClient(p *properties, kafka map[string]string) (*serde.Client, e
 	return serde.NewClient(urls, options...)
 }
 
-var (
-	jaasOption = regexp.MustCompile(`\b(username|password)\s*=\s*(?:"((?:[^"\\]|\\.)*)"|'((?:[^'\\]|\\.)*)'|([^\s;]+))`)
-	jaasEscape = regexp.MustCompile(`\\(.)`)
-)
-
 func basicAuth(p *properties, kafka map[string]string) []serde.ClientOption {
 	source := p.oneOf("", []string{"URL", "USER_INFO", "SASL_INHERIT"}, spellings("basic.auth.credentials.source")...)
 	switch source {
@@ -83,10 +78,10 @@ func basicAuth(p *properties, kafka map[string]string) []serde.ClientOption {
 		return nil
 	case "SASL_INHERIT":
 		login := map[string]string{"username": kafka["sasl.username"], "password": kafka["sasl.password"]}
-		for _, match := range jaasOption.FindAllStringSubmatch(p.text(kafka["sasl.jaas.config"], "sasl.jaas.config"), -1) {
-			login[match[1]] = jaasEscape.ReplaceAllString(match[2]+match[3], "$1") + match[4]
-		}
-		if login["username"] == "" {
+		options, err := kafkaconf.ParseJAAS(p.text(kafka["sasl.jaas.config"], "sasl.jaas.config"))
+		if maps.Copy(login, options); err != nil {
+			p.failf("%v", err)
+		} else if login["username"] == "" {
 			p.failf("SASL_INHERIT needs a username in sasl.jaas.config")
 		}
 		return []serde.ClientOption{serde.BasicAuth(login["username"], login["password"])}

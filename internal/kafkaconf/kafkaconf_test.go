@@ -155,9 +155,9 @@ func TestBadSettings(t *testing.T) {
 func FuzzJAAS(f *testing.F) {
 	f.Add("user", `pa"ss\ ;`)
 	f.Fuzz(func(t *testing.T, noise, password string) {
-		_, _ = parseJAAS(noise) // It must only not panic.
+		_, _ = ParseJAAS(noise) // It must only not panic.
 		quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(password)
-		if options, err := parseJAAS(`M required password="` + quoted + `";`); err != nil || options["password"] != password {
+		if options, err := ParseJAAS(`M required password="` + quoted + `";`); err != nil || options["password"] != password {
 			t.Errorf("%q was read as %q, %v", password, options["password"], err)
 		}
 	})

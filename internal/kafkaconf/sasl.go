@@ -24,7 +24,7 @@ import (
 const tokenTimeout = 10 * time.Second
 
 func (s settings) sasl() (sasl.Mechanism, error) {
-	login, err := parseJAAS(s.get("sasl.jaas.config"))
+	login, err := ParseJAAS(s.get("sasl.jaas.config"))
 	if err != nil {
 		return nil, err
 	}
@@ -125,8 +125,8 @@ var (
 	jaasEscape = regexp.MustCompile(`\\(.)`)
 )
 
-// parseJAAS returns the options of a login module entry.
-func parseJAAS(entry string) (map[string]string, error) {
+// ParseJAAS returns the options of a login module entry.
+func ParseJAAS(entry string) (map[string]string, error) {
 	options := map[string]string{}
 	module := jaasModule.FindString(entry)
 	rest := entry[len(module):]
