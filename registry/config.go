@@ -41,9 +41,6 @@ type Origin struct {
 
 var globalScope = subjectname.Whole(subjectname.GlobalContext)
 
-// showsDefaults reports whether a scope answers with the server's settings where it has none.
-func showsDefaults(scope string) bool { return scope == "" || scope == globalScope }
-
 func enabled(setting *bool, unset bool) bool {
 	if setting == nil {
 		return unset
@@ -132,7 +129,7 @@ func (c Caller) Config(name string) (Config, error) {
 		return Config{}, err
 	}
 	stored, ok := c.state().configs.Get(scope)
-	if !ok && !showsDefaults(scope) {
+	if !ok && !subjectname.ShowsDefaults(scope) {
 		return Config{}, fail(CodeNoConfig, "Subject '%s' does not have subject-level compatibility configured.", scope)
 	}
 	return c.registry.withLevel(stored), nil
@@ -232,7 +229,7 @@ func (c Caller) DeleteConfig(ctx context.Context, name string) (before Config, e
 	}
 	err = c.write(ctx, func(s *state) ([]entry, error) {
 		stored, ok := s.configs.Get(scope)
-		if before = c.registry.withLevel(stored); !ok && !showsDefaults(scope) {
+		if before = c.registry.withLevel(stored); !ok && !subjectname.ShowsDefaults(scope) {
 			return nil, subjectNotFound(scope)
 		}
 		if err := s.requireWritable(scope); err != nil || !ok {

@@ -59,7 +59,7 @@ func (c Caller) Mode(name string) (Mode, error) {
 		return "", err
 	}
 	mode, stored := c.state().modes.Get(scope)
-	if !stored && !showsDefaults(scope) {
+	if !stored && !subjectname.ShowsDefaults(scope) {
 		return "", fail(CodeNoMode, "Subject '%s' does not have subject-level mode configured.", scope)
 	}
 	return cmp.Or(mode, ReadWrite), nil
@@ -139,7 +139,7 @@ func (c Caller) DeleteMode(ctx context.Context, name string, recursive bool) (be
 		switch before, stored = s.modes.Get(scope); {
 		case stored:
 			entries = append(entries, tombstone(modeKind, scope))
-		case showsDefaults(scope):
+		case subjectname.ShowsDefaults(scope):
 			before = ReadWrite
 		case !recursive:
 			return nil, subjectNotFound(scope)

@@ -139,7 +139,7 @@ func (c comparison) lowHighestIDs() []string {
 func (c comparison) configDiffers(scope string) bool {
 	want, have := c.source.settings[scope].config, c.target.settings[scope].config
 	if len(want) == 0 {
-		return !showsDefaults(scope) && len(have) > 0
+		return !subjectname.ShowsDefaults(scope) && len(have) > 0
 	}
 	// A registry may report defaults for what was not set.
 	for key, value := range have {
@@ -157,16 +157,10 @@ func (c comparison) configDiffers(scope string) bool {
 
 func (c comparison) modeDiffers(scope string) bool {
 	have, want := c.target.settings[scope].mode, c.wantedMode(scope)
-	if showsDefaults(scope) {
+	if subjectname.ShowsDefaults(scope) {
 		return cmp.Or(have, remote.ModeReadWrite) != cmp.Or(want, remote.ModeReadWrite)
 	}
 	return have != want
-}
-
-// showsDefaults reports whether a registry may answer for a scope with its
-// defaults, where nothing is stored.
-func showsDefaults(scope string) bool {
-	return scope == "" || scope == subjectname.Whole(subjectname.GlobalContext)
 }
 
 // wantedMode fills in the top level's mode for a source that has no modes.

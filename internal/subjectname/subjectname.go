@@ -58,3 +58,7 @@ func In(context, subject string) string {
 
 // Whole names all subjects of a context, also of the default one.
 func Whole(context string) string { return ":" + context + ":" }
+
+// ShowsDefaults reports whether a registry answers for a scope with the server's
+// config and mode where none is stored.
+func ShowsDefaults(scope string) bool { return scope == "" || scope == Whole(GlobalContext) }
