@@ -38,8 +38,8 @@ type call struct {
 	// context is that of a /contexts/{context} prefix, or "".
 	context string
 	values  url.Values
-	// body is valid until the call ends.
-	body *buffer
+	// body is valid until run returns.
+	body []byte
 }
 
 func (c *call) Allows(right registry.Right, subject string) bool {
@@ -74,14 +74,14 @@ func (c *call) identifyRequest() {
 	c.w.Header()[requestIDHeader] = c.requestID[:]
 }
 
-func (c *call) readBody() error {
+func (c *call) readBody(buffer *buffer) error {
 	limit := c.config.MaxBodyBytes
-	body := bytes.NewBuffer(c.body.bytes)
+	body := bytes.NewBuffer(buffer.bytes)
 	var err error = &http.MaxBytesError{Limit: limit}
 	if c.r.ContentLength <= limit {
 		_, err = body.ReadFrom(http.MaxBytesReader(c.w, c.r.Body, limit))
 	}
-	c.body.bytes = body.Bytes()
+	buffer.bytes, c.body = body.Bytes(), body.Bytes()
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return httpError(http.StatusRequestEntityTooLarge, "The request body is larger than the limit of %d bytes (max-request-bytes).", limit)
 	} else if err != nil {
@@ -91,7 +91,7 @@ func (c *call) readBody() error {
 }
 
 func (c *call) decodeBody(into any) error {
-	return badBody(json.Unmarshal(bytes.TrimPrefix(c.body.bytes, []byte("\ufeff")), into))
+	return badBody(json.Unmarshal(bytes.TrimPrefix(c.body, []byte("\ufeff")), into))
 }
 
 func badBody(err error) error {

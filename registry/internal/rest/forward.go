@@ -75,7 +75,7 @@ func (c *call) send(ctx context.Context, leader string) (any, error) {
 	defer cancel(nil)
 	go c.abandonIfDeposed(ctx, leader, cancel)
 	// The transport may go on reading the body after the call has ended, so it gets a copy.
-	request, err := http.NewRequestWithContext(ctx, c.r.Method, leader+c.r.URL.RequestURI(), strings.NewReader(string(c.body.bytes)))
+	request, err := http.NewRequestWithContext(ctx, c.r.Method, leader+c.r.URL.RequestURI(), strings.NewReader(string(c.body)))
 	if err != nil {
 		return nil, err
 	}

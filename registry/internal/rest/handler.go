@@ -115,8 +115,7 @@ type endpoint struct {
 
 func (e *endpoint) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start := time.Now()
-	c := &call{Handler: e.handler, w: w, r: r, mediaType: mediaTypes[0], body: takeBuffer()}
-	defer c.body.release()
+	c := &call{Handler: e.handler, w: w, r: r, mediaType: mediaTypes[0]}
 	c.identifyRequest()
 	answer, err := c.run(&e.route)
 	status := c.respond(answer, err)
@@ -139,7 +138,9 @@ func (c *call) run(r *route) (answer any, err error) {
 		return nil, err
 	}
 	if r.body != "" {
-		if err := c.readBody(); err != nil {
+		buffer := takeBuffer()
+		defer buffer.release()
+		if err := c.readBody(buffer); err != nil {
 			return nil, err
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // schemaRequest reads the body of a registration, a lookup or a check.
 func (c *call) schemaRequest() (registry.Registration, error) {
-	fields, err := jsontree.ParseFields(string(c.body.bytes))
+	fields, err := jsontree.ParseFields(string(c.body))
 	if err != nil {
 		return registry.Registration{}, badBody(err)
 	}
@@ -48,7 +48,7 @@ func lookup(c *call) (any, error) {
 // recallOr answers with the version that the body came to before, or else with
 // the one that find makes of it.
 func (c *call) recallOr(right registry.Right, shape shape, find func(registry.Registration) (*registry.Version, error)) (any, error) {
-	spelling := registry.SpellingOf(c.body.bytes)
+	spelling := registry.SpellingOf(c.body)
 	if !c.flag("force") && !c.flag("deleted") {
 		if v := c.registry.Recall(c.r.Context(), right, c.subject(), spelling, c.flag("normalize")); v != nil {
 			return c.show(v, shape)
