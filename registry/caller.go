@@ -98,7 +98,7 @@ func readSubject[T any](ctx context.Context, c Caller, read func(*state) (T, err
 func readID[T any](ctx context.Context, c Caller, read func(*state) (T, error)) (T, error) {
 	result, err, behind := confirmed(ctx, c, read)
 	if behind != nil && statusOf(err) == http.StatusNotFound {
-		err = fail(CodeStoreError, "This node does not know the schema, and cannot tell whether it is new: %v.", behind)
+		err = fail(CodeStoreError, "This node does not know the schema, and cannot tell whether it is new: %s.", clause(behind))
 	}
 	return result, err
 }

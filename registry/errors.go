@@ -46,14 +46,12 @@ type Error struct {
 
 func (e *Error) Error() string { return e.Message }
 
-// fail leaves out the format's full stop after a cause that brings its own.
 func fail(code int, format string, args ...any) error {
-	message := fmt.Sprintf(format, args...)
-	if strings.HasSuffix(format, "%v.") && strings.HasSuffix(message, "..") {
-		message = message[:len(message)-1]
-	}
-	return &Error{Code: code, Message: message}
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
+
+// clause words a failure of the log as part of a sentence. Kafka's end in a full stop.
+func clause(err error) string { return strings.TrimSuffix(err.Error(), ".") }
 
 // statusOf returns a refusal's HTTP status, or 0 for any other error.
 func statusOf(err error) int {
@@ -85,5 +83,5 @@ func logError(err error) error {
 	case errors.Is(err, context.DeadlineExceeded):
 		code = CodeStoreTimeout
 	}
-	return fail(code, "The write was not confirmed: %v.", err)
+	return fail(code, "The write was not confirmed: %s.", clause(err))
 }

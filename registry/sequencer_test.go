@@ -8,6 +8,8 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+
+	"github.com/twmb/franz-go/pkg/kerr"
 )
 
 // holdFirstAppend registers once and keeps that append waiting, then starts count
@@ -154,4 +156,16 @@ func TestExplanationsTakeTurns(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAFailureOfTheLogEndsInOneFullStop(t *testing.T) {
+	n := newNode(t, Options{})
+	n.away = kerr.NotEnoughReplicas
+	_, writing := n.Register(t.Context(), Registration{Request: request("a", `"int"`)})
+	_, reading := n.ByID(t.Context(), 1, "")
+	for _, err := range []error{writing, reading} {
+		if err == nil || !strings.HasSuffix(err.Error(), "than required.") {
+			t.Errorf("got %v", err)
+		}
+	}
 }
