@@ -5,7 +5,7 @@ RUN go mod download
 COPY . .
 ARG TARGETOS TARGETARCH VERSION
 RUN CGO_ENABLED=0 GOOS=$TARGETOS GOARCH=$TARGETARCH go build -trimpath \
-      -ldflags "-s -w -X github.com/kanon/kanon/internal/buildinfo.version=$VERSION" \
+      -ldflags "-s -w -X github.com/kanon/kanon/internal/base/buildinfo.version=$VERSION" \
       -o /out/kanon ./cmd/kanon \
  && mkdir /out/data
 

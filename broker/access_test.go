@@ -20,7 +20,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/kanon/kanon/broker/internal/batch"
-	"github.com/kanon/kanon/internal/certtest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
 )
 
 // teams lets each principal read and write the topic of its own name and the

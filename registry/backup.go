@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Export yields the fewest records whose replay gives the current state. The

@@ -11,9 +11,9 @@ import (
 	"strconv"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsontree"
-	"github.com/kanon/kanon/internal/kanonapi"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 )
 
 // Change is one step of a batch: it sets the subject's level if one is given,

@@ -4,7 +4,7 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Right is what an operation needs on a subject. Each includes those before it.

@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry/internal/throttle"
 )
 

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsontree"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/tidwall/btree"
 )
 

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 func rightToDelete(permanent bool) Right {

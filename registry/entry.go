@@ -4,7 +4,7 @@ import (
 	"encoding/base64"
 	"strconv"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
 // entry is a Record that has been understood. Its key's kind says which of the

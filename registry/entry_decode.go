@@ -12,8 +12,8 @@ import (
 	"sync"
 	"unique"
 
-	"github.com/kanon/kanon/internal/jsontree"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -8,7 +8,7 @@ import (
 	"sort"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // maxNumber is the highest version number and the highest ID.

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // subjectsMatching yields, in order, the subjects that a subjectPrefix selects:

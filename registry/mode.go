@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Mode says which writes a scope takes.

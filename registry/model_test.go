@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // model is the registry's rules for subjects, versions and IDs, written the

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 

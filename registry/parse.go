@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"weak"
 
-	"github.com/kanon/kanon/internal/formats"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Version returns one version of a subject; deleted lets that be a soft-deleted

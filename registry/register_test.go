@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -3,7 +3,7 @@ package registry
 import (
 	"maps"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Repairs returns the records that a new leader must commit before it takes

@@ -6,7 +6,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/tidwall/btree"
 )
 

@@ -32,7 +32,7 @@ for target; do
 	export CGO_ENABLED=0 GOOS="${target%/*}" GOARCH="${target#*/}"
 	name=kanon_${version}_${GOOS}_$GOARCH
 	mkdir "$stage/$name"
-	go build -trimpath -ldflags "-s -w -X $module/internal/buildinfo.version=$version" -o "$stage/$name/" ./cmd/kanon
+	go build -trimpath -ldflags "-s -w -X $module/internal/base/buildinfo.version=$version" -o "$stage/$name/" ./cmd/kanon
 	licences >"$stage/$name/THIRD-PARTY-LICENSES"
 	cp -R LICENSE README.md docs "$stage/$name"
 	cp -R schemas/examples "$stage/$name/examples"

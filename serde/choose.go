@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/binding"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 )
 

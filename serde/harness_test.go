@@ -14,7 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	jsonrules "github.com/kanon/kanon/compat/jsonschema"
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/registry/registrytest"
 	"github.com/kanon/kanon/schemas/jsonschema"
 	"github.com/kanon/kanon/serde"

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 )
 

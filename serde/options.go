@@ -5,7 +5,7 @@ import (
 	"encoding/json"
 	"maps"
 
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -9,7 +9,7 @@ import (
 	"net/url"
 	"sync"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/kanon/kanon/internal/binding"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/binding"
 )
 
 // SubjectStrategy names the subject of a topic's keys or values. The record

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/impact"
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/client/impact"
+	"github.com/kanon/kanon/internal/client/remote"
 )
 
 // adminFamily is a command such as "kanon config", whose subcommands each ask a

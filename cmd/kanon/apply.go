@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/kanonapi"
-	"github.com/kanon/kanon/internal/plan"
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/plan"
+	"github.com/kanon/kanon/internal/client/kanonapi"
+	"github.com/kanon/kanon/internal/client/remote"
 )
 
 func init() { commands = append(commands, newApplyCommand) }

@@ -7,9 +7,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/atomicfile"
-	"github.com/kanon/kanon/internal/backup"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/atomicfile"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/backup"
 )
 
 func init() { commands = append(commands, newBackupCommand) }

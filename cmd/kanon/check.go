@@ -8,10 +8,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/livecheck"
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/livecheck"
+	"github.com/kanon/kanon/internal/client/remote"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 )
 

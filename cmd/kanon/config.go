@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/remote"
+	"github.com/kanon/kanon/internal/client/remote"
 )
 
 func init() { commands = append(commands, newConfigCommand) }

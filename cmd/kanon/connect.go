@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kanon/kanon/internal/kafkaconf"
-	"github.com/kanon/kanon/internal/remote"
+	"github.com/kanon/kanon/internal/client/kafkaconf"
+	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/serde"
 )
 

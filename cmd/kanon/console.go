@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/kanon/kanon/internal/console"
-	"github.com/kanon/kanon/internal/kafkaconf"
+	"github.com/kanon/kanon/internal/cli/console"
+	"github.com/kanon/kanon/internal/client/kafkaconf"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/console"
+	"github.com/kanon/kanon/internal/cli/console"
 )
 
 func init() { commands = append(commands, newConsumeCommand) }

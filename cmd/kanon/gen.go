@@ -8,7 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/avrogen"
+	"github.com/kanon/kanon/internal/cli/avrogen"
 )
 
 func init() { commands = append(commands, newGenCommand) }

@@ -11,10 +11,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/impact"
-	"github.com/kanon/kanon/internal/livecheck"
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/livecheck"
+	"github.com/kanon/kanon/internal/client/impact"
+	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 )

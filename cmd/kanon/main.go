@@ -11,8 +11,8 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kanon/kanon/internal/buildinfo"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/buildinfo"
+	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/spf13/cobra"
 )
 

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
 )
 
 // printTo runs write on the command's output and reports a failure to write.

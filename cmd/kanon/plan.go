@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/plan"
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/schemafile"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/plan"
+	"github.com/kanon/kanon/internal/cli/schemafile"
+	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/plan"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/plan"
 )
 
 func init() { commands = append(commands, newPullCommand) }

@@ -5,8 +5,8 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/schemafile"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/schemafile"
 )
 
 // longestExample is how many characters of a record a readable report shows.

@@ -8,9 +8,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/livecheck"
-	"github.com/kanon/kanon/internal/schemafile"
+	"github.com/kanon/kanon/internal/cli/livecheck"
+	"github.com/kanon/kanon/internal/cli/schemafile"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 )
 

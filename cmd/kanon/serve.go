@@ -7,7 +7,7 @@ import (
 	"runtime/debug"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/registryconf"
+	"github.com/kanon/kanon/internal/cli/registryconf"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/schemas"

@@ -7,8 +7,8 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/kanon/kanon/internal/certtest"
-	"github.com/kanon/kanon/internal/certtest/issuertest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
+	"github.com/kanon/kanon/internal/testkit/issuertest"
 	"github.com/kanon/kanon/registry/server"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/kafkaconf"
-	"github.com/kanon/kanon/internal/registryconf"
+	"github.com/kanon/kanon/internal/cli/registryconf"
+	"github.com/kanon/kanon/internal/client/kafkaconf"
 	"github.com/kanon/kanon/registry"
 	"github.com/spf13/pflag"
 	"github.com/twmb/franz-go/pkg/kgo"

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/kanon/kanon/internal/textfile"
+	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/client/remote"
 )
 
 func init() { commands = append(commands, newSubjectsCommand) }

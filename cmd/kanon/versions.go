@@ -10,11 +10,11 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/kanon/kanon/internal/kanonapi"
-	"github.com/kanon/kanon/internal/livecheck"
-	"github.com/kanon/kanon/internal/remote"
-	"github.com/kanon/kanon/internal/schemafile"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/livecheck"
+	"github.com/kanon/kanon/internal/cli/schemafile"
+	"github.com/kanon/kanon/internal/client/kanonapi"
+	"github.com/kanon/kanon/internal/client/remote"
 )
 
 func init() { commands = append(commands, newVersionsCommand) }

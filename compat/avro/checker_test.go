@@ -11,8 +11,8 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	rules "github.com/kanon/kanon/compat/avro"
-	"github.com/kanon/kanon/internal/avrotest"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/testkit/avrotest"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )

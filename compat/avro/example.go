@@ -9,7 +9,7 @@ import (
 	"slices"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/schemas/avro/wire"

@@ -2,7 +2,7 @@ package avro
 
 import (
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )

@@ -5,7 +5,7 @@ package jsonschema
 
 import (
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 	"github.com/kanon/kanon/schemas"
 )
 

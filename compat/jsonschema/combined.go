@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
 
 func (d *differ) combinations() {

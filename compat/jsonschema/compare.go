@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
 
 const (

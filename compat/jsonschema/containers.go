@@ -3,7 +3,7 @@ package jsonschema
 import (
 	"strconv"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
 
 // model says what an object or array makes of entries that it does not declare.

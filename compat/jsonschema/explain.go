@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsonsolve"
-	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonsolve"
+	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 )
 

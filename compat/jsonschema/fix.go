@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
 // remedy is a fix for a new reader and one for a new writer. Each may hold %q for the entry's name.

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsonsolve"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonsolve"
 )
 
 const maxHazards = 20

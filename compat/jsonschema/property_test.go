@@ -8,7 +8,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/compat/jsonschema"
-	"github.com/kanon/kanon/internal/jsontest"
+	"github.com/kanon/kanon/internal/testkit/jsontest"
 	"github.com/kanon/kanon/schemas"
 	format "github.com/kanon/kanon/schemas/jsonschema"
 )

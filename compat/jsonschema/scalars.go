@@ -3,8 +3,8 @@ package jsonschema
 import (
 	"math/big"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
 
 // limit adds the rule prefix_ADDED, or prefix+tightened if tighter is set.

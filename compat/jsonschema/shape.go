@@ -3,8 +3,8 @@ package jsonschema
 import (
 	"slices"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
 
 // kind is the one thing that Confluent takes a subschema to be.

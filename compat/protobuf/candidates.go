@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/internal/format/proto/protorecord"
 )
 
 // The bounds of the search for one counterexample.

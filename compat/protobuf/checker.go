@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/schemas"
 )
 

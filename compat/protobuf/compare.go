@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/kanon/kanon/internal/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
 )
 
 // differ finds what Confluent refuses. It compares syntax trees: messages by

@@ -18,8 +18,8 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/protofile"
-	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protorecord"
 )
 
 // maxExplained is how many findings of one comparison get a search and a position.

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/protofile"
-	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protorecord"
 )
 
 // hazardBudget is the most fields and constants that one search looks at.

@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/internal/format/proto/protorecord"
 	"github.com/kanon/kanon/schemas"
 )
 

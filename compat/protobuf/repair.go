@@ -8,7 +8,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/schemas"
 )
 

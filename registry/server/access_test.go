@@ -13,8 +13,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kanon/kanon/internal/certtest"
-	"github.com/kanon/kanon/internal/certtest/issuertest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
+	"github.com/kanon/kanon/internal/testkit/issuertest"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"

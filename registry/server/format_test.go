@@ -8,11 +8,11 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 )
 
-// testdata/format-1 is a data directory as the first release wrote it. It must
+// The fixture is a data directory as the first release wrote it. It must
 // open whole in every later one, so it is never written again.
 func TestDataOfFormat1Opens(t *testing.T) {
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS("testdata/format-1")))
+	must(t, os.CopyFS(dir, os.DirFS("../../testdata/releases/data-directory-1")))
 	r := start(t, server.Config{Broker: server.BrokerConfig{Dir: dir, Settings: map[string]string{
 		"log.retention.ms": "-1", "offsets.retention.minutes": "100000000",
 	}}})

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kanon/kanon/internal/certtest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
 	"github.com/kanon/kanon/registry/server"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/klauspost/compress/snappy"
-	"github.com/kanon/kanon/internal/rawbatch"
+	"github.com/kanon/kanon/internal/testkit/rawbatch"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/serde"
 	"github.com/twmb/franz-go/pkg/kadm"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kanon/kanon/internal/avrotest"
+	"github.com/kanon/kanon/internal/testkit/avrotest"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )

@@ -6,8 +6,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kanon/kanon/internal/javafloat"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/javafloat"
+	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
 // defaultSteps bounds the work spent on one schema's defaults. A default can

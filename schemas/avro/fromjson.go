@@ -7,7 +7,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro/wire"
 )

@@ -4,7 +4,7 @@ import (
 	"math"
 	"strconv"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
 // readLogical sets Logical if the type's logicalType property is valid for it.

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
 // Kind is one of Avro's types.

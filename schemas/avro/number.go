@@ -3,7 +3,7 @@ package avro
 import (
 	"strconv"
 
-	"github.com/kanon/kanon/internal/javafloat"
+	"github.com/kanon/kanon/internal/base/javafloat"
 )
 
 // parseDouble reads a number that is known to be well formed. One that is out

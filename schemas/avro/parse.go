@@ -8,7 +8,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/schemas"
 )
 

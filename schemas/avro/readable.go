@@ -11,7 +11,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro/wire"
 )

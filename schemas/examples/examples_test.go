@@ -4,7 +4,7 @@ import (
 	"testing"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/formats"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/examples"
 )

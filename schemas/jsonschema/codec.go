@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsonsolve"
-	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonsolve"
+	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kanon/kanon/internal/jsontest"
+	"github.com/kanon/kanon/internal/testkit/jsontest"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/jsonschema"
 )

@@ -3,8 +3,8 @@ package jsonschema
 import (
 	"sync"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/kanon/kanon/internal/protofile"
-	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protorecord"
 	"github.com/kanon/kanon/schemas"
 )
 

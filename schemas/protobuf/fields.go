@@ -5,8 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/jsontree"
-	"github.com/kanon/kanon/internal/protofile"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -20,8 +20,8 @@ import (
 	"slices"
 
 	avrocompat "github.com/kanon/kanon/compat/avro"
-	"github.com/kanon/kanon/internal/avrocodec"
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/avro/avrocodec"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 	avroschema "github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/schemas/avro/wire"

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/kanon/kanon/internal/avrogen/testtypes"
+	"github.com/kanon/kanon/internal/testkit/testtypes"
 	"github.com/kanon/kanon/registry/registrytest"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"

@@ -15,8 +15,8 @@ import (
 	hamba "github.com/hamba/avro/v2"
 
 	rules "github.com/kanon/kanon/compat/avro"
-	"github.com/kanon/kanon/internal/avrocodec"
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/avro/avrocodec"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/schemas/avro/wire"

@@ -8,7 +8,7 @@ import (
 
 	hamba "github.com/hamba/avro/v2"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )

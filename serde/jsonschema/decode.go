@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsonscan"
+	"github.com/kanon/kanon/internal/base/jsonscan"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
 
 // decoders plans the decoding of each type once. They follow encoding/json, but

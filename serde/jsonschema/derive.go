@@ -10,7 +10,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
 // SchemaOf returns the draft 7 schema of what encoding/json writes for T, titled

@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"sync"
 
-	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 )
 

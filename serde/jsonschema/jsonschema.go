@@ -12,9 +12,9 @@ import (
 	"slices"
 
 	compatjson "github.com/kanon/kanon/compat/jsonschema"
-	"github.com/kanon/kanon/internal/binding"
-	"github.com/kanon/kanon/internal/jsonmodel"
-	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/internal/format/json/jsonmodel"
+	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 	schemasjson "github.com/kanon/kanon/schemas/jsonschema"
 	"github.com/kanon/kanon/serde"

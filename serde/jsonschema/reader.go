@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"sync"
 
-	"github.com/kanon/kanon/internal/jsonscan"
-	"github.com/kanon/kanon/internal/jsonvalidate"
+	"github.com/kanon/kanon/internal/base/jsonscan"
+	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/kanon/kanon/internal/binding"
-	"github.com/kanon/kanon/internal/protofile"
-	"github.com/kanon/kanon/internal/protorecord"
+	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
+	"github.com/kanon/kanon/internal/format/proto/protorecord"
 	"github.com/kanon/kanon/schemas"
 )
 

@@ -6,7 +6,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/runtime/protoiface"
 
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/binding"
 )
 
 // flatMethods returns the runtime's coders for a generated type that holds no

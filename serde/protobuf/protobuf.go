@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	rules "github.com/kanon/kanon/compat/protobuf"
-	"github.com/kanon/kanon/internal/binding"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 	format "github.com/kanon/kanon/schemas/protobuf"
 	"github.com/kanon/kanon/serde"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	rules "github.com/kanon/kanon/compat/avro"
-	"github.com/kanon/kanon/internal/avrotest"
+	"github.com/kanon/kanon/internal/testkit/avrotest"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/test/internal/kanontest"

@@ -13,7 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
-	"github.com/kanon/kanon/internal/avrotest"
+	"github.com/kanon/kanon/internal/testkit/avrotest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
@@ -128,7 +128,7 @@ func TestBenchmarkTypesAreCurrent(t *testing.T) {
 		"avrotypes":  {"position.avsc", "order.avsc", "wide.avsc"},
 		"avroreader": {"order-reader.avsc"},
 	} {
-		code := run(t, "../serdebench/testdata", kanontest.Binary(t), append([]string{"gen", "--package", name}, files...)...)
+		code := run(t, "../../testdata/bench", kanontest.Binary(t), append([]string{"gen", "--package", name}, files...)...)
 		if code != string(must(os.ReadFile(filepath.Join("../serdebench", name, "avro.go")))) {
 			t.Errorf("run go generate in serdebench/%s", name)
 		}

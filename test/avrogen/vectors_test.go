@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kanon/kanon/internal/avrocodec"
+	"github.com/kanon/kanon/internal/format/avro/avrocodec"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/test/internal/kanontest"

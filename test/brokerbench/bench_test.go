@@ -105,7 +105,7 @@ func (k *broker) firstProduce(b *testing.B, topic string) time.Duration {
 func BenchmarkValidation(b *testing.B) {
 	rounds, load, _ := sizes()
 	payload := func(name string) []byte {
-		text, err := os.ReadFile(filepath.Join("..", "serdebench", "testdata", name))
+		text, err := os.ReadFile(filepath.Join("..", "..", "testdata", "bench", name))
 		must(b, err)
 		return text
 	}

@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/kanon/kanon/internal/formats"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 	"github.com/kanon/kanon/serde/avro"

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kanon/kanon/internal/faultproxy"
+	"github.com/kanon/kanon/internal/testkit/faultproxy"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 

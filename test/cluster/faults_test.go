@@ -12,7 +12,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/internal/faultproxy"
+	"github.com/kanon/kanon/internal/testkit/faultproxy"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 )
 

@@ -22,7 +22,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/internal/faultproxy"
+	"github.com/kanon/kanon/internal/testkit/faultproxy"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )

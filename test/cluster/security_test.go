@@ -15,7 +15,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 
-	"github.com/kanon/kanon/internal/certtest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )

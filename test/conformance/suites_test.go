@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/test/internal/kanontest"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"

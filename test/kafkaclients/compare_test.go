@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kanon/kanon/internal/rawbatch"
+	"github.com/kanon/kanon/internal/testkit/rawbatch"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 	"github.com/twmb/franz-go/pkg/kadm"

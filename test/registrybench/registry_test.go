@@ -16,8 +16,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/kanon/kanon/internal/certtest"
-	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/internal/client/kanonapi"
+	"github.com/kanon/kanon/internal/testkit/certtest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 	"golang.org/x/crypto/bcrypt"
 )

@@ -8,11 +8,11 @@ import (
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
-// payload returns a file of testdata, such as "order.avsc". The payloads are
+// payload returns a file of testdata/bench, such as "order.avsc". The payloads are
 // position, order and wide.
 func payload(tb testing.TB, name string) string {
 	tb.Helper()
-	text, err := os.ReadFile(filepath.Join("testdata", name))
+	text, err := os.ReadFile(filepath.Join("..", "..", "testdata", "bench", name))
 	if err != nil {
 		tb.Fatal(err)
 	}

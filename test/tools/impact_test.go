@@ -16,10 +16,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/impact"
-	"github.com/kanon/kanon/internal/remote"
-	rt "github.com/kanon/kanon/internal/remote/remotetest"
+	"github.com/kanon/kanon/internal/client/impact"
+	"github.com/kanon/kanon/internal/client/remote"
+	"github.com/kanon/kanon/internal/format/formats"
+	rt "github.com/kanon/kanon/internal/testkit/remotetest"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 	"github.com/kanon/kanon/test/internal/kanontest"
@@ -60,7 +60,7 @@ func testImpactOnACompactedTopic(t *testing.T, cluster *kafkatest.Cluster, regis
 // that only counts the same records, turn by turn.
 func BenchmarkImpact(b *testing.B) {
 	server := kanontest.Serve(b)
-	payloads := filepath.Join(kanontest.Root(b), "test", "serdebench", "testdata")
+	payloads := filepath.Join(kanontest.Root(b), "testdata", "bench")
 	parse := func(name string) schemas.Schema {
 		text, err := os.ReadFile(filepath.Join(payloads, name+".avsc"))
 		rt.Must(b, err)

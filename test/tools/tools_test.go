@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/crypto/bcrypt"
 
-	"github.com/kanon/kanon/internal/certtest"
-	rt "github.com/kanon/kanon/internal/remote/remotetest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
+	rt "github.com/kanon/kanon/internal/testkit/remotetest"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )

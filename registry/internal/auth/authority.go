@@ -17,8 +17,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/kanon/kanon/broker"
-	"github.com/kanon/kanon/internal/subjectname"
-	"github.com/kanon/kanon/internal/textfile"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/registry"
 )
 

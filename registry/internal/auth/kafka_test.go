@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/kanon/kanon/broker"
-	"github.com/kanon/kanon/internal/certtest"
-	"github.com/kanon/kanon/internal/certtest/issuertest"
+	"github.com/kanon/kanon/internal/testkit/certtest"
+	"github.com/kanon/kanon/internal/testkit/issuertest"
 )
 
 func kafkaAccessWithIssuer(t *testing.T) (broker.Access, *issuertest.Issuer) {

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/registry"
 	"go.yaml.in/yaml/v3"
 )

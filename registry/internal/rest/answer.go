@@ -4,8 +4,8 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/kanon/kanon/internal/jsontree"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
 )

@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/gorilla/mux"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
 	"github.com/kanon/kanon/registry/internal/metrics"

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/kanonapi"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
 )

@@ -3,7 +3,7 @@ package rest
 import (
 	"net/http"
 
-	"github.com/kanon/kanon/internal/buildinfo"
+	"github.com/kanon/kanon/internal/base/buildinfo"
 )
 
 type object = map[string]any

@@ -5,7 +5,7 @@ import (
 	"regexp"
 	"strings"
 
-	"github.com/kanon/kanon/internal/buildinfo"
+	"github.com/kanon/kanon/internal/base/buildinfo"
 	"go.yaml.in/yaml/v3"
 )
 

@@ -3,8 +3,8 @@ package rest
 import (
 	"slices"
 
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 )
 

@@ -3,8 +3,8 @@ package rest
 import (
 	"slices"
 
-	"github.com/kanon/kanon/internal/jsontree"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/registry"
 )
 

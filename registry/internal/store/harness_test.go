@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/broker"
-	"github.com/kanon/kanon/internal/faultproxy"
+	"github.com/kanon/kanon/internal/testkit/faultproxy"
 	"github.com/kanon/kanon/registry"
 )
 

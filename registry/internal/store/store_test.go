@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/internal/faultproxy"
+	"github.com/kanon/kanon/internal/testkit/faultproxy"
 	"github.com/kanon/kanon/registry"
 )
 

@@ -6,7 +6,7 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/formats"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
 )

@@ -11,9 +11,9 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/kanon/kanon/internal/subjectname"
-	"github.com/kanon/kanon/internal/terminal"
-	"github.com/kanon/kanon/internal/topicscan"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/client/topicscan"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"

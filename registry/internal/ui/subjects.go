@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
 )

@@ -7,7 +7,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/kanon/kanon/internal/topicscan"
+	"github.com/kanon/kanon/internal/client/topicscan"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
 	"github.com/kanon/kanon/schemas"

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/jsontree"
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
 )

@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/kanon/kanon/compat"
-	"github.com/kanon/kanon/internal/terminal"
+	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
 	"github.com/kanon/kanon/registry/internal/throttle"

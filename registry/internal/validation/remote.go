@@ -9,8 +9,8 @@ import (
 
 	lru "github.com/hashicorp/golang-lru/v2"
 	"github.com/kanon/kanon/broker"
-	"github.com/kanon/kanon/internal/formats"
-	"github.com/kanon/kanon/internal/subjectname"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 	"github.com/twmb/franz-go/pkg/sr"

@@ -1,4 +1,4 @@
 // Package avroreader holds the generated types of the order's later version.
 package avroreader
 
-//go:generate go run -C ../../.. ./cmd/kanon gen --output test/serdebench/avroreader/avro.go test/serdebench/testdata/order-reader.avsc
+//go:generate go run -C ../../.. ./cmd/kanon gen --output test/serdebench/avroreader/avro.go testdata/bench/order-reader.avsc

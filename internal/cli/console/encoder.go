@@ -1,0 +1,209 @@
+package console
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/internal/base/textfile"
+	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/serde"
+)
+
+// input is a record's text, or the source of a sample record.
+type input struct {
+	text   string
+	random *rand.Rand
+}
+
+// encoder writes one side of each record, with a plain type or with a schema.
+type encoder struct {
+	side       side
+	plain      *plainType
+	serializer *serde.Serializer[input]
+	// unnamed says that the user named no schema, so the latest is used.
+	unnamed bool
+}
+
+func newEncoder(ctx context.Context, client *serde.Client, config Config, p *properties, s side) (*encoder, error) {
+	e := &encoder{side: s, plain: readPlainType(p, s.property("serializer"), "Serializer")}
+	if e.plain != nil {
+		return e, p.err
+	}
+	settings, options := s.settings(p), config.jsonOptions(p)
+	schemaType, err := s.readSchema(ctx, client, p, &settings, config.Type)
+	if err != nil {
+		return nil, err
+	}
+	e.unnamed = s.readChoice(p, &settings)
+	settings.Normalize = p.enabled(false, "normalize.schemas")
+	settings.Render = p.text("", "schema.format")
+	settings.IDInHeader = p.class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
+	message := p.text("", s.property("schema.full.name"))
+	bound := binding.Encoder[input]{
+		Local: binding.Local{Message: message},
+		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e, message, options), nil },
+	}
+	if p.err != nil {
+		return nil, p.err
+	}
+	if schemaType == "" {
+		bound.Formats = anyFormat
+	} else {
+		format, err := formats.For(schemaType)
+		if err != nil {
+			return nil, err
+		}
+		bound.Format, bound.Checker = format.Format, format.Checker
+	}
+	if e.serializer, err = serde.BindSerializer(client, settings, bound); err != nil {
+		if config.Type == "" && schemaType == schemas.Avro {
+			return nil, fmt.Errorf("%s, read as Avro for lack of --format: %w", s, err)
+		}
+		return nil, fmt.Errorf("%s: %w", s, err)
+	}
+	return e, nil
+}
+
+// readSchema puts the schema that the properties give, if any, into settings,
+// and returns its type.
+func (s side) readSchema(ctx context.Context, client *serde.Client, p *properties, settings *binding.Settings, given schemas.Type) (schemas.Type, error) {
+	name, text, ok := p.lookup(s.property("schema.id"), s.property("schema"), s.property("schema.file"))
+	switch {
+	case !ok:
+		return given, nil
+	case name == s.property("schema.id"):
+		id := p.number(0, name)
+		if p.err != nil {
+			return "", p.err
+		}
+		return fetchSchema(ctx, client, id, settings, given)
+	case name == s.property("schema.file"):
+		if strings.HasSuffix(text, ".proto") {
+			given = cmp.Or(given, schemas.Protobuf)
+		}
+		var err error
+		if text, err = textfile.Read(text); err != nil {
+			return "", fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	var references []serde.Reference
+	readJSON(p, s.property("refs"), &references)
+	readJSON(p, s.property("metadata"), &settings.Metadata)
+	readJSON(p, s.property("rule.set"), &settings.RuleSet)
+	serde.Schema(text, references...)(settings)
+	return cmp.Or(given, schemas.Avro), nil
+}
+
+func readJSON(p *properties, name string, into any) {
+	if text := p.text("", name); text != "" {
+		if err := json.Unmarshal([]byte(text), into); err != nil {
+			p.failf("%s is not the JSON that it should be: %w", name, err)
+		}
+	}
+}
+
+// fetchSchema makes a registered schema the local one. Its metadata and rules
+// come along, as it would get another ID without them.
+func fetchSchema(ctx context.Context, client *serde.Client, id int, settings *binding.Settings, given schemas.Type) (schemas.Type, error) {
+	registered, err := client.SchemaByID(ctx, id)
+	if err != nil {
+		return "", err
+	}
+	if given != "" && given != registered.Type {
+		return "", fmt.Errorf("%s has the type %s, not %s", registered, registered.Type, given)
+	}
+	var extras struct{ Metadata, RuleSet json.RawMessage }
+	if err := client.SR().Do(ctx, http.MethodGet, "/schemas/ids/"+strconv.Itoa(id), nil, &extras); err != nil {
+		return "", err
+	}
+	settings.Schema, settings.Metadata, settings.RuleSet = &registered.Source, extras.Metadata, extras.RuleSet
+	return registered.Type, nil
+}
+
+// readChoice takes the first rule that applies, in Confluent's order. It reports
+// whether it fell back to the latest version because no schema was named.
+func (s side) readChoice(p *properties, settings *binding.Settings) (unnamed bool) {
+	if p.enabled(true, "auto.register", "auto.register.schemas") && settings.Schema != nil {
+		return false
+	}
+	id, guid := p.number(-1, "use.schema.id"), p.text("", "use.schema.guid")
+	followsLatest := readLatest(p, settings)
+	strictID, strictLatest := p.enabled(true, "id.compatibility.strict"), p.enabled(true, "latest.compatibility.strict")
+	settings.SkipCheck = !strictLatest
+	switch {
+	case id >= 0:
+		settings.Choice, settings.ID, settings.SkipCheck = binding.ByID, id, !strictID
+	case guid != "":
+		settings.Choice, settings.GUID, settings.SkipCheck = binding.ByGUID, guid, !strictID
+	case followsLatest:
+	case settings.Schema == nil:
+		settings.Choice = binding.Latest
+		return true
+	default:
+		settings.Choice = binding.Lookup
+	}
+	return false
+}
+
+// prepare registers or fetches the schema before any line is read.
+func (e *encoder) prepare(ctx context.Context, topic string) error {
+	if e.plain != nil {
+		return nil
+	}
+	err := e.serializer.Prepare(ctx, topic)
+	if e.unnamed && errors.Is(err, serde.ErrNotFound) {
+		return fmt.Errorf("no %s schema is registered for topic %q; give one with --property %s=FILE", e.side, topic, e.side.property("schema.file"))
+	}
+	return err
+}
+
+// set fills the encoder's side of a record; a nil input is null.
+func (e *encoder) set(ctx context.Context, record *kgo.Record, in *input) (err error) {
+	switch {
+	case in == nil:
+	case e.plain == nil:
+		if err = e.serializer.SerializeRecord(ctx, record, in); errors.Is(err, errNull) {
+			return nil
+		}
+	case e.side == keySide:
+		record.Key, err = e.plain.parse(in.text)
+	default:
+		record.Value, err = e.plain.parse(in.text)
+	}
+	if err != nil && e.side == keySide {
+		return fmt.Errorf("key: %w", err)
+	}
+	return err
+}
+
+// readLatest reports whether the properties ask for a subject's latest version,
+// with some metadata or without.
+func readLatest(p *properties, settings *binding.Settings) bool {
+	metadata, latest := p.text("", "use.latest.with.metadata"), p.enabled(false, "use.latest.version")
+	if metadata == "" {
+		if latest {
+			settings.Choice = binding.Latest
+		}
+		return latest
+	}
+	settings.Choice, settings.WithMetadata = binding.ByMetadata, map[string]string{}
+	for pair := range strings.SplitSeq(metadata, ",") {
+		key, value, ok := strings.Cut(pair, "=")
+		if !ok {
+			p.failf("use.latest.with.metadata must be KEY=VALUE,..., not %q", metadata)
+		}
+		settings.WithMetadata[strings.TrimSpace(key)] = strings.TrimSpace(value)
+	}
+	return true
+}

@@ -1,0 +1,243 @@
+package console
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/serde"
+)
+
+// printer makes a line of each record. It is not safe for concurrent use.
+type printer struct {
+	timestamp, partition, offset, headers, schemaIDs bool
+
+	separator, lineEnd, headerSeparator, idSeparator, null string
+
+	// key is nil unless keys are printed, and headerType unless header values are.
+	key, value *decoder
+	headerType *plainType
+	// escape spells out the characters that a terminal would act on.
+	escape bool
+}
+
+// decoder reads one side of each record, with a plain type or with a schema.
+type decoder struct {
+	side       side
+	prefixOnly bool
+	plain      *plainType
+	// deserializer leaves its result in text, which is used again and again.
+	deserializer *serde.Deserializer[struct{}]
+	text         []byte
+}
+
+func newPrinter(client *serde.Client, config Config, p *properties, escape bool) (*printer, error) {
+	pr := &printer{
+		timestamp:       p.enabled(false, "print.timestamp"),
+		partition:       p.enabled(false, "print.partition"),
+		offset:          p.enabled(false, "print.offset"),
+		headers:         p.enabled(false, "print.headers"),
+		schemaIDs:       p.enabled(false, "print.schema.ids"),
+		separator:       p.text("\t", "key.separator"),
+		lineEnd:         p.text("\n", "line.separator"),
+		headerSeparator: p.text(",", "headers.separator"),
+		idSeparator:     p.text("\t", "schema.id.separator"),
+		null:            p.text("null", "null.literal"),
+		headerType:      readPlainType(p, "headers.deserializer", "Deserializer"),
+		escape:          escape,
+	}
+	// As in Confluent's tools, the value is printed whatever this says.
+	p.lookup("print.value")
+	var err error
+	if p.enabled(false, "print.key") {
+		if pr.key, err = newDecoder(client, config, p, keySide); err != nil {
+			return nil, err
+		}
+	}
+	pr.value, err = newDecoder(client, config, p, valueSide)
+	return pr, err
+}
+
+func newDecoder(client *serde.Client, config Config, p *properties, s side) (*decoder, error) {
+	d := &decoder{side: s, plain: readPlainType(p, s.property("deserializer"), "Deserializer")}
+	if d.plain != nil {
+		return d, nil
+	}
+	settings, options := s.settings(p), config.jsonOptions(p)
+	d.prefixOnly = p.class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
+	settings.PrefixOnly = d.prefixOnly
+	readLatest(p, &settings)
+	bound := binding.Decoder[struct{}]{Plan: func(decoding binding.Decoding) (binding.Decode[struct{}], error) {
+		return d.plan(decoding, options)
+	}}
+	var err error
+	if config.Type == "" {
+		bound.Formats = anyFormat
+	} else if bound.Format, err = anyFormat(config.Type); err != nil {
+		return nil, err
+	}
+	d.deserializer, err = serde.BindDeserializer(client, settings, bound)
+	return d, err
+}
+
+// plan prints a record in its own schema, or in the latest if that is asked for.
+func (d *decoder) plan(decoding binding.Decoding, options schemas.JSONOptions) (_ binding.Decode[struct{}], err error) {
+	codec, convert := decoding.Codec, func(body []byte) ([]byte, error) { return body, nil }
+	if converter, ok := decoding.Latest.(schemas.Converter); ok {
+		if convert, err = converter.Convert(decoding.Writer); err != nil {
+			return nil, err
+		}
+	}
+	if decoding.Latest != nil {
+		if latest := decoding.Latest.Format().Type(); latest != decoding.Writer.Format().Type() {
+			return nil, fmt.Errorf("the latest version is %s", latest)
+		}
+		if codec, err = decoding.Latest.Codec(codec.Name()); err != nil {
+			return nil, err
+		}
+	}
+	return func(body []byte, _ *struct{}) (err error) {
+		if body, err = convert(body); err == nil {
+			d.text, err = codec.AppendJSON(d.text[:0], body, options)
+		}
+		return err
+	}, nil
+}
+
+// appendLine appends a record's line, or on an error a part of it.
+func (p *printer) appendLine(ctx context.Context, line []byte, record *kgo.Record) ([]byte, error) {
+	var err error
+	if p.timestamp {
+		line = append(appendTimestamp(line, record), p.separator...)
+	}
+	if p.partition {
+		line = fmt.Appendf(line, "Partition:%d%s", record.Partition, p.separator)
+	}
+	if p.offset {
+		line = fmt.Appendf(line, "Offset:%d%s", record.Offset, p.separator)
+	}
+	if p.headers {
+		if line, err = p.appendHeaders(line, record.Headers); err != nil {
+			return line, err
+		}
+		line = append(line, p.separator...)
+	}
+	if p.key != nil {
+		if line, err = p.appendSide(ctx, line, record, record.Key, p.key); err != nil {
+			return line, keyError(err)
+		}
+		line = append(line, p.separator...)
+	}
+	line, err = p.appendSide(ctx, line, record, record.Value, p.value)
+	return append(line, p.lineEnd...), err
+}
+
+func keyError(err error) error {
+	if errors.Is(err, serde.ErrBadRecord) {
+		return fmt.Errorf("key: %w; for keys without a schema give --key-deserializer, such as StringDeserializer", err)
+	}
+	return fmt.Errorf("key: %w", err)
+}
+
+func appendTimestamp(line []byte, record *kgo.Record) []byte {
+	switch millis := record.Timestamp.UnixMilli(); record.Attrs.TimestampType() {
+	case 0:
+		return fmt.Appendf(line, "CreateTime:%d", millis)
+	case 1:
+		return fmt.Appendf(line, "LogAppendTime:%d", millis)
+	default:
+		return append(line, "NO_TIMESTAMP"...)
+	}
+}
+
+func (p *printer) appendHeaders(line []byte, headers []kgo.RecordHeader) ([]byte, error) {
+	if len(headers) == 0 {
+		return append(line, "NO_HEADERS"...), nil
+	}
+	for i, header := range headers {
+		if i > 0 {
+			line = append(line, p.headerSeparator...)
+		}
+		line = append(p.escaped(append(line, header.Key...), len(line)), ':')
+		if p.headerType == nil || header.Value == nil {
+			line = append(line, p.null...)
+			continue
+		}
+		var err error
+		if line, err = p.appendPlain(line, p.headerType, header.Value); err != nil {
+			return line, fmt.Errorf("header %q: %w", header.Key, err)
+		}
+	}
+	return line, nil
+}
+
+func (p *printer) appendSide(ctx context.Context, line []byte, record *kgo.Record, data []byte, d *decoder) ([]byte, error) {
+	switch {
+	case data == nil:
+		line = append(line, p.null...)
+	case d.plain != nil:
+		return p.appendPlain(line, d.plain, data)
+	default:
+		if err := d.deserializer.DeserializeRecordInto(ctx, record, &struct{}{}); err != nil {
+			return line, err
+		}
+		line = p.appendJSON(line, d.text)
+	}
+	if p.schemaIDs && d.plain == nil {
+		line = append(line, p.idSeparator...)
+		// Confluent's tools use null.literal for a key's ID, and not for a value's.
+		if data == nil && d.side == keySide {
+			return append(line, p.null...), nil
+		}
+		line = append(line, d.schemaID(record)...)
+	}
+	return line, nil
+}
+
+// schemaID names the schema of a side that is null or was just decoded.
+func (d *decoder) schemaID(record *kgo.Record) string {
+	if d.prefixOnly {
+		record = &kgo.Record{Key: record.Key, Value: record.Value}
+	}
+	frame, err := serde.ParseRecord(record, d.side == keySide)
+	switch {
+	case err != nil:
+		return "null"
+	case frame.GUID != "":
+		return frame.GUID
+	default:
+		return strconv.Itoa(frame.ID)
+	}
+}
+
+func (p *printer) appendPlain(line []byte, t *plainType, data []byte) ([]byte, error) {
+	longer, err := t.print(line, data)
+	if err != nil {
+		return line, fmt.Errorf("%w: %w", serde.ErrBadRecord, err)
+	}
+	return p.escaped(longer, len(line)), nil
+}
+
+// appendJSON keeps text valid as it escapes it. Of the characters that JSON
+// leaves bare, only DEL has another escape in Go.
+func (p *printer) appendJSON(line, text []byte) []byte {
+	if !p.escape {
+		return append(line, text...)
+	}
+	return append(line, terminal.Escape(strings.ReplaceAll(string(text), "\x7f", `\u007f`))...)
+}
+
+// escaped makes the end of a line, from start, safe for a terminal.
+func (p *printer) escaped(line []byte, start int) []byte {
+	if !p.escape {
+		return line
+	}
+	return append(line[:start], terminal.Escape(string(line[start:]))...)
+}

@@ -1,0 +1,130 @@
+package schemafile_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/kanon/kanon/internal/cli/schemafile"
+	rt "github.com/kanon/kanon/internal/testkit/remotetest"
+	"github.com/kanon/kanon/schemas"
+)
+
+func TestDetect(t *testing.T) {
+	for _, c := range []struct {
+		path, text string
+		want       schemas.Type
+	}{
+		{"a.AVSC", `{"type":"string"}`, schemas.Avro},
+		{"a.proto", ``, schemas.Protobuf},
+		{"a.json", rt.Record("A"), schemas.Avro},
+		{"a.json", `["null","string"]`, schemas.Avro},
+		{"a.json", `{"type":"array","items":"string"}`, schemas.Avro},
+		{"a.json", `{"type":"string","logicalType":"uuid"}`, schemas.Avro},
+		{"a.json", `{"type":"array","items":{"type":"integer"}}`, schemas.JSON},
+		{"a.json", `{"type":"string","maxLength":3}`, schemas.JSON},
+		{"a.json", `{"type":["string","null"]}`, schemas.JSON},
+		{"a.json", `{"properties":{"type":{}}}`, schemas.JSON},
+		{"a.json", `{"type":"objekt","properties":{}}`, schemas.JSON},
+		{"a.json", `{"type":"string"}`, ""},
+		{"a.json", `{"type":"array","items":{"type":"boolean"}}`, ""},
+		{"a.json", `syntax`, ""},
+		{"a", `true`, schemas.JSON},
+		{"a", "// A note.\nmessage A {}", schemas.Protobuf},
+		{"a", `{"type":`, ""},
+	} {
+		if got := schemafile.Detect(c.path, c.text); got != c.want {
+			t.Errorf("%s with %s: got %q, want %q", c.path, c.text, got, c.want)
+		}
+	}
+}
+
+func TestReferencesBetweenFiles(t *testing.T) {
+	const header = "syntax = \"proto3\";\n"
+	for name, c := range map[string]struct {
+		files map[string]string
+		// want is a field of the referenced schema, or else the start of an error.
+		main, want string
+	}{
+		"an Avro name beside the file, in its own file first": {
+			files: map[string]string{
+				"a.avsc":   rt.Record("A", "b shop.B"),
+				"b.avsc":   rt.Record("shop.B", "own int"),
+				"old.avsc": `{"type":"record","name":"A","fields":[{"name":"b","type":` + rt.Record("shop.B", "inline int") + `}]}`,
+			},
+			main: "a.avsc", want: "own",
+		},
+		"an Avro name in an included folder": {
+			files: map[string]string{"app/a.avsc": rt.Record("A", "b B"), "lib/deep/b.avsc": rt.Record("B", "far int")},
+			main:  "app/a.avsc", want: "far",
+		},
+		"an import from a folder above": {
+			files: map[string]string{
+				"shop/a.proto": header + `import "shop/b.proto"; message A { B b = 1; }`,
+				"shop/b.proto": header + `message B { int32 cents = 1; }`,
+			},
+			main: "shop/a.proto", want: "cents",
+		},
+		"a $ref to an $id": {
+			files: map[string]string{
+				"a.json":   `{"type":"object","properties":{"b":{"$ref":"https://example.com/b"}}}`,
+				"any.json": `{"$id":"https://example.com/b","type":"object","properties":{"lat":{"type":"number"}}}`,
+			},
+			main: "a.json", want: "lat",
+		},
+		"two definitions": {
+			files: map[string]string{"a.avsc": rt.Record("A", "b B"), "b1.avsc": rt.Record("B"), "b2.avsc": rt.Record("B")},
+			main:  "a.avsc", want: `a.avsc: "B" is defined in both b1.avsc and b2.avsc`,
+		},
+		"a cycle": {
+			files: map[string]string{"a.avsc": rt.Record("A", "b B"), "b.avsc": rt.Record("B", "c C"), "c.avsc": rt.Record("C", "b B")},
+			main:  "a.avsc", want: "b.avsc: references form a cycle, which a registry cannot hold: b.avsc -> c.avsc -> b.avsc",
+		},
+		"a missing import": {
+			files: map[string]string{"a.proto": header + `import "b.proto"; message A { B b = 1; }`},
+			main:  "a.proto", want: "a.proto:2:31: the type B is not defined",
+		},
+		"a missing $ref of a referenced file": {
+			files: map[string]string{"a.json": `{"$ref":"b.json"}`, "b.json": `{"$ref":"c.json"}`},
+			main:  "a.json", want: `b.json:1:9: $ref "c.json" names a schema that is not among the references`,
+		},
+		"a missing import of options": {
+			files: map[string]string{
+				"a.proto": header + `import "b.proto"; import "rules.proto"; message A { B b = 1 [(rules).set = true]; }`,
+				"b.proto": header + `message B { int32 cents = 1; }`,
+			},
+			main: "a.proto", want: "cents",
+		},
+		"a fault in a referenced file": {
+			files: map[string]string{"a.proto": header + `import "b.proto";`, "b.proto": header + "\nmessage {"},
+			main:  "a.proto", want: "b.proto:3:",
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Chdir(rt.WriteFiles(t, t.TempDir(), c.files))
+			file, err := schemafile.Read(filepath.FromSlash(c.main), "")
+			rt.Must(t, err)
+			library := schemafile.Library{Include: []string{"."}}
+			schema, err := library.Parse(file, schemas.ParseOptions{Lenient: true})
+			if err != nil {
+				if !strings.HasPrefix(err.Error(), c.want) {
+					t.Errorf("got %v, want %s", err, c.want)
+				}
+			} else if text := schema.Source().References[0].Source.Text; !strings.Contains(text, c.want) {
+				t.Errorf("got the reference %s, want one with %s", text, c.want)
+			}
+		})
+	}
+}
+
+func TestNoFileOutsideTheRootIsRead(t *testing.T) {
+	dir := rt.WriteFiles(t, t.TempDir(), map[string]string{"outside.json": `{}`, "root/a.json": `{}`})
+	from := &schemafile.File{Path: filepath.Join(dir, "root", "a.json"), Type: schemas.JSON}
+	for _, name := range []string{"../outside.json", "outside.json"} {
+		free, _ := new(schemafile.Library).Find(from, name)
+		confined, err := (&schemafile.Library{Root: filepath.Join(dir, "root")}).Find(from, name)
+		if free == nil || confined != nil || err != nil {
+			t.Errorf("%s: found %v without a root and %v, %v with one", name, free, confined, err)
+		}
+	}
+}

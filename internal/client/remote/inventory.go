@@ -1,0 +1,111 @@
+package remote
+
+import (
+	"context"
+	"net/url"
+	"strconv"
+
+	"github.com/kanon/kanon/internal/base/subjectname"
+)
+
+// schemasPage is the most that Confluent lists of /schemas at once.
+const schemasPage = 1000
+
+// Contexts lists the registry's contexts. One that has no such thing lists none.
+func (c *Client) Contexts(ctx context.Context) ([]string, error) {
+	var contexts []string
+	err := c.get(ctx, "/contexts", nil, &contexts)
+	return contexts, UnlessAbsent(err)
+}
+
+// AllVersions reads the versions of the subjects with a prefix, soft-deleted
+// ones too. Unlike the routes of a subject, it follows no alias. A registry
+// that has no list of all schemas gives none.
+func (c *Client) AllVersions(ctx context.Context, prefix string) ([]Version, error) {
+	entries, err := c.schemas(ctx, url.Values{"subjectPrefix": {prefix}, "deleted": {"true"}})
+	versions := make([]Version, len(entries))
+	for i, entry := range entries {
+		versions[i] = entry.Version
+	}
+	return versions, err
+}
+
+// Aliases lists the subjects that stand for others, if the registry tells.
+func (c *Client) Aliases(ctx context.Context) ([]string, error) {
+	entries, err := c.schemas(ctx, url.Values{"subjectPrefix": {subjectname.AllContexts}, "latestOnly": {"true"}, "aliases": {"true"}})
+	var aliases []string
+	for _, entry := range entries {
+		for _, alias := range entry.Aliases {
+			aliases = append(aliases, Qualify(entry.Subject, alias))
+		}
+	}
+	return aliases, err
+}
+
+type listed struct {
+	Version
+	Aliases []string `json:"aliases"`
+}
+
+func (c *Client) schemas(ctx context.Context, query url.Values) ([]listed, error) {
+	var all []listed
+	for {
+		query.Set("offset", strconv.Itoa(len(all)))
+		query.Set("limit", strconv.Itoa(schemasPage))
+		var page []listed
+		if err := c.get(ctx, "/schemas", query, &page); err != nil {
+			return nil, UnlessAbsent(err)
+		}
+		if len(all) > 0 && len(page) > 0 && page[0].Key() == all[0].Key() {
+			return all, nil // The registry ignores paging.
+		}
+		if all = append(all, page...); len(page) != schemasPage {
+			return all, nil
+		}
+	}
+}
+
+// MaxID returns the highest ID given in the context of v, or 0 if the registry
+// does not tell.
+func (c *Client) MaxID(ctx context.Context, v Version) (int, error) {
+	var answer struct {
+		MaxID int `json:"maxId"`
+	}
+	query := url.Values{"subject": {v.Subject}, "fetchMaxId": {"true"}}
+	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(v.ID), query, &answer)
+	return answer.MaxID, UnlessAbsent(err)
+}
+
+// Holders lists the versions, soft-deleted or not, that have an ID in the
+// context of subject.
+func (c *Client) Holders(ctx context.Context, id int, subject string) ([]Key, error) {
+	var holders []Key
+	query := subjectHint(subject)
+	query.Set("deleted", "true")
+	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(id)+"/versions", query, &holders)
+	return holders, UnlessAbsent(err)
+}
+
+// IDsOf returns the ID that a GUID has in each context.
+func (c *Client) IDsOf(ctx context.Context, guid string) (map[string]int, error) {
+	var answer []struct {
+		Context string
+		ID      int
+	}
+	err := c.get(ctx, "/schemas/guids/"+segment(guid)+"/ids", nil, &answer)
+	ids := make(map[string]int)
+	for _, entry := range answer {
+		ids[entry.Context] = entry.ID
+	}
+	return ids, UnlessAbsent(err)
+}
+
+// ClusterID returns the ID of the Kafka cluster that holds the registry's
+// topic, or "" if the registry does not tell.
+func (c *Client) ClusterID(ctx context.Context) (string, error) {
+	var answer struct {
+		Scope struct{ Clusters map[string]string }
+	}
+	err := c.get(ctx, "/v1/metadata/id", nil, &answer)
+	return answer.Scope.Clusters["kafka-cluster"], unlessForeign(err)
+}

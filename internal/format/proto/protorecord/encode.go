@@ -1,0 +1,302 @@
+package protorecord
+
+import (
+	"cmp"
+	"encoding/base64"
+	"math"
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/reflect/protoreflect"
+
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/schemas"
+)
+
+// AppendBody appends the record that JSON text describes. Like Java and Python
+// it writes fields by number, and map entries in the order given.
+func (p *Plan) AppendBody(dst, text []byte) ([]byte, error) {
+	limits := p.planner.limits
+	// A message in a list is two levels of JSON.
+	tree, err := jsontree.Parse(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 1})
+	if err != nil {
+		return dst, &schemas.RecordError{Message: "the text is not JSON: " + err.Error()}
+	}
+	e := encoder{out: dst, depth: limits.RecordDepth}
+	if err := e.message(p, tree); err != nil {
+		return dst, err.asError()
+	}
+	if err := p.Guard(e.out[len(dst):], 1); err != nil {
+		return dst, err
+	}
+	return e.out, nil
+}
+
+type encoder struct {
+	out   []byte
+	depth int // what is left
+}
+
+func mismatch(wanted string, v *jsontree.Value) *fault {
+	if v.Kind == jsontree.Object || v.Kind == jsontree.Array {
+		return faultf("expected %s but found an %s", wanted, v.Kind)
+	}
+	return faultf("expected %s but found %.60s", wanted, v)
+}
+
+func (e *encoder) message(p *Plan, v *jsontree.Value) *fault {
+	if e.depth--; e.depth < 0 {
+		return tooDeep(p.planner.limits)
+	}
+	defer func() { e.depth++ }()
+	if p.form != asObject {
+		return e.wellKnown(p, v)
+	}
+	if v.Kind != jsontree.Object {
+		return mismatch("an object", v)
+	}
+	members, err := p.match(v.Members)
+	if err != nil {
+		return err
+	}
+	for _, f := range p.fields {
+		if len(members) == 0 || members[0].field != f {
+			if f.Cardinality() == protoreflect.Required {
+				return faultf("the required field is missing").in(f)
+			}
+			continue
+		}
+		if err := e.field(f, members[0].value); err != nil {
+			return err.in(f)
+		}
+		members = members[1:]
+	}
+	return nil
+}
+
+type member struct {
+	field *field
+	value *jsontree.Value
+}
+
+// match pairs an object's members with fields, in the order of their numbers.
+func (p *Plan) match(object []jsontree.Member) ([]member, *fault) {
+	var members []member
+	fields := p.Descriptor.Fields()
+	chosen := make([]*field, p.Descriptor.Oneofs().Len())
+	for _, m := range object {
+		d := fields.ByName(protoreflect.Name(m.Key))
+		if byJSON := fields.ByJSONName(m.Key); byJSON != nil && (d == nil || d.JSONName() != m.Key) {
+			d = byJSON
+		}
+		if d == nil {
+			return nil, faultf("%s has no such field", p.Descriptor.FullName()).under("." + m.Key)
+		}
+		f := p.find(d.Number(), WireType(d.Kind()))
+		if takesNull := f.isNull() || f.message != nil && f.message.form == asValue; m.Value.Kind == jsontree.Null && (!takesNull || f.repeated) {
+			continue
+		}
+		if oneof := d.ContainingOneof(); oneof != nil {
+			if other := chosen[oneof.Index()]; other != nil && other != f {
+				return nil, faultf("only one field of the oneof %s may be set, and %s is too", oneof.Name(), other.Name()).in(f)
+			}
+			chosen[oneof.Index()] = f
+		}
+		members = append(members, member{f, m.Value})
+	}
+	slices.SortFunc(members, func(a, b member) int { return cmp.Compare(a.field.number, b.field.number) })
+	for i := 1; i < len(members); i++ {
+		if members[i].field == members[i-1].field {
+			return nil, faultf("the field is given under both of its names").in(members[i].field)
+		}
+	}
+	return members, nil
+}
+
+func (e *encoder) field(f *field, v *jsontree.Value) *fault {
+	switch {
+	case f.IsMap():
+		return e.entries(f, v)
+	case !f.repeated:
+		return e.single(f, v, !f.HasPresence())
+	case v.Kind != jsontree.Array:
+		return mismatch("an array", v)
+	case f.IsPacked() && len(v.Items) > 0:
+		return e.delimited(f.number, func() *fault {
+			for i, item := range v.Items {
+				value, err := f.parse(item)
+				if err != nil {
+					return err.at(i)
+				}
+				e.out = appendValue(e.out, f.wireType, value)
+			}
+			return nil
+		})
+	}
+	for i, item := range v.Items {
+		if err := e.single(f, item, false); err != nil {
+			return err.at(i)
+		}
+	}
+	return nil
+}
+
+func (e *encoder) entries(f *field, v *jsontree.Value) *fault {
+	if v.Kind != jsontree.Object {
+		return mismatch("an object", v)
+	}
+	keyField, valueField := f.message.fields[0], f.message.fields[1]
+	for _, m := range v.Members {
+		key := jsontree.Value{Kind: jsontree.String, Text: m.Key}
+		if keyField.kind == protoreflect.BoolKind && (m.Key == "true" || m.Key == "false") {
+			key.Kind = jsontree.Bool
+		}
+		err := e.delimited(f.number, func() *fault {
+			if err := e.single(keyField, &key, false); err != nil {
+				return err
+			}
+			return e.single(valueField, m.Value, false)
+		})
+		if err != nil {
+			return err.at(strconv.Quote(m.Key))
+		}
+	}
+	return nil
+}
+
+func (e *encoder) single(f *field, v *jsontree.Value, omitZero bool) *fault {
+	if f.message != nil {
+		return e.nested(f, func() *fault { return e.message(f.message, v) })
+	}
+	value, err := f.parse(v)
+	if err == nil && (!omitZero || value.number != 0 || len(value.data) > 0) {
+		e.scalar(f, value)
+	}
+	return err
+}
+
+func (e *encoder) scalar(f *field, v piece) {
+	e.out = appendValue(protowire.AppendTag(e.out, f.number, f.wireType), f.wireType, v)
+}
+
+// nested frames what content appends as a message or a group.
+func (e *encoder) nested(f *field, content func() *fault) *fault {
+	if f.kind != protoreflect.GroupKind {
+		return e.delimited(f.number, content)
+	}
+	e.out = protowire.AppendTag(e.out, f.number, protowire.StartGroupType)
+	err := content()
+	e.out = protowire.AppendTag(e.out, f.number, protowire.EndGroupType)
+	return err
+}
+
+func (e *encoder) delimited(number protowire.Number, content func() *fault) *fault {
+	e.out = protowire.AppendTag(e.out, number, protowire.BytesType)
+	start := len(e.out)
+	if err := content(); err != nil {
+		return err
+	}
+	var length [10]byte
+	e.out = slices.Insert(e.out, start, protowire.AppendVarint(length[:0], uint64(len(e.out)-start))...)
+	return nil
+}
+
+func appendValue(dst []byte, wireType protowire.Type, v piece) []byte {
+	if wireType == protowire.BytesType {
+		return protowire.AppendBytes(dst, v.data)
+	}
+	return AppendNumber(dst, wireType, v.number)
+}
+
+// AppendNumber appends a number's bits as a varint, or in four or eight bytes.
+func AppendNumber(dst []byte, wireType protowire.Type, bits uint64) []byte {
+	switch wireType {
+	case protowire.Fixed32Type:
+		return protowire.AppendFixed32(dst, uint32(bits))
+	case protowire.Fixed64Type:
+		return protowire.AppendFixed64(dst, bits)
+	}
+	return protowire.AppendVarint(dst, bits)
+}
+
+var standardAlphabet = strings.NewReplacer("-", "+", "_", "/")
+
+// parse turns a JSON value into a scalar's form on the wire.
+func (f *field) parse(v *jsontree.Value) (piece, *fault) {
+	var out piece
+	var ok bool
+	var wanted string
+	switch f.kind {
+	case protoreflect.StringKind:
+		out.data, ok, wanted = []byte(v.Text), v.Kind == jsontree.String, "a string"
+	case protoreflect.BytesKind:
+		data, err := base64.RawStdEncoding.DecodeString(standardAlphabet.Replace(strings.TrimRight(v.Text, "=")))
+		out.data, ok, wanted = data, err == nil && v.Kind == jsontree.String, "bytes in base64"
+	case protoreflect.BoolKind:
+		out.number, ok, wanted = protowire.EncodeBool(v.Text == "true"), v.Kind == jsontree.Bool, "true or false"
+	case protoreflect.EnumKind:
+		out.number, ok = f.parseEnum(v)
+		wanted = "a constant of the enum " + strings.TrimSuffix(string(f.Enum().Name()), "_")
+	case protoreflect.FloatKind, protoreflect.DoubleKind:
+		out.number, ok = parseFloat(v.Text, f.kind)
+	default:
+		out.number, ok = parseInteger(v.Text, f.kind)
+	}
+	if !ok {
+		return out, mismatch(cmp.Or(wanted, "a number that fits "+f.kind.String()), v)
+	}
+	return out, nil
+}
+
+func (f *field) parseEnum(v *jsontree.Value) (uint64, bool) {
+	if v.Kind == jsontree.Null {
+		return 0, f.isNull()
+	}
+	values := f.Enum().Values()
+	if constant := values.ByName(protoreflect.Name(v.Text)); constant != nil {
+		return uint64(constant.Number()), true
+	}
+	number, ok := parseInteger(v.Text, protoreflect.Int32Kind)
+	return number, ok && (!f.Enum().IsClosed() || values.ByNumber(protoreflect.EnumNumber(number)) != nil)
+}
+
+func isDecimal(text string) bool { return text != "" && strings.Trim(text, "0123456789+-.eE") == "" }
+
+func parseFloat(text string, kind protoreflect.Kind) (uint64, bool) {
+	ok := isDecimal(text) || text == "NaN" || text == "Infinity" || text == "-Infinity"
+	if kind == protoreflect.FloatKind {
+		number, err := strconv.ParseFloat(text, 32)
+		return uint64(math.Float32bits(float32(number))), ok && err == nil
+	}
+	if text == "NaN" {
+		return 0x7ff8 << 48, true // Java's bits, not those of math.NaN
+	}
+	number, err := strconv.ParseFloat(text, 64)
+	return math.Float64bits(number), ok && err == nil
+}
+
+func parseInteger(text string, kind protoreflect.Kind) (uint64, bool) {
+	// 1.0 and 1e3 are integers too. The bounds keep the exact arithmetic small.
+	if mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e"); strings.ContainsAny(text, ".eE") && isDecimal(text) && len(mantissa) < 100 && len(exponent) < 4 {
+		if exact, ok := new(big.Rat).SetString(text); ok && exact.IsInt() {
+			text = exact.Num().String()
+		}
+	}
+	bits := 64
+	if strings.HasSuffix(kind.String(), "32") {
+		bits = 32
+	}
+	switch kind {
+	case protoreflect.Uint32Kind, protoreflect.Uint64Kind, protoreflect.Fixed32Kind, protoreflect.Fixed64Kind:
+		number, err := strconv.ParseUint(text, 10, bits)
+		return number, err == nil
+	}
+	number, err := strconv.ParseInt(text, 10, bits)
+	if kind == protoreflect.Sint32Kind || kind == protoreflect.Sint64Kind {
+		return protowire.EncodeZigZag(number), err == nil
+	}
+	return uint64(number), err == nil
+}
