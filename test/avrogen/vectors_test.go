@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/kanon/kanon/internal/format/avro/avrocodec"
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
-	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
 type vector struct {
@@ -30,7 +30,7 @@ func (v vector) source() *schemas.Source {
 // The records of Confluent's Python serializer must come back byte for byte,
 // apart from the order of a map's entries.
 func TestGenericValuesKeepTheVectors(t *testing.T) {
-	file := must(os.Open(kanontest.Shared(t, "conformance", "wire.jsonl")))
+	file := must(os.Open(fixture.Path(t, "conformance", "wire.jsonl")))
 	defer file.Close()
 	for lines := json.NewDecoder(file); lines.More(); {
 		var v vector

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 	"github.com/kanon/kanon/serde/avro"
@@ -38,7 +39,7 @@ type vectorReference struct {
 }
 
 func TestWireVectors(t *testing.T) {
-	lines := bytes.Split(bytes.TrimSpace(try(os.ReadFile(kanontest.Shared(t, "conformance", "wire.jsonl"))).or(t)), []byte("\n"))
+	lines := bytes.Split(bytes.TrimSpace(try(os.ReadFile(fixture.Path(t, "conformance", "wire.jsonl"))).or(t)), []byte("\n"))
 	server := kanontest.Serve(t)
 	for _, line := range lines {
 		var v vector

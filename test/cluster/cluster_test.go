@@ -5,11 +5,11 @@ package cluster
 import (
 	"fmt"
 	"net/http"
-	"os/exec"
 	"strings"
 	"testing"
 
 	"github.com/kanon/kanon/internal/testkit/faultproxy"
+	"github.com/kanon/kanon/internal/testkit/scenario"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
@@ -44,11 +44,8 @@ func TestThreeNodes(t *testing.T) {
 }
 
 func testSuiteThroughFollower(t *testing.T, k *kafka) {
-	script, suite := kanontest.Shared(t, "conformance", "rest.py"), kanontest.Shared(t, "conformance", "rest")
 	r := k.startRegistry(t)
-	if output, err := exec.Command("python3", script, r.other(r.settle(t)).url, suite).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, output)
-	}
+	scenario.Run(t, r.other(r.settle(t)).url, "rest/*.json")
 }
 
 // lateWrite delivers a leader's record after its successor has given the same

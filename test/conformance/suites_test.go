@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/kanon/kanon/internal/client/kanonapi"
+	"github.com/kanon/kanon/internal/testkit/fixture"
+	"github.com/kanon/kanon/internal/testkit/scenario"
 	"github.com/kanon/kanon/test/internal/kanontest"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -54,7 +56,7 @@ func registryClient(t *testing.T, url string) *sr.Client {
 }
 
 func TestReplayOfAnotherWritersTopic(t *testing.T) {
-	dump, err := os.ReadFile(kanontest.Shared(t, "conformance", "schemas-topic.jsonl"))
+	dump, err := os.ReadFile(fixture.Path(t, "conformance", "schemas-topic.jsonl"))
 	must(t, err)
 	broker, listen := kanontest.FreeAddr(t), kanontest.FreeAddr(t)
 	client := kafkaClient(t, broker)
@@ -75,7 +77,7 @@ func TestReplayOfAnotherWritersTopic(t *testing.T) {
 	for range 2 {
 		node := kanontest.Start(t, exec.Command(kanontest.Binary(t), "serve", "--bootstrap-server", broker, "--listen", listen))
 		node.Await(t, func() bool { return kanontest.Ready("http://" + listen) })
-		runSuite(t, "rest.py", "http://"+listen, "schemas-topic.expected.json")
+		scenario.Run(t, "http://"+listen, "schemas-topic.expected.json")
 		must(t, registryClient(t, "http://"+listen).SetCompatibility(t.Context(), sr.SetCompatibility{Level: sr.CompatFull}, "written")[0].Err)
 		if status := node.Stop(t); status != 0 {
 			t.Fatalf("exit status %d", status)

@@ -13,7 +13,9 @@ import (
 	"golang.org/x/crypto/bcrypt"
 
 	"github.com/kanon/kanon/internal/testkit/certtest"
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	rt "github.com/kanon/kanon/internal/testkit/remotetest"
+	"github.com/kanon/kanon/internal/testkit/scenario"
 	"github.com/kanon/kanon/test/internal/kafkatest"
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
@@ -32,17 +34,13 @@ func kanon(t *testing.T, status int, want string, args ...string) {
 }
 
 func sampleTopic(t *testing.T) string {
-	return kanontest.Shared(t, "conformance", "schemas-topic.jsonl")
+	return fixture.Path(t, "conformance", "schemas-topic.jsonl")
 }
 
 // requireSampleState runs the scenarios that a registry passes after replaying the sample topic.
 func requireSampleState(t *testing.T, url string) {
 	t.Helper()
-	suite := kanontest.Shared(t, "conformance")
-	output, err := exec.Command("python3", filepath.Join(suite, "rest.py"), url, filepath.Join(suite, "schemas-topic.expected.json")).CombinedOutput()
-	if err != nil {
-		t.Fatalf("%v\n%s", err, output)
-	}
+	scenario.Run(t, url, "schemas-topic.expected.json")
 }
 
 func TestTheSampleTopicIsRestored(t *testing.T) {

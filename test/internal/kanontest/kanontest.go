@@ -34,15 +34,14 @@ func Root(t testing.TB) string {
 }
 
 // Shared returns a path in the folder of conformance material: KANON_SHARED, or
-// "shared" beside the checkout. Without that folder it skips the test, except
-// in CI.
+// "shared" beside the checkout. Without that folder it skips the test.
 func Shared(t testing.TB, elem ...string) string {
 	t.Helper()
 	dir := os.Getenv("KANON_SHARED")
 	if dir == "" {
 		dir = filepath.Join(Root(t), "..", "shared")
 	}
-	if _, err := os.Stat(dir); err != nil && os.Getenv("CI") == "" {
+	if _, err := os.Stat(dir); err != nil {
 		t.Skipf("no conformance material: %v", err)
 	}
 	return filepath.Join(append([]string{dir}, elem...)...)

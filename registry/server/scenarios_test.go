@@ -1,0 +1,14 @@
+package server_test
+
+import (
+	"testing"
+
+	"github.com/kanon/kanon/internal/testkit/scenario"
+	"github.com/kanon/kanon/registry/registrytest"
+)
+
+func TestRESTScenarios(t *testing.T) {
+	url := registrytest.Start(t).URL
+	scenario.Run(t, url, "basics.json")
+	scenario.Run(t, url, "rest/*.json")
+}
