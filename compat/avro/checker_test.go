@@ -13,6 +13,7 @@ import (
 	rules "github.com/kanon/kanon/compat/avro"
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/testkit/avrotest"
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )
@@ -37,41 +38,11 @@ func row(fields string) string { return `{"type":"record","name":"Row","fields":
 func holding(kind string) string { return row(`{"name":"v","type":` + kind + `}`) }
 
 func TestFindings(t *testing.T) {
-	enum := func(rest string) string { return `{"type":"enum","name":"E","symbols":` + rest + `}` }
-	decimal := func(scale string) string {
-		return holding(`{"type":"bytes","logicalType":"decimal","precision":10,"scale":` + scale + `}`)
-	}
-	inner := `["null",{"type":"record","name":"In","fields":[{"name":"x","type":"int"}%s]}]`
-	for _, c := range []struct {
-		level                                     compat.Level
-		old, proposed, finding, outcome, repaired string
-	}{
-		{compat.Backward, holding(`"long"`), holding(`"int"`), `error TYPE_MISMATCH /fields/0/type 1:60 {"v":1}`, "field v: the writer's long cannot be read as int", ""},
-		{compat.Backward, row(``), holding(`"int"`), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:41 {}`, "has no default", holding(`"int","default":0`)},
-		{compat.Forward, holding(`"int"`), row(``), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:40 {}`, "has no default", holding(`"int"`)},
-		{compat.Backward, row(`{"name":"u","type":"int"}`), holding(`"int"`), `error READER_FIELD_MISSING_DEFAULT_VALUE /fields/0 1:41 {"u":1}`, "has no default", holding(`"int","aliases":["u"]`)},
-		{compat.Backward, enum(`["A","B"]`), enum(`["A"]`), `error MISSING_ENUM_SYMBOLS /symbols 1:37 "B"`, "lacks the symbol B", enum(`["A","B"]`)},
-		{compat.Backward, `["null","string"]`, `["null"]`, `error MISSING_UNION_BRANCH /1 1:1 {"string":"a"}`, "matches no branch", `["null","string"]`},
-		{compat.Backward, holding(`["null","Row"]`), holding(`["null"]`), `error MISSING_UNION_BRANCH /fields/0/type/1 1:60 {"v":{"Row":{"v":null}}}`, "matches no branch", holding(`["null","Row"]`)},
-		{compat.Backward, `{"type":"fixed","name":"F","size":1}`, `{"type":"fixed","name":"F","size":2}`, `error FIXED_SIZE_MISMATCH /size 1:35 "a"`, "has 1 bytes", ""},
-		{compat.Backward, `{"type":"record","name":"Old","fields":[]}`, row(``), `error NAME_MISMATCH /name 1:25 `, "None exists", `{"type":"record","name":"Row","fields":[],"aliases":["Old"]}`},
-		{compat.Backward, enum(`[]`), `"int"`, `error TYPE_MISMATCH / 1:1 `, "None exists", ""},
-		{
-			compat.Backward, fmt.Sprintf(inner, ``), fmt.Sprintf(inner, `,{"name":"y","type":"string"}`),
-			`error MISSING_UNION_BRANCH /1 1:74 {"In":{"x":1}}`, `field "y"`, fmt.Sprintf(inner, `,{"name":"y","type":"string","default":""}`),
-		},
-		{
-			compat.Backward, row(`{"name":"v","type":"int"},{"name":"u","type":"int"}`), holding(`"int","aliases":["u"]`),
-			`error AMBIGUOUS_FIELD_ALIAS /fields/0 1:41 {"v":1,"u":1}`, "matches both", "",
-		},
-		{compat.Backward, decimal("2"), decimal("4"), `warning DECIMAL_SCALE_CHANGED /fields/0/type 1:60 {"v":"d"}`, "1.00 is read as 0.0100", ""},
-		{compat.Backward, holding(`"long"`), holding(`["null","double"]`), `warning NUMBER_LOSES_PRECISION /fields/0/type 1:68 {"v":9007199254740993}`, "is read as 9.007199254740992E15", ""},
-		{compat.Backward, `"bytes"`, `"string"`, `warning BYTES_READ_AS_STRING / 1:1 "ÿ"`, "is read as \"\ufffd\"", ""},
-		{compat.Backward, row(``), holding(enum(`["A"]`) + `,"default":"Z"`), `warning READER_FAILS / 1:1 {}`, "cannot be used", ""},
-	} {
-		report := must(explain(c.level, c.old, c.proposed))
+	for _, cells := range fixture.Rows(t, 6, "compat", "avro.txt") {
+		level, old, proposed, finding, outcome, repaired := compat.Level(cells[0]), cells[1], cells[2], cells[3], cells[4], cells[5]
+		report := must(explain(level, old, proposed))
 		if len(report.Findings) != 1 {
-			t.Errorf("%s to %s: got %+v", c.old, c.proposed, report)
+			t.Errorf("%s to %s: got %+v", old, proposed, report)
 			continue
 		}
 		f, example := report.Findings[0], compat.Example{Outcome: report.Findings[0].NoExample}
@@ -79,8 +50,8 @@ func TestFindings(t *testing.T) {
 			example = *f.Example
 		}
 		got := fmt.Sprintf("%s %s %s %d:%d %s", f.Severity, f.Rule, f.Path, f.Line, f.Column, example.JSON)
-		if got != c.finding || !strings.Contains(example.Outcome, c.outcome) || report.Repaired != c.repaired || f.Fix == "" {
-			t.Errorf("%s to %s:\n%s\n%s\n%s\n%s", c.old, c.proposed, got, example.Outcome, f.Fix, report.Repaired)
+		if strings.TrimSpace(got) != finding || !strings.Contains(example.Outcome, outcome) || report.Repaired != repaired || f.Fix == "" {
+			t.Errorf("%s to %s:\n%s\n%s\n%s\n%s", old, proposed, got, example.Outcome, f.Fix, report.Repaired)
 		}
 	}
 }

@@ -3,12 +3,12 @@ package jsonschema_test
 import (
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/compat/jsonschema"
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	"github.com/kanon/kanon/schemas"
 	format "github.com/kanon/kanon/schemas/jsonschema"
 )
@@ -39,16 +39,8 @@ func explain(t *testing.T, old, proposed schemas.Schema, options compat.Options)
 var backward = compat.Options{Level: compat.Backward}
 
 func TestRules(t *testing.T) {
-	cases, err := os.ReadFile("testdata/rules.txt")
-	if err != nil {
-		t.Fatal(err)
-	}
 	drafts := map[string]string{"2020": "https://json-schema.org/draft/2020-12/schema", "4": "http://json-schema.org/draft-04/schema#"}
-	for line := range strings.Lines(string(cases)) {
-		parts := strings.Split(strings.TrimSpace(line), " | ")
-		if len(parts) != 3 {
-			continue
-		}
+	for _, parts := range fixture.Rows(t, 3, "compat", "json.txt") {
 		options := backward
 		if setting, writer, ok := strings.Cut(parts[0], " "); setting == "lenient" {
 			options.Policy, parts[0] = compat.PolicyLenient, writer
@@ -59,7 +51,7 @@ func TestRules(t *testing.T) {
 		report := explain(t, writer, reader, options)
 		checkExamples(t, report, writer, reader)
 		if got := summarize(report); got != parts[2] {
-			t.Errorf("%s got %s", line, got)
+			t.Errorf("%s got %s", parts, got)
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	rules "github.com/kanon/kanon/compat/protobuf"
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/protobuf"
 )
@@ -37,52 +38,11 @@ func explain(t testing.TB, old, proposed schemas.Schema, level compat.Level) com
 }
 
 func TestFindings(t *testing.T) {
-	for _, c := range []struct {
-		old, proposed string
-		// finding is the first one's rule and path; shown is in its example or its reason for none.
-		finding, shown string
-		refused        bool
-	}{
-		{"package a;", "package b;", "PACKAGE_CHANGED #/", "None exists", true},
-		{p3("message N {}"), p3(""), "MESSAGE_REMOVED #/M/N", "None exists", true},
-		{p3("M a = 1;"), p3("bytes a = 1;"), "FIELD_KIND_CHANGED #/M/1", "None exists", true},
-		{p3("bytes a = 1;"), p3("M a = 1;"), "FIELD_KIND_CHANGED #/M/1", `{"a":"YQ=="} The reader fails: field a`, true},
-		{p3("int32 a = 1;"), p3("sint32 a = 1;"), "FIELD_SCALAR_KIND_CHANGED #/M/1", "written as 1 and read as -1", true},
-		{p3("map<int32, M> a = 1;"), p3("map<string, M> a = 1;"), "FIELD_SCALAR_KIND_CHANGED #/M/1", "a.key is written as 1", true},
-		{p3("N a = 1; message N { int32 n = 1; }"), p3("M a = 1; message N { int32 n = 1; }"), "FIELD_NAMED_TYPE_CHANGED #/M/1", "a.n is lost", true},
-		{p3("N a = 1; message N { N a = 1; }"), p3("M a = 1; message N { N a = 1; }"), "FIELD_NAMED_TYPE_CHANGED #/M/1", "None exists", true},
-		{p3("map<bool, M> a = 1;"), p3("repeated P a = 1; message P { bool key = 1; M value = 2; }"), "FIELD_KIND_CHANGED #/M/1", "None exists", true},
-		{p3("repeated P a = 1; message P { bool key = 1; M value = 2; }"), p3("map<bool, M> a = 1; message P {}"), "FIELD_KIND_CHANGED #/M/1", "holds 2 values", true},
-		{p3("E e = 1; enum E { A = 0; B = 1; }"), p2("optional E e = 1; enum E { B = 1; }"), "CLOSED_ENUM_CONST_MISSING #/M/E/0", "A to the writer and B to the reader", false},
-		{p2("repeated int32 a = 1;"), p2("optional int32 a = 1;"), "FIELD_NUMERIC_LABEL_CHANGED #/M/1", "holds 2 values", true},
-		{p2("optional int32 a = 1;"), p2("repeated int32 a = 1;"), "FIELD_NUMERIC_LABEL_CHANGED #/M/1", "None exists", true},
-		{p2(""), p2("required int32 a = 1;"), "REQUIRED_FIELD_ADDED #/M/1", "{} The reader fails", true},
-		{p2("required int32 a = 1;"), p2(""), "REQUIRED_FIELD_REMOVED #/M/1", "a is lost", true},
-		{p3("oneof o { int32 a = 1; M b = 2; }"), p3("oneof p { int32 a = 1; }"), "ONEOF_FIELD_REMOVED #/M/o/2", "b is lost", true},
-		{p3("int32 a = 1; M b = 2;"), p3("oneof o { int32 a = 1; M b = 2; }"), "MULTIPLE_FIELDS_MOVED_TO_ONEOF #/M/o", "a is lost", true},
-		{p3("int32 a = 1; oneof o { M b = 2; }"), p3("oneof o { int32 a = 1; M b = 2; }"), "FIELD_MOVED_TO_EXISTING_ONEOF #/M/o", "a is lost", true},
-
-		{p3("int64 a = 1;"), p3("int32 a = 1;"), "FIELD_RANGE_NARROWED #/M/1", "written as 4294967297 and read as 1", false},
-		{p3("map<string, sfixed32> a = 1;"), p3("map<string, fixed32> a = 1;"), "FIELD_RANGE_NARROWED #/M/1", "a.value is written as -1", false},
-		{p3("E a = 1; enum E { Z = 0; T = 2; }"), p3("bool a = 1;"), "FIELD_RANGE_NARROWED #/M/1", "written as T and read as true", false},
-		{p3("bytes a = 1;"), p3("string a = 1;"), "FIELD_BYTES_TO_STRING #/M/1", "The reader fails: field a: the string is not UTF-8", false},
-		{p2("optional bytes a = 1;"), p2("optional string a = 1;"), "FIELD_BYTES_TO_STRING #/M/1", "not UTF-8", false},
-		{p3("repeated int32 a = 1;"), p3("int32 a = 1;"), "FIELD_REPEATED_TO_SINGULAR #/M/1", "written as 1 and read as 0", false},
-		{p3("repeated M a = 1;"), p3("M a = 1;"), "FIELD_REPEATED_TO_SINGULAR #/M/1", "holds 2 values", false},
-		{p2("optional string a = 1;"), p2("required string a = 1;"), "FIELD_BECAME_REQUIRED #/M/1", "{} The reader fails", false},
-		{p3("string a = 1; string b = 2;"), p3("string b = 1; string a = 2;"), "FIELD_RENUMBERED #/M/2", "value of b is read as that of a", false},
-		{p3("E e = 1; enum E { A = 0; B = 1; }"), p3("E e = 1; enum E { A = 0; B = 2; }"), "ENUM_CONST_RENUMBERED #/M/E/1", "written as B and read as 1", false},
-		{p2("optional E e = 1; enum E { A = 0; B = 1; }"), p2("optional E e = 1; enum E { A = 0; }"), "CLOSED_ENUM_CONST_MISSING #/M/E/1", "B and lost", false},
-		{p3("E e = 1; enum E { A = 0; RED = 1; }"), p3("F e = 1; enum F { A = 0; BIG = 1; } enum E { B = 0; }"), "FIELD_ENUM_REPLACED #/M/1", "written as RED and read as BIG", false},
-		{p3("reserved 2;"), p3("string b = 2;"), "RESERVED_NUMBER_REUSED #/M/2", `for b = "a"`, false},
-		{p3("E e = 1; enum E { A = 0; reserved 1; }"), p3("E e = 1; enum E { A = 0; B = 1; }"), "RESERVED_NUMBER_REUSED #/M/E/1", "for e = B", false},
-		{p2("optional int32 a = 1 [default = 1];"), p2("optional int32 a = 1;"), "FIELD_DEFAULT_CHANGED #/M/1", "1 to the writer and 0 to the reader", false},
-		{p2("optional group G = 1 { optional int32 a = 1; }"), p2("optional group G = 1 { optional string a = 1; }"), "FIELD_ENCODING_CHANGED #/M/G/1", "a is lost", false},
-		{p3(""), p3("int32 a = 1; int32 b = 1;"), "SCHEMA_NOT_USABLE #/", "None was sought", false},
-	} {
-		t.Run(c.finding, func(t *testing.T) {
-			old, proposed := parse(t, c.old), parse(t, c.proposed)
-			if refusals, _ := (rules.Checker{}).Compare(compat.Comparison{Reader: proposed, Writer: old}); (len(refusals) > 0) != c.refused {
+	for _, cells := range fixture.Rows(t, 5, "compat", "protobuf.txt") {
+		refused, finding, words := cells[2] == "refused", cells[3], cells[4]
+		t.Run(finding, func(t *testing.T) {
+			old, proposed := parse(t, cells[0]), parse(t, cells[1])
+			if refusals, _ := (rules.Checker{}).Compare(compat.Comparison{Reader: proposed, Writer: old}); (len(refusals) > 0) != refused {
 				t.Errorf("Compare gave %v", refusals)
 			}
 			report := explain(t, old, proposed, compat.Backward)
@@ -94,8 +54,8 @@ func TestFindings(t *testing.T) {
 			if f.Example != nil {
 				shown = f.Example.JSON + " " + f.Example.Outcome
 			}
-			if f.Rule+" "+f.Path != c.finding || !strings.Contains(shown, c.shown) || f.Fix == "" || f.Line == 0 || strings.Contains(f.Message, "%!") {
-				t.Errorf("got %+v showing %s, want it to show %q", f, shown, c.shown)
+			if f.Rule+" "+f.Path != finding || !strings.Contains(shown, words) || f.Fix == "" || f.Line == 0 || strings.Contains(f.Message, "%!") {
+				t.Errorf("got %+v showing %s, want it to show %q", f, shown, words)
 			}
 		})
 	}
