@@ -151,9 +151,9 @@ func explained(ctx context.Context, err error) error {
 // comparedWith returns the live versions of the schema's compatibility group that
 // the level looks at, oldest first.
 func (s *state) comparedWith(subject string, metadata *Metadata, config *Config, only *Version) []*Version {
-	group, grouped := metadata.property(config.Group)
+	group, grouped := metadata.Property(config.Group)
 	counts := func(v *Version) bool {
-		value, has := v.Metadata.property(config.Group)
+		value, has := v.Metadata.Property(config.Group)
 		return !v.Deleted && (config.Group == "" || value == group && has == grouped)
 	}
 	switch {
@@ -194,7 +194,7 @@ func reservedFindings(draft *draft, metadata *Metadata, earlier []*Version) (fin
 }
 
 func reservedNames(metadata *Metadata) (names []string) {
-	list, _ := metadata.property(reservedProperty)
+	list, _ := metadata.Property(reservedProperty)
 	for name := range strings.SplitSeq(list, ",") {
 		if name = strings.TrimSpace(name); name != "" {
 			names = append(names, name)

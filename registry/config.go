@@ -11,6 +11,7 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/schemas/contract"
 	"github.com/tidwall/btree"
 )
 
@@ -213,11 +214,11 @@ func (c *Config) patched(patch map[string]json.RawMessage) (*Config, error) {
 			return nil, fail(CodeInvalidLevel, "Invalid compatibility policy %q; the policies are STRICT and LENIENT.", merged.Policy)
 		}
 	}
-	if err := cmp.Or(merged.DefaultRuleSet.validate(), merged.OverrideRuleSet.validate()); err != nil {
+	if err := validateRules(merged.DefaultRuleSet, merged.OverrideRuleSet); err != nil {
 		return nil, err
 	}
-	merged.DefaultMetadata, merged.OverrideMetadata = mergeMetadata(merged.DefaultMetadata), mergeMetadata(merged.OverrideMetadata)
-	merged.DefaultRuleSet, merged.OverrideRuleSet = mergeRuleSets(merged.DefaultRuleSet), mergeRuleSets(merged.OverrideRuleSet)
+	merged.DefaultMetadata, merged.OverrideMetadata = contract.MergeMetadata(merged.DefaultMetadata), contract.MergeMetadata(merged.OverrideMetadata)
+	merged.DefaultRuleSet, merged.OverrideRuleSet = contract.MergeRuleSets(merged.DefaultRuleSet), contract.MergeRuleSets(merged.OverrideRuleSet)
 	return merged, nil
 }
 

@@ -15,6 +15,7 @@ import (
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // decodedTogether is how many records one goroutine decodes during a replay.
@@ -147,7 +148,7 @@ func decodeVersion(key entryKey, fields *jsontree.Fields, timestamp int64) (*Ver
 	}
 	// The type would otherwise keep the whole record in memory.
 	d.Type = unique.Make(d.Type).Value()
-	d.Metadata, d.RuleSet = mergeMetadata(d.Metadata), mergeRuleSets(d.RuleSet)
+	d.Metadata, d.RuleSet = contract.MergeMetadata(d.Metadata), contract.MergeRuleSets(d.RuleSet)
 	v.Content = newContent(d)
 	if digest := jsontree.Decode[[]byte](fields, "md5"); len(digest) == len(v.GUID) {
 		v.GUID, v.storedGUID = GUID(digest), true

@@ -118,11 +118,11 @@ func (p *proposal) equivalent(s *state, v *Version, draft *draft, content *Conte
 		return false
 	}
 	if v.Metadata != nil || content.Metadata != nil {
-		stored, numbered := v.Metadata.property(versionProperty)
+		stored, numbered := v.Metadata.Property(versionProperty)
 		if !numbered {
 			stored = strconv.Itoa(v.Number)
 		}
-		sent, sentNumbered := content.Metadata.property(versionProperty)
+		sent, sentNumbered := content.Metadata.Property(versionProperty)
 		if sentNumbered && sent != stored {
 			return false
 		}
@@ -130,7 +130,7 @@ func (p *proposal) equivalent(s *state, v *Version, draft *draft, content *Conte
 		if !numbered && !sentNumbered && (v.Metadata == nil) != (content.Metadata == nil) {
 			return false
 		}
-		if !reflect.DeepEqual(v.Metadata.withoutVersion(), content.Metadata.withoutVersion()) {
+		if !reflect.DeepEqual(withoutVersion(v.Metadata), withoutVersion(content.Metadata)) {
 			return false
 		}
 	}

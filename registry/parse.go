@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"weak"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -22,64 +24,27 @@ type identity [sha256.Size]byte
 
 func identityOf(schema schemas.Schema) identity { return sha256.Sum256([]byte(schema.Identity())) }
 
-// resolver gathers the schemas that references lead to.
-type resolver struct {
-	caller Caller
-	state  *state
-	// sources holds nil for a version while its own references are followed.
-	sources map[*Version]*schemas.Source
-	reached []*Version
-}
-
-func (c Caller) resolver(s *state) *resolver { return &resolver{caller: c, state: s} }
-
-// source follows a definition's references, to soft-deleted versions too. The
-// caller needs the right to read all that they reach.
-func (r *resolver) source(context string, d *Definition) (schemas.Source, error) {
-	source := schemas.Source{Text: d.Text}
-	for _, reference := range d.References {
-		target, err := r.target(context, reference)
-		if err != nil {
-			return source, err
+// source follows the references of a definition in a context, to soft-deleted
+// versions too, and also returns the versions that it reached. The caller needs
+// the right to read all of them.
+func (c Caller) source(s *state, context string, d *Definition) (source schemas.Source, reached []*Version, err error) {
+	fetch := func(subject string, number int) (references.Schema, error) {
+		if err := c.require(Read, subject); err != nil {
+			return references.Schema{}, err
 		}
-		if err := r.visit(target); err != nil {
-			return source, err
+		v := s.version(subject, number)
+		if v == nil {
+			return references.Schema{}, fail(CodeInvalidSchema, "Invalid schema: a reference names version %d of subject %q, which does not exist.", number, subject)
 		}
-		source.References = append(source.References, schemas.Reference{
-			Name: reference.Name, Subject: target.Subject, Version: target.Number, Source: r.sources[target],
-		})
+		reached = append(reached, v)
+		return references.Schema{Subject: v.Subject, Version: v.Number, Text: v.Text, References: v.References}, nil
 	}
-	return source, nil
-}
-
-func (r *resolver) target(context string, reference Reference) (*Version, error) {
-	subject := reference.target(context)
-	if err := r.caller.require(Read, subject); err != nil {
-		return nil, err
+	root := references.Schema{Subject: subjectname.Whole(context), Text: d.Text, References: d.References}
+	source, err = references.Resolve(root, c.registry.options.Limits.References, fetch)
+	if fault, ok := errors.AsType[*references.Error](err); ok {
+		err = fail(CodeInvalidSchema, "Invalid schema: %v.", fault)
 	}
-	if target := r.state.version(subject, reference.Version); target != nil {
-		return target, nil
-	}
-	return nil, fail(CodeInvalidSchema, "Invalid schema: the reference %q names version %d of subject %q, which does not exist.", reference.Name, reference.Version, subject)
-}
-
-func (r *resolver) visit(v *Version) error {
-	if source, seen := r.sources[v]; seen {
-		if source == nil {
-			return fail(CodeInvalidSchema, "Invalid schema: version %d of subject %q refers to itself.", v.Number, v.Subject)
-		}
-		return nil
-	}
-	if limit := r.caller.registry.options.Limits.References; len(r.reached) == limit {
-		return fail(CodeInvalidSchema, "Invalid schema: its references reach more than the limit of %d schemas (max-references).", limit)
-	}
-	if r.sources == nil {
-		r.sources = map[*Version]*schemas.Source{}
-	}
-	r.sources[v], r.reached = nil, append(r.reached, v)
-	source, err := r.source(v.context, &v.Definition)
-	r.sources[v] = &source
-	return err
+	return source, reached, err
 }
 
 func formatOf(schemaType schemas.Type) (formats.Format, error) {
@@ -95,7 +60,7 @@ func formatOf(schemaType schemas.Type) (formats.Format, error) {
 func (c Caller) Parse(v *Version) (schemas.Schema, error) { return c.parse(c.state(), v) }
 
 func (c Caller) parse(s *state, v *Version) (schemas.Schema, error) {
-	source, err := c.resolver(s).source(v.context, &v.Definition)
+	source, _, err := c.source(s, v.context, &v.Definition)
 	if err != nil {
 		return nil, storedFault(v, err)
 	}

@@ -3,6 +3,8 @@ package registry
 import (
 	"fmt"
 	"slices"
+
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // ProblemKind sorts the problems of a schemas topic.
@@ -38,7 +40,7 @@ func (r *Registry) Problems() []Problem {
 			problems = append(problems, Problem{kind, v.offset, v.Subject, fmt.Sprintf(format, args...)})
 		}
 		for _, reference := range v.References {
-			if target := reference.target(v.context); s.version(target, reference.Version) == nil {
+			if target := subjectname.In(v.context, reference.Subject); s.version(target, reference.Version) == nil {
 				add(DanglingReference, "version %d refers to version %d of %q, which does not exist", v.Number, reference.Version, target)
 			}
 		}

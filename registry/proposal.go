@@ -5,7 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Request is a schema sent for registration, lookup or a check.
@@ -56,11 +58,11 @@ func (c Caller) propose(request Request) (*proposal, error) {
 	if limit := c.registry.options.Limits.References; len(request.References) > limit {
 		return nil, fail(CodeInvalidSchema, "Invalid schema: it has %d references, and the limit is %d (max-references).", len(request.References), limit)
 	}
-	if err := request.RuleSet.validate(); err != nil {
+	if err := validateRules(request.RuleSet); err != nil {
 		return nil, err
 	}
 	request.Type = cmp.Or(request.Type, schemas.Avro)
-	request.Metadata, request.RuleSet = mergeMetadata(request.Metadata), mergeRuleSets(request.RuleSet)
+	request.Metadata, request.RuleSet = contract.MergeMetadata(request.Metadata), contract.MergeRuleSets(request.RuleSet)
 	return &proposal{caller: c, Request: request}, nil
 }
 
@@ -75,8 +77,7 @@ func (p *proposal) parse(s *state, context string, d *Definition, config *Config
 	if strings.TrimSpace(d.Text) == "" {
 		return nil, fail(CodeInvalidSchema, "Invalid schema: it is empty.")
 	}
-	resolver := p.caller.resolver(s)
-	source, err := resolver.source(context, d)
+	source, reached, err := p.caller.source(s, context, d)
 	if err != nil {
 		return nil, err
 	}
@@ -86,11 +87,11 @@ func (p *proposal) parse(s *state, context string, d *Definition, config *Config
 		Limits:         p.caller.registry.options.Limits,
 	}}
 	references := pinned(d.References, source, normalize)
-	if known := p.draft; known != nil && known.input == input && slices.Equal(known.references, references) && sameVersions(known.reached, resolver.reached) {
+	if known := p.draft; known != nil && known.input == input && slices.Equal(known.references, references) && sameVersions(known.reached, reached) {
 		return known, nil
 	}
 
-	draft := &draft{input: input, reached: resolver.reached, references: references}
+	draft := &draft{input: input, reached: reached, references: references}
 	if draft.schema, err = format.Parse(source, input.options); err != nil {
 		draft.invalid = fail(CodeInvalidSchema, "Invalid schema: %v", err)
 		if draft.schema, err = format.Parse(source, schemas.ParseOptions{Lenient: true, Limits: input.options.Limits}); err != nil {
@@ -105,7 +106,7 @@ func (p *proposal) parse(s *state, context string, d *Definition, config *Config
 		return nil, fail(CodeInvalidSchema, "Invalid schema: it declares nothing.")
 	}
 	for _, reference := range source.References {
-		if draft.invalid == nil && !input.options.Lenient && s.version(reference.Subject, reference.Version).Deleted {
+		if draft.invalid == nil && !input.options.Lenient && s.version(subjectname.In(context, reference.Subject), reference.Version).Deleted {
 			draft.invalid = fail(CodeInvalidSchema, "Invalid schema: the reference %q names version %d of subject %q, which is deleted.", reference.Name, reference.Version, reference.Subject)
 		}
 	}
@@ -122,7 +123,7 @@ func pinned(references []Reference, source schemas.Source, normalize bool) []Ref
 	}
 	if normalize {
 		slices.SortFunc(result, func(a, b Reference) int {
-			return cmp.Or(compareUTF16(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), compareUTF16(a.Name, b.Name))
+			return cmp.Or(contract.Compare(a.Subject, b.Subject), cmp.Compare(a.Version, b.Version), contract.Compare(a.Name, b.Name))
 		})
 		result = slices.Compact(result)
 	}
@@ -160,15 +161,15 @@ func (d *draft) storedIdentity() identity {
 // inherited confluent:version is left out, and reported as numbered.
 func (p *proposal) inherited(latest *Version, config *Config) (metadata *Metadata, rules *RuleSet, numbered bool) {
 	metadata, rules = p.Metadata, p.RuleSet
-	if _, numbered = metadata.property(versionProperty); latest != nil && metadata == nil {
+	if _, numbered = metadata.Property(versionProperty); latest != nil && metadata == nil {
 		metadata = latest.Metadata
-		if _, numbered = metadata.property(versionProperty); numbered {
-			metadata = metadata.withoutVersion()
+		if _, numbered = metadata.Property(versionProperty); numbered {
+			metadata = withoutVersion(metadata)
 		}
 	}
 	if latest != nil && rules == nil {
 		rules = latest.RuleSet
 	}
-	return mergeMetadata(config.DefaultMetadata, metadata, config.OverrideMetadata),
-		mergeRuleSets(config.DefaultRuleSet, rules, config.OverrideRuleSet), numbered
+	return contract.MergeMetadata(config.DefaultMetadata, metadata, config.OverrideMetadata),
+		contract.MergeRuleSets(config.DefaultRuleSet, rules, config.OverrideRuleSet), numbered
 }

@@ -56,7 +56,7 @@ func (c Caller) LatestWith(ctx context.Context, name string, properties map[stri
 	for _, v := range slices.Backward(versions) {
 		matches := deleted || !v.Deleted
 		for key, wanted := range properties {
-			value, has := v.Metadata.property(key)
+			value, has := v.Metadata.Property(key)
 			matches = matches && has && value == wanted
 		}
 		if matches {

@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Registration is a Request to store a schema.
@@ -150,7 +151,7 @@ func (p *proposal) evolved(s *state, subject string, r *Registration, config *Co
 		return nil, false, err
 	}
 	if numbered || r.Version != 0 {
-		metadata = mergeMetadata(metadata, &Metadata{Properties: map[string]string{versionProperty: strconv.Itoa(v.Number)}})
+		metadata = contract.MergeMetadata(metadata, &Metadata{Properties: map[string]string{versionProperty: strconv.Itoa(v.Number)}})
 		content = draft.content(metadata, rules)
 	}
 	if !r.Force {

@@ -78,7 +78,7 @@ func TestRuleSetsAreMergedInheritedAndValidated(t *testing.T) {
 
 	for words, rules := range map[string]RuleSet{
 		"rule name": {DomainRules: []Rule{{Name: "a b", Type: "CEL"}}},
-		"Two rules": {DomainRules: []Rule{{Name: "a", Type: "CEL"}, {Name: "a", Type: "CEL"}}},
+		"two rules": {DomainRules: []Rule{{Name: "a", Type: "CEL"}, {Name: "a", Type: "CEL"}}},
 		"no type":   {DomainRules: []Rule{{Name: "a"}}},
 		"UPGRADE":   {MigrationRules: []Rule{{Name: "a", Type: "JSONATA"}}},
 	} {

@@ -168,7 +168,7 @@ func (s *state) referrers(target *Version) iter.Seq[*Version] {
 	return func(yield func(*Version) bool) {
 		for v := range s.byTarget.from(targetKey(target.Subject, target.Number), "") {
 			refers := slices.ContainsFunc(v.References, func(r Reference) bool {
-				return r.Version == target.Number && r.target(v.context) == target.Subject
+				return r.Version == target.Number && subjectname.In(v.context, r.Subject) == target.Subject
 			})
 			if refers && !yield(v) {
 				return
@@ -192,7 +192,7 @@ func (s *state) reindex(v *Version, change func(*index, uint64, *Version), step 
 	change(s.byID, uint64(v.ID), v)
 	change(s.byGUID, guidKey(v.GUID), v)
 	for _, reference := range v.References {
-		change(s.byTarget, targetKey(reference.target(v.context), reference.Version), v)
+		change(s.byTarget, targetKey(subjectname.In(v.context, reference.Subject), reference.Version), v)
 	}
 	s.versionsDigest ^= v.digest()
 	counts, _ := s.subjects.Get(v.Subject)

@@ -2,14 +2,12 @@ package registry
 
 import (
 	"crypto/md5"
-	"encoding/binary"
 	"encoding/hex"
 	"reflect"
 	"slices"
 	"strings"
 	"sync/atomic"
 
-	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -66,17 +64,6 @@ type Definition struct {
 	RuleSet    *RuleSet
 }
 
-// Reference names another subject's version. A subject without a context lies
-// in that of the referrer.
-type Reference struct {
-	Name    string `json:"name"`
-	Subject string `json:"subject"`
-	Version int    `json:"version"`
-}
-
-// target returns the qualified subject of a reference made within a context.
-func (r Reference) target(context string) string { return subjectname.In(context, r.Subject) }
-
 // equal is stricter than equal GUIDs, which ignore the format and the borders
 // between strings.
 func (d *Definition) equal(other *Definition) bool {
@@ -84,15 +71,7 @@ func (d *Definition) equal(other *Definition) bool {
 		reflect.DeepEqual(d.Metadata, other.Metadata) && reflect.DeepEqual(d.RuleSet, other.RuleSet)
 }
 
-func newContent(d Definition) *Content {
-	var buffer [2048]byte
-	hashed := append(buffer[:0], d.Text...)
-	for _, reference := range d.References {
-		hashed = append(append(hashed, reference.Name...), reference.Subject...)
-		hashed = binary.BigEndian.AppendUint32(hashed, uint32(reference.Version))
-	}
-	return &Content{Definition: d, GUID: md5.Sum(d.RuleSet.appendHashed(d.Metadata.appendHashed(hashed)))}
-}
+func newContent(d Definition) *Content { return &Content{Definition: d, GUID: d.guid()} }
 
 // GUID identifies a Definition in every context and registry.
 type GUID [md5.Size]byte

@@ -2,6 +2,8 @@
 // the server and the command line alike. Errors look like Confluent's.
 package kanonapi
 
+import "github.com/kanon/kanon/schemas/contract"
+
 // CodeRegistryChanged is the error_code, under status 409, of a request whose
 // revision is not the registry's.
 const CodeRegistryChanged = 40990
@@ -13,11 +15,7 @@ type Revision struct {
 }
 
 // Reference names a registered schema. Version -1 is the latest.
-type Reference struct {
-	Name    string `json:"name"`
-	Subject string `json:"subject"`
-	Version int    `json:"version"`
-}
+type Reference = contract.Reference
 
 // Change sets a subject's level, if one is given, and then registers a schema,
 // if one is given.
