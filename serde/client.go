@@ -55,7 +55,7 @@ func NewClient(urls string, options ...ClientOption) (*Client, error) {
 	c := &Client{
 		config:       config,
 		url:          transport.endpoints[0].base,
-		http:         &http.Client{Transport: transport},
+		http:         &http.Client{Transport: transport, CheckRedirect: checkRedirect},
 		schemas:      newCache[*Registered](&config),
 		associations: newCache[string](&config),
 	}

@@ -66,8 +66,9 @@ func BearerTokenFunc(token func(context.Context) (string, error)) ClientOption {
 	return func(c *clientConfig) { c.token = token }
 }
 
-// OAuth gets tokens by the client-credentials grant, and renews each five
-// minutes before it expires.
+// OAuth gets tokens by the client-credentials grant, and uses each until a fifth
+// of its life is left, or five minutes if that is less. A request that the
+// registry answers with 401 is sent once more, with a new token.
 func OAuth(tokenURL, clientID, clientSecret string, scopes ...string) ClientOption {
 	return func(c *clientConfig) {
 		c.oauth = &clientcredentials.Config{TokenURL: tokenURL, ClientID: clientID, ClientSecret: clientSecret, Scopes: scopes}
@@ -101,6 +102,10 @@ func Timeout(timeout time.Duration) ClientOption {
 // Retries sets how often a request is repeated on one URL before the next is
 // tried. Retry n, from 0, first waits a random time of up to wait × 2ⁿ or
 // maxWait, whichever is less. The defaults are 3, 1 second and 20 seconds.
+//
+// If the registry sends Retry-After, the wait is at least that long, up to a
+// minute or maxWait; beyond both, the request fails. A delete is repeated only
+// if the registry has certainly not carried it out.
 func Retries(count int, wait, maxWait time.Duration) ClientOption {
 	return func(c *clientConfig) { c.retries, c.wait, c.maxWait = count, wait, maxWait }
 }

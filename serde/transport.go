@@ -3,7 +3,6 @@ package serde
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io"
@@ -17,20 +16,20 @@ import (
 	"time"
 
 	"golang.org/x/oauth2"
-)
 
-// tokenMargin is how long before its expiry an OAuth token is renewed.
-const tokenMargin = 5 * time.Minute
+	"github.com/kanon/kanon/internal/base/oauthtoken"
+)
 
 // endpoint is one address of the registry.
 type endpoint struct {
 	// base has neither credentials nor a final slash.
-	base string
-	user *url.Userinfo
+	base     string
+	user     *url.Userinfo
+	throttle throttle
 }
 
-func parseEndpoints(list, defaultScheme string) ([]endpoint, error) {
-	var endpoints []endpoint
+func parseEndpoints(list, defaultScheme string) ([]*endpoint, error) {
+	var endpoints []*endpoint
 	for text := range strings.SplitSeq(list, ",") {
 		if text = strings.TrimSpace(text); text == "" {
 			continue
@@ -47,7 +46,7 @@ func parseEndpoints(list, defaultScheme string) ([]endpoint, error) {
 			return nil, fmt.Errorf("a registry URL starts with http:// or https://, not %s://", address.Scheme)
 		}
 		base := address.Scheme + "://" + address.Host + strings.TrimRight(address.JoinPath().EscapedPath(), "/")
-		endpoints = append(endpoints, endpoint{base, address.User})
+		endpoints = append(endpoints, &endpoint{base: base, user: address.User})
 	}
 	if len(endpoints) == 0 {
 		return nil, errors.New("no registry URL was given")
@@ -59,9 +58,11 @@ func parseEndpoints(list, defaultScheme string) ([]endpoint, error) {
 // failover. Any other request, such as a redirected one, passes bare.
 type transport struct {
 	clientConfig
-	endpoints []endpoint
+	endpoints []*endpoint
 	// current indexes the endpoint that answered last.
 	current atomic.Int64
+	// tokens is nil unless the client gets its tokens by OAuth.
+	tokens *oauthtoken.Cache
 }
 
 func newTransport(urls string, config clientConfig) (*transport, error) {
@@ -85,39 +86,22 @@ func newTransport(urls string, config clientConfig) (*transport, error) {
 		t.base = &http.Transport{Proxy: proxy, TLSClientConfig: t.tls.Clone(), ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 16, IdleConnTimeout: 90 * time.Second}
 	}
 	if t.oauth != nil {
-		t.token = t.oauthTokens()
+		ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: t.base, Timeout: t.timeout})
+		t.tokens = oauthtoken.NewCache(func() (*oauth2.Token, error) { return t.oauth.Token(ctx) })
+		t.token = t.oauthToken
 	}
 	return t, nil
 }
 
-type tokenSourceFunc func() (*oauth2.Token, error)
-
-func (f tokenSourceFunc) Token() (*oauth2.Token, error) { return f() }
-
-func (t *transport) oauthTokens() func(context.Context) (string, error) {
-	ctx := context.WithValue(context.Background(), oauth2.HTTPClient, &http.Client{Transport: t.base, Timeout: t.timeout})
-	fresh := tokenSourceFunc(func() (*oauth2.Token, error) { return t.oauth.Token(ctx) })
-	tokens := oauth2.ReuseTokenSourceWithExpiry(nil, fresh, tokenMargin)
-	return func(context.Context) (string, error) {
-		token, err := tokens.Token()
-		if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !retriable(refusal.Response.StatusCode) {
-			return "", markf(ErrUnauthorized, "the token endpoint refused client %q: %s", t.oauth.ClientID, cmp.Or(refusal.ErrorCode, refusal.Response.Status))
-		}
-		if err != nil {
-			return "", err
-		}
-		return token.AccessToken, nil
+func (t *transport) oauthToken(context.Context) (string, error) {
+	token, err := t.tokens.Token()
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !retriable(refusal.Response.StatusCode) {
+		return "", markf(ErrUnauthorized, "the token endpoint refused client %q: %s", t.oauth.ClientID, cmp.Or(refusal.ErrorCode, refusal.Response.Status))
 	}
-}
-
-func retriable(status int) bool {
-	switch status {
-	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusInternalServerError,
-		http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout:
-		return true
-	default:
-		return false
+	if err != nil {
+		return "", err
 	}
+	return token.AccessToken, nil
 }
 
 func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
@@ -129,26 +113,39 @@ func (t *transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
+	response, err := t.sendWithFailover(request, path)
+	if err != nil || response.StatusCode != http.StatusUnauthorized || t.tokens == nil {
+		return response, err
+	}
+	// The token may have been revoked, or have expired without saying when.
+	response.Body.Close()
+	t.tokens.Discard(strings.TrimPrefix(request.Header.Get("Authorization"), "Bearer "))
+	if err := t.authorize(request); err != nil {
+		return nil, err
+	}
+	return t.sendWithFailover(request, path)
+}
+
+func (t *transport) sendWithFailover(request *http.Request, path string) (*http.Response, error) {
 	var tried []string
-	first := int(t.current.Load())
-	for i := range t.endpoints {
-		index := (first + i) % len(t.endpoints)
-		var response *http.Response
-		response, err = t.sendWithRetries(request, t.endpoints[index], path)
+	for index := int(t.current.Load()); ; index = (index + 1) % len(t.endpoints) {
+		tried = append(tried, t.endpoints[index].base)
+		response, err := t.sendWithRetries(request, t.endpoints[index], path)
+		final := len(tried) == len(t.endpoints) || !mayRepeat(request, response, err)
 		switch {
 		case err == nil && !retriable(response.StatusCode):
 			t.current.Store(int64(index))
 			return response, nil
-		case err == nil && i == len(t.endpoints)-1:
+		case err == nil && final:
 			return response, nil
 		case err == nil:
 			response.Body.Close()
 		case request.Context().Err() != nil:
 			return nil, request.Context().Err()
+		case final:
+			return nil, &UnreachableError{URL: strings.Join(tried, ", "), Err: rootCause(err)}
 		}
-		tried = append(tried, t.endpoints[index].base)
 	}
-	return nil, &UnreachableError{URL: strings.Join(tried, ", "), Err: rootCause(err)}
 }
 
 // prepare returns a copy of request with its headers, and a body that can be
@@ -168,40 +165,26 @@ func (t *transport) prepare(original *http.Request) (*http.Request, error) {
 	for name, values := range t.header {
 		request.Header[name] = values
 	}
-	if t.token != nil {
-		token, err := t.token(request.Context())
-		if errors.Is(err, ErrUnauthorized) {
-			return nil, mark(ErrUnauthorized, err)
-		}
-		if err != nil {
-			return nil, markf(ErrUnavailable, "getting a token for the schema registry: %w", err)
-		}
-		request.Header.Set("Authorization", "Bearer "+token)
-	}
-	return request, nil
+	return request, t.authorize(request)
 }
 
-func (t *transport) sendWithRetries(request *http.Request, to endpoint, path string) (*http.Response, error) {
-	wait := min(t.wait, t.maxWait)
-	for retry := 0; ; retry++ {
-		response, err := t.sendTo(request, to, path)
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-		if retry >= t.retries || untrusted || err == nil && !retriable(response.StatusCode) {
-			return response, err
-		}
-		if err == nil {
-			response.Body.Close()
-		}
-		select {
-		case <-request.Context().Done():
-			return nil, request.Context().Err()
-		case <-time.After(rand.N(wait + 1)):
-		}
-		wait += min(wait, t.maxWait-wait)
+// authorize gives a request the bearer token, if the client uses one.
+func (t *transport) authorize(request *http.Request) error {
+	if t.token == nil {
+		return nil
 	}
+	token, err := t.token(request.Context())
+	if errors.Is(err, ErrUnauthorized) {
+		return mark(ErrUnauthorized, err)
+	}
+	if err != nil {
+		return markf(ErrUnavailable, "getting a token for the schema registry: %w", err)
+	}
+	request.Header.Set("Authorization", "Bearer "+token)
+	return nil
 }
 
-func (t *transport) sendTo(original *http.Request, to endpoint, path string) (*http.Response, error) {
+func (t *transport) sendTo(original *http.Request, to *endpoint, path string) (*http.Response, error) {
 	request := original.Clone(original.Context())
 	var err error
 	if request.URL, err = url.Parse(to.base + path); err != nil {

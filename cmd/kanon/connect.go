@@ -26,6 +26,14 @@ const (
 	clusterTimeout  = 10 * time.Second
 )
 
+// The retries of a request to a registry. They outlast a rate limit that is
+// counted by the second, and a mistyped address still fails within three seconds.
+const (
+	registryRetries  = 5
+	firstRetryWait   = 100 * time.Millisecond
+	longestRetryWait = 1500 * time.Millisecond
+)
+
 // envFlag is a string flag that KANON_<NAME> stands in for. The variable is not
 // the flag's default, as the help text would then show secrets. The zero value is
 // a flag that is never set.
@@ -52,8 +60,6 @@ func (f *envFlag) value() string {
 type registryFlags struct {
 	url, auth, token, ca, cert, key envFlag
 	fallback                        string
-	// retries is for commands whose every request is safe to repeat.
-	retries int
 }
 
 // addRegistryFlags gives cmd and its subcommands --registry and its companions.
@@ -76,7 +82,7 @@ func addNamedRegistryFlags(cmd *cobra.Command, name, usage string) *registryFlag
 }
 
 func (f *registryFlags) connect() (*remote.Client, error) {
-	client, err := f.client(serde.Timeout(registryTimeout), serde.Retries(f.retries, time.Second, 5*time.Second))
+	client, err := f.client(serde.Timeout(registryTimeout), serde.Retries(registryRetries, firstRetryWait, longestRetryWait))
 	if err != nil {
 		return nil, err
 	}

@@ -34,7 +34,6 @@ The exit status is 0 if the two agree afterwards, 1 if they do not, and 2 on an 
 	}
 	f.from = addNamedRegistryFlags(cmd, "from", "the source registry's `URL`")
 	f.to = addNamedRegistryFlags(cmd, "to", "the target registry's `URL`")
-	f.from.retries, f.to.retries = 3, 3
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only compare the two")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
 	return cmd

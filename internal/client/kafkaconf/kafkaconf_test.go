@@ -136,6 +136,30 @@ func TestClientCredentials(t *testing.T) {
 	}
 }
 
+func TestATokenWithoutALifetimeIsKeptUntilItIsRefused(t *testing.T) {
+	var granted atomic.Int32
+	issuer := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprintf(w, `{"access_token":"t%d"}`, granted.Add(1))
+	}))
+	defer issuer.Close()
+	mechanism := mechanismFrom(t, withSASL("OAUTHBEARER", props{
+		"sasl.oauthbearer.token.endpoint.url": issuer.URL, "sasl.oauthbearer.client.id": "kanon", "sasl.oauthbearer.client.secret": secret,
+	}))
+	const accepted, challenged, errorCode = "", `{"status":"invalid_token"}`, "no challenge"
+	for i, login := range []struct{ token, answer string }{
+		{"t1", accepted}, {"t1", challenged}, {"t2", accepted}, {"t2", errorCode}, {"t3", accepted}, {"t3", accepted},
+	} {
+		session, first, err := mechanism.Authenticate(t.Context(), "")
+		if err == nil && login.answer != errorCode {
+			_, _, err = session.Challenge([]byte(login.answer))
+		}
+		if err != nil || !strings.Contains(string(first), "Bearer "+login.token) {
+			t.Fatalf("login %d sent %q, %v; want %s", i+1, first, err, login.token)
+		}
+	}
+}
+
 func TestBadSettings(t *testing.T) {
 	for want, p := range map[string]props{
 		"security.protocol must be":    {"security.protocol": "TLS"},
