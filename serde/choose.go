@@ -190,7 +190,7 @@ func (p publisher) version(ctx context.Context, subject string, source schemas.S
 }
 
 func (p publisher) submit(ctx context.Context, subject string, body submission, register bool) (*answer, error) {
-	action, path := "looking up", subjectPath(subject)
+	action, path := "looking up", subjectname.Path(subject)
 	if register {
 		action, path = "registering", path+"/versions"
 	}

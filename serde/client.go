@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
+
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Latest stands for a subject's newest version.
@@ -144,7 +146,7 @@ func (c *Client) latestWith(ctx context.Context, subject string, properties map[
 	}
 	return c.read(ctx, 0, request{
 		action:  fmt.Sprintf("reading the latest version of subject %q with metadata %v", subject, properties),
-		path:    subjectPath(subject) + "/metadata",
+		path:    subjectname.Path(subject) + "/metadata",
 		query:   query,
 		subject: subject,
 	})
@@ -159,14 +161,6 @@ type request struct {
 	guid, subject string
 }
 
-func subjectPath(subject string) string {
-	if subject == "." || subject == ".." {
-		// As a path element of their own, these would be cleaned away.
-		subject = ":.:" + subject
-	}
-	return "/subjects/" + url.PathEscape(subject)
-}
-
 func versionRequest(subject string, version int) request {
 	name := "latest"
 	if version != Latest {
@@ -174,7 +168,7 @@ func versionRequest(subject string, version int) request {
 	}
 	return request{
 		action:  fmt.Sprintf("reading version %s of subject %q", name, subject),
-		path:    subjectPath(subject) + "/versions/" + name,
+		path:    subjectname.Path(subject) + "/versions/" + name,
 		subject: subject,
 	}
 }

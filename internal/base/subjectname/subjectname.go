@@ -3,7 +3,10 @@
 // level ("").
 package subjectname
 
-import "strings"
+import (
+	"net/url"
+	"strings"
+)
 
 const (
 	// DefaultContext holds every subject that names no other.
@@ -62,3 +65,15 @@ func Whole(context string) string { return ":" + context + ":" }
 // ShowsDefaults reports whether a registry answers for a scope with the server's
 // config and mode where none is stored.
 func ShowsDefaults(scope string) bool { return scope == "" || scope == Whole(GlobalContext) }
+
+// Path returns the address of a subject in a registry's API.
+func Path(subject string) string { return "/subjects/" + Segment(subject) }
+
+// Segment escapes a name as one element of a URL's path. Dots alone would mean a
+// folder, and Karapace reads a bare plus sign as a space.
+func Segment(name string) string {
+	if strings.Trim(name, ".") == "" {
+		return strings.Repeat("%2E", len(name))
+	}
+	return strings.ReplaceAll(url.PathEscape(name), "+", "%2B")
+}

@@ -6,6 +6,8 @@ import (
 	"net/http/httptest"
 	"strings"
 	"testing"
+
+	"github.com/kanon/kanon/internal/base/properties"
 )
 
 func TestRegistryCredentials(t *testing.T) {
@@ -34,13 +36,13 @@ func TestRegistryCredentials(t *testing.T) {
 		},
 	} {
 		values["schema.registry.url"] = registry.URL
-		p := newProperties(values)
+		p := properties.New(values)
 		client, err := newRegistryClient(p, kafka)
 		if err != nil {
 			t.Fatal(err)
 		}
-		if got, err := client.SchemaByID(t.Context(), 1); err != nil || got.Source.Text != want || len(p.unread) > 0 {
-			t.Errorf("want %q: got %+v, %v, with %v unread", want, got, err, p.unread)
+		if got, err := client.SchemaByID(t.Context(), 1); err != nil || got.Source.Text != want || len(p.Unread()) > 0 {
+			t.Errorf("want %q: got %+v, %v, with %v unread", want, got, err, p.Unread())
 		}
 	}
 }
@@ -50,7 +52,7 @@ func TestPlainTypes(t *testing.T) {
 		{"String", "é", "c3a9"}, {"Short", "-2", "fffe"}, {"Integer", "258", "00000102"},
 		{"Long", "-9223372036854775808", "8000000000000000"}, {"Float", "0.1", "3dcccccd"}, {"Double", "-2.0", "c000000000000000"},
 	} {
-		plain := readPlainType(newProperties(map[string]string{"k": test.class + "Serializer"}), "k", "Serializer")
+		plain := readPlainType(properties.New(map[string]string{"k": test.class + "Serializer"}), "k", "Serializer")
 		data, err := plain.parse(test.text)
 		if text, _ := plain.print(nil, data); err != nil || fmt.Sprintf("%x", data) != test.hex || string(text) != test.text {
 			t.Errorf("%s %s: %x, %s, %v", test.class, test.text, data, text, err)
@@ -68,7 +70,7 @@ func TestInheritedPassword(t *testing.T) {
 	}))
 	defer registry.Close()
 	client, err := newRegistryClient(
-		newProperties(map[string]string{"schema.registry.url": registry.URL, "basic.auth.credentials.source": "SASL_INHERIT"}),
+		properties.New(map[string]string{"schema.registry.url": registry.URL, "basic.auth.credentials.source": "SASL_INHERIT"}),
 		map[string]string{"sasl.jaas.config": `PlainLoginModule required username=app password="a\"b\\";`})
 	if err != nil {
 		t.Fatal(err)
@@ -89,7 +91,7 @@ func TestJSONOnATerminal(t *testing.T) {
 func FuzzLine(f *testing.F) {
 	f.Add("a:1,b:2\tkey\t{}")
 	f.Add("\t\t\t")
-	format := readLineFormat(newProperties(map[string]string{"parse.key": "true", "parse.headers": "true"}))
+	format := readLineFormat(properties.New(map[string]string{"parse.key": "true", "parse.headers": "true"}))
 	f.Fuzz(func(t *testing.T, text string) {
 		parsed, err := format.parse(text)
 		if err != nil {

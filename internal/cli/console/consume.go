@@ -16,6 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/serde"
 )
@@ -79,7 +80,7 @@ func (c Consumer) Run(ctx context.Context) (int, error) {
 }
 
 func (r *consumption) configure() (connection, options []kgo.Opt, err error) {
-	p, kafka := newProperties(r.Properties), newProperties(r.Kafka)
+	p, kafka := properties.New(r.Properties), properties.New(r.Kafka)
 	registry, err := newRegistryClient(p, r.Kafka)
 	if err != nil {
 		return nil, nil, err
@@ -90,19 +91,19 @@ func (r *consumption) configure() (connection, options []kgo.Opt, err error) {
 	if _, err := regexp.Compile(r.Include); err != nil {
 		return nil, nil, fmt.Errorf("--include: %w", err)
 	}
-	r.group = kafka.text("", "group.id")
-	r.commits = kafka.enabled(true, "enable.auto.commit") && r.group != ""
+	r.group = kafka.Text("", "group.id")
+	r.commits = kafka.Enabled(true, "enable.auto.commit") && r.group != ""
 	if r.group != "" && r.Partition >= 0 {
 		return nil, nil, errors.New("a group and --partition exclude each other")
 	}
-	if r.start, err = parseOffset(r.Offset, kafka.oneOf("latest", []string{"earliest", "latest"}, "auto.offset.reset")); err != nil {
+	if r.start, err = parseOffset(r.Offset, kafka.OneOf("latest", []string{"earliest", "latest"}, "auto.offset.reset")); err != nil {
 		return nil, nil, err
 	}
 	options = []kgo.Opt{
-		kgo.FetchMaxWait(kafka.millis(500, "fetch.max.wait.ms")),
-		kgo.SessionTimeout(kafka.millis(45000, "session.timeout.ms")),
+		kgo.FetchMaxWait(kafka.Millis(500, "fetch.max.wait.ms")),
+		kgo.SessionTimeout(kafka.Millis(45000, "session.timeout.ms")),
 	}
-	if kafka.oneOf("", []string{"read_uncommitted", "read_committed"}, "isolation.level") == "read_committed" {
+	if kafka.OneOf("", []string{"read_uncommitted", "read_committed"}, "isolation.level") == "read_committed" {
 		options = append(options, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}
 	connection, err = r.connectionOptions(p, kafka)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/internal/format/formats"
@@ -35,10 +36,10 @@ type encoder struct {
 	unnamed bool
 }
 
-func newEncoder(ctx context.Context, client *serde.Client, config Config, p *properties, s side) (*encoder, error) {
+func newEncoder(ctx context.Context, client *serde.Client, config Config, p *properties.Set, s side) (*encoder, error) {
 	e := &encoder{side: s, plain: readPlainType(p, s.property("serializer"), "Serializer")}
 	if e.plain != nil {
-		return e, p.err
+		return e, p.Err()
 	}
 	settings, options := s.settings(p), config.jsonOptions(p)
 	schemaType, err := s.readSchema(ctx, client, p, &settings, config.Type)
@@ -46,16 +47,16 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 		return nil, err
 	}
 	e.unnamed = s.readChoice(p, &settings)
-	settings.Normalize = p.enabled(false, "normalize.schemas")
-	settings.Render = p.text("", "schema.format")
-	settings.IDInHeader = p.class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
-	message := p.text("", s.property("schema.full.name"))
+	settings.Normalize = p.Enabled(false, "normalize.schemas")
+	settings.Render = p.Text("", "schema.format")
+	settings.IDInHeader = p.Class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
+	message := p.Text("", s.property("schema.full.name"))
 	bound := binding.Encoder[input]{
 		Local: binding.Local{Message: message},
 		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e, message, options), nil },
 	}
-	if p.err != nil {
-		return nil, p.err
+	if p.Err() != nil {
+		return nil, p.Err()
 	}
 	if schemaType == "" {
 		bound.Formats = anyFormat
@@ -77,15 +78,15 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 
 // readSchema puts the schema that the properties give, if any, into settings,
 // and returns its type.
-func (s side) readSchema(ctx context.Context, client *serde.Client, p *properties, settings *binding.Settings, given schemas.Type) (schemas.Type, error) {
-	name, text, ok := p.lookup(s.property("schema.id"), s.property("schema"), s.property("schema.file"))
+func (s side) readSchema(ctx context.Context, client *serde.Client, p *properties.Set, settings *binding.Settings, given schemas.Type) (schemas.Type, error) {
+	name, text, ok := p.Lookup(s.property("schema.id"), s.property("schema"), s.property("schema.file"))
 	switch {
 	case !ok:
 		return given, nil
 	case name == s.property("schema.id"):
-		id := p.number(0, name)
-		if p.err != nil {
-			return "", p.err
+		id := p.Number(0, name)
+		if p.Err() != nil {
+			return "", p.Err()
 		}
 		return fetchSchema(ctx, client, id, settings, given)
 	case name == s.property("schema.file"):
@@ -105,10 +106,10 @@ func (s side) readSchema(ctx context.Context, client *serde.Client, p *propertie
 	return cmp.Or(given, schemas.Avro), nil
 }
 
-func readJSON(p *properties, name string, into any) {
-	if text := p.text("", name); text != "" {
+func readJSON(p *properties.Set, name string, into any) {
+	if text := p.Text("", name); text != "" {
 		if err := json.Unmarshal([]byte(text), into); err != nil {
-			p.failf("%s is not the JSON that it should be: %w", name, err)
+			p.Failf("%s is not the JSON that it should be: %w", name, err)
 		}
 	}
 }
@@ -133,13 +134,13 @@ func fetchSchema(ctx context.Context, client *serde.Client, id int, settings *bi
 
 // readChoice takes the first rule that applies, in Confluent's order. It reports
 // whether it fell back to the latest version because no schema was named.
-func (s side) readChoice(p *properties, settings *binding.Settings) (unnamed bool) {
-	if p.enabled(true, "auto.register", "auto.register.schemas") && settings.Schema != nil {
+func (s side) readChoice(p *properties.Set, settings *binding.Settings) (unnamed bool) {
+	if p.Enabled(true, "auto.register", "auto.register.schemas") && settings.Schema != nil {
 		return false
 	}
-	id, guid := p.number(-1, "use.schema.id"), p.text("", "use.schema.guid")
+	id, guid := p.Number(-1, "use.schema.id"), p.Text("", "use.schema.guid")
 	followsLatest := readLatest(p, settings)
-	strictID, strictLatest := p.enabled(true, "id.compatibility.strict"), p.enabled(true, "latest.compatibility.strict")
+	strictID, strictLatest := p.Enabled(true, "id.compatibility.strict"), p.Enabled(true, "latest.compatibility.strict")
 	settings.SkipCheck = !strictLatest
 	switch {
 	case id >= 0:
@@ -189,8 +190,8 @@ func (e *encoder) set(ctx context.Context, record *kgo.Record, in *input) (err e
 
 // readLatest reports whether the properties ask for a subject's latest version,
 // with some metadata or without.
-func readLatest(p *properties, settings *binding.Settings) bool {
-	metadata, latest := p.text("", "use.latest.with.metadata"), p.enabled(false, "use.latest.version")
+func readLatest(p *properties.Set, settings *binding.Settings) bool {
+	metadata, latest := p.Text("", "use.latest.with.metadata"), p.Enabled(false, "use.latest.version")
 	if metadata == "" {
 		if latest {
 			settings.Choice = binding.Latest
@@ -201,7 +202,7 @@ func readLatest(p *properties, settings *binding.Settings) bool {
 	for pair := range strings.SplitSeq(metadata, ",") {
 		key, value, ok := strings.Cut(pair, "=")
 		if !ok {
-			p.failf("use.latest.with.metadata must be KEY=VALUE,..., not %q", metadata)
+			p.Failf("use.latest.with.metadata must be KEY=VALUE,..., not %q", metadata)
 		}
 		settings.WithMetadata[strings.TrimSpace(key)] = strings.TrimSpace(value)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strings"
@@ -15,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
 )
 
@@ -27,12 +27,12 @@ const (
 
 // connectionOptions reads the Kafka properties that are still unread, and warns
 // of all properties that have no effect. Call it when all others have been read.
-func (c Config) connectionOptions(p, kafka *properties) ([]kgo.Opt, error) {
-	if err := errors.Join(p.err, kafka.err); err != nil {
+func (c Config) connectionOptions(p, kafka *properties.Set) ([]kgo.Opt, error) {
+	if err := errors.Join(p.Err(), kafka.Err()); err != nil {
 		return nil, err
 	}
-	options, unused, err := kafkaconf.Options(kafka.unread)
-	if unused = slices.AppendSeq(unused, maps.Keys(p.unread)); len(unused) > 0 && err == nil {
+	options, unused, err := kafkaconf.Options(kafka.Unread())
+	if unused = append(unused, p.UnreadNames()...); len(unused) > 0 && err == nil {
 		slices.Sort(unused)
 		c.Warn("these properties have no effect: %s", strings.Join(unused, ", "))
 	}

@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/internal/base/properties"
 )
 
 // lineFormat takes apart "[headers<TAB>][key<TAB>]value".
@@ -28,31 +30,31 @@ type line struct {
 	key, value *string
 }
 
-func readLineFormat(p *properties) lineFormat {
+func readLineFormat(p *properties.Set) lineFormat {
 	f := lineFormat{
-		hasKey:             p.enabled(false, "parse.key"),
-		hasHeaders:         p.enabled(false, "parse.headers"),
-		keySeparator:       p.text("\t", "key.separator"),
-		headersDelimiter:   p.text("\t", "headers.delimiter"),
-		headerKeySeparator: p.text(":", "headers.key.separator"),
-		lenient:            p.enabled(false, "ignore.error"),
+		hasKey:             p.Enabled(false, "parse.key"),
+		hasHeaders:         p.Enabled(false, "parse.headers"),
+		keySeparator:       p.Text("\t", "key.separator"),
+		headersDelimiter:   p.Text("\t", "headers.delimiter"),
+		headerKeySeparator: p.Text(":", "headers.key.separator"),
+		lenient:            p.Enabled(false, "ignore.error"),
 	}
-	separator := p.text(",", "headers.separator")
+	separator := p.Text(",", "headers.separator")
 	var err error
 	if f.headerSeparator, err = regexp.Compile(separator); err != nil {
-		p.failf("headers.separator: %w", err)
+		p.Failf("headers.separator: %w", err)
 	}
 	if f.headersDelimiter == separator || f.headersDelimiter == f.headerKeySeparator || separator == f.headerKeySeparator {
-		p.failf("headers.delimiter, headers.separator and headers.key.separator must differ")
+		p.Failf("headers.delimiter, headers.separator and headers.key.separator must differ")
 	}
 	separators := []string{f.keySeparator, f.headersDelimiter, separator, f.headerKeySeparator}
 	if slices.Contains(separators, "") {
-		p.failf("a separator cannot be empty")
+		p.Failf("a separator cannot be empty")
 	}
-	if _, marker, ok := p.lookup("null.marker"); ok {
+	if _, marker, ok := p.Lookup("null.marker"); ok {
 		f.nullMarker = &marker
 		if slices.Contains(separators, marker) {
-			p.failf("null.marker must differ from every separator")
+			p.Failf("null.marker must differ from every separator")
 		}
 	}
 	return f

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/javafloat"
+	"github.com/kanon/kanon/internal/base/properties"
 )
 
 // plainType is one of Kafka's own serializers, which use no schema.
@@ -26,13 +27,13 @@ var plainTypes = []plainType{
 
 // readPlainType returns the type of the class that a property names, or nil if
 // it names none or one of Confluent's. The suffix is "Serializer" or "Deserializer".
-func readPlainType(p *properties, name, suffix string) *plainType {
+func readPlainType(p *properties.Set, name, suffix string) *plainType {
 	var classes []string
 	for _, t := range plainTypes {
 		classes = append(classes, t.name+suffix)
 	}
 	classes = append(classes, "KafkaAvro"+suffix, "KafkaProtobuf"+suffix, "KafkaJsonSchema"+suffix)
-	class := p.class(classes, name)
+	class := p.Class(classes, name)
 	for i, t := range plainTypes {
 		if class == t.name+suffix {
 			return &plainTypes[i]

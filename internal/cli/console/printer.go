@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
@@ -38,25 +39,25 @@ type decoder struct {
 	text         []byte
 }
 
-func newPrinter(client *serde.Client, config Config, p *properties, escape bool) (*printer, error) {
+func newPrinter(client *serde.Client, config Config, p *properties.Set, escape bool) (*printer, error) {
 	pr := &printer{
-		timestamp:       p.enabled(false, "print.timestamp"),
-		partition:       p.enabled(false, "print.partition"),
-		offset:          p.enabled(false, "print.offset"),
-		headers:         p.enabled(false, "print.headers"),
-		schemaIDs:       p.enabled(false, "print.schema.ids"),
-		separator:       p.text("\t", "key.separator"),
-		lineEnd:         p.text("\n", "line.separator"),
-		headerSeparator: p.text(",", "headers.separator"),
-		idSeparator:     p.text("\t", "schema.id.separator"),
-		null:            p.text("null", "null.literal"),
+		timestamp:       p.Enabled(false, "print.timestamp"),
+		partition:       p.Enabled(false, "print.partition"),
+		offset:          p.Enabled(false, "print.offset"),
+		headers:         p.Enabled(false, "print.headers"),
+		schemaIDs:       p.Enabled(false, "print.schema.ids"),
+		separator:       p.Text("\t", "key.separator"),
+		lineEnd:         p.Text("\n", "line.separator"),
+		headerSeparator: p.Text(",", "headers.separator"),
+		idSeparator:     p.Text("\t", "schema.id.separator"),
+		null:            p.Text("null", "null.literal"),
 		headerType:      readPlainType(p, "headers.deserializer", "Deserializer"),
 		escape:          escape,
 	}
 	// As in Confluent's tools, the value is printed whatever this says.
-	p.lookup("print.value")
+	p.Lookup("print.value")
 	var err error
-	if p.enabled(false, "print.key") {
+	if p.Enabled(false, "print.key") {
 		if pr.key, err = newDecoder(client, config, p, keySide); err != nil {
 			return nil, err
 		}
@@ -65,13 +66,13 @@ func newPrinter(client *serde.Client, config Config, p *properties, escape bool)
 	return pr, err
 }
 
-func newDecoder(client *serde.Client, config Config, p *properties, s side) (*decoder, error) {
+func newDecoder(client *serde.Client, config Config, p *properties.Set, s side) (*decoder, error) {
 	d := &decoder{side: s, plain: readPlainType(p, s.property("deserializer"), "Deserializer")}
 	if d.plain != nil {
 		return d, nil
 	}
 	settings, options := s.settings(p), config.jsonOptions(p)
-	d.prefixOnly = p.class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
+	d.prefixOnly = p.Class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
 	settings.PrefixOnly = d.prefixOnly
 	readLatest(p, &settings)
 	bound := binding.Decoder[struct{}]{Plan: func(decoding binding.Decoding) (binding.Decode[struct{}], error) {

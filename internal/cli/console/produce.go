@@ -14,6 +14,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/textfile"
 )
 
@@ -82,7 +83,7 @@ func (p Producer) Run(ctx context.Context) error {
 }
 
 func (r *production) configure(ctx context.Context) ([]kgo.Opt, error) {
-	p, kafka := newProperties(r.Properties), newProperties(r.Kafka)
+	p, kafka := properties.New(r.Properties), properties.New(r.Kafka)
 	r.format = readLineFormat(p)
 	registry, err := newRegistryClient(p, r.Kafka)
 	if err != nil {
@@ -101,27 +102,27 @@ func (r *production) configure(ctx context.Context) ([]kgo.Opt, error) {
 	return append(connection, options...), err
 }
 
-func (r *production) producerOptions(kafka *properties) []kgo.Opt {
-	r.batchSize = kafka.count(16384, "batch.size")
+func (r *production) producerOptions(kafka *properties.Set) []kgo.Opt {
+	r.batchSize = kafka.Count(16384, "batch.size")
 	codecs := map[string]kgo.CompressionCodec{
 		"none": kgo.NoCompression(), "gzip": kgo.GzipCompression(), "snappy": kgo.SnappyCompression(),
 		"lz4": kgo.Lz4Compression(), "zstd": kgo.ZstdCompression(),
 	}
-	linger := kafka.millis(1000, "linger.ms")
+	linger := kafka.Millis(1000, "linger.ms")
 	if r.Sync {
 		linger = 0
 	}
 	options := []kgo.Opt{
 		kgo.AllowAutoTopicCreation(),
 		kgo.ProducerLinger(linger),
-		kgo.ProducerBatchCompression(codecs[kafka.oneOf("none", []string{"none", "gzip", "snappy", "lz4", "zstd"}, "compression.type")]),
-		kgo.ProducerBatchMaxBytes(int32(kafka.count(1<<20, "max.request.size"))),
-		kgo.MaxBufferedBytes(max(kafka.count(32<<20, "buffer.memory"), kafka.count(0, "max.request.size"))),
-		kgo.RecordRetries(kafka.count(3, "retries")),
-		kgo.RecordDeliveryTimeout(kafka.millis(120000, "delivery.timeout.ms")),
+		kgo.ProducerBatchCompression(codecs[kafka.OneOf("none", []string{"none", "gzip", "snappy", "lz4", "zstd"}, "compression.type")]),
+		kgo.ProducerBatchMaxBytes(int32(kafka.Count(1<<20, "max.request.size"))),
+		kgo.MaxBufferedBytes(max(kafka.Count(32<<20, "buffer.memory"), kafka.Count(0, "max.request.size"))),
+		kgo.RecordRetries(kafka.Count(3, "retries")),
+		kgo.RecordDeliveryTimeout(kafka.Millis(120000, "delivery.timeout.ms")),
 	}
-	idempotent := kafka.enabled(true, "enable.idempotence")
-	switch acks := kafka.oneOf("all", []string{"all", "-1", "0", "1"}, "acks"); {
+	idempotent := kafka.Enabled(true, "enable.idempotence")
+	switch acks := kafka.OneOf("all", []string{"all", "-1", "0", "1"}, "acks"); {
 	case acks == "0":
 		return append(options, kgo.RequiredAcks(kgo.NoAck()), kgo.DisableIdempotentWrite())
 	case acks == "1":

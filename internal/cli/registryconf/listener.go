@@ -5,11 +5,11 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"maps"
 	"net"
 	"slices"
 	"strings"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
 )
 
@@ -21,7 +21,7 @@ func ListenerTLS(path string) (*tls.Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{props: props}
+	f := &file{Set: properties.New(props)}
 	l, err := f.chooseListener()
 	var config *tls.Config
 	if err == nil {
@@ -43,8 +43,8 @@ func (f *file) readListener() error {
 		return err
 	}
 	f.Flags["listen"] = net.JoinHostPort(l.host, l.port)
-	if f.Host = strings.Trim(f.value("host.name"), "[]"); f.Host != "" {
-		f.Port = f.value("host.port")
+	if f.Host = strings.Trim(f.Value("host.name"), "[]"); f.Host != "" {
+		f.Port = f.Value("host.port")
 	}
 	_, err = f.listenerTLS(l)
 	return err
@@ -54,13 +54,13 @@ func (f *file) readListener() error {
 // so that no traffic loses its protection, or else the first.
 func (f *file) chooseListener() (listener, error) {
 	schemes := map[string]string{"http": "http", "https": "https"}
-	for _, pair := range list(strings.ToLower(f.value("listener.protocol.map"))) {
+	for _, pair := range list(strings.ToLower(f.Value("listener.protocol.map"))) {
 		name, scheme, _ := strings.Cut(pair, ":")
 		schemes[name] = scheme
 	}
-	texts := list(f.value("listeners"))
+	texts := list(f.Value("listeners"))
 	if len(texts) == 0 {
-		texts = []string{"http://" + f.defaultHost() + ":" + cmp.Or(f.value("port"), "8081")}
+		texts = []string{"http://" + f.defaultHost() + ":" + cmp.Or(f.Value("port"), "8081")}
 	}
 	var all []listener
 	for _, text := range texts {
@@ -83,7 +83,7 @@ func (f *file) chooseListener() (listener, error) {
 
 // defaultHost is Confluent's only for a file that Confluent could have run on.
 func (f *file) defaultHost() string {
-	if f.props["kafkastore.bootstrap.servers"] == "" {
+	if f.Peek("kafkastore.bootstrap.servers") == "" {
 		return "127.0.0.1"
 	}
 	return "0.0.0.0"
@@ -102,10 +102,10 @@ func (f *file) listenerTLS(l listener) (*tls.Config, error) {
 	}
 	ssl := map[string]string{}
 	for _, prefix := range []string{"", "listener.name." + l.name + "."} {
-		for _, name := range slices.Collect(maps.Keys(f.props)) {
+		for _, name := range f.UnreadNames() {
 			setting, found := strings.CutPrefix(strings.ToLower(name), prefix+"ssl.")
 			if found && slices.Contains(listenerSettings, setting) {
-				ssl["ssl."+setting] = f.value(name)
+				ssl["ssl."+setting] = f.Value(name)
 			}
 		}
 	}

@@ -5,12 +5,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
 )
 
@@ -39,48 +39,21 @@ func Read(path string) (Settings, error) {
 	if len(props) == 0 {
 		return Settings{}, fmt.Errorf("%s holds no settings", path)
 	}
-	f := &file{props: props, Settings: Settings{Flags: map[string]string{}}}
+	f := &file{Set: properties.New(props), Settings: Settings{Flags: map[string]string{}}}
 	for _, step := range []func() error{f.refuseProtections, f.readListener, f.readBrokers, f.readFlags, f.readClient} {
 		if err := step(); err != nil {
 			return Settings{}, fmt.Errorf("%s: %w", path, err)
 		}
 	}
-	f.Ignored = slices.AppendSeq(f.Ignored, maps.Keys(f.props))
+	f.Ignored = append(f.Ignored, f.UnreadNames()...)
 	slices.Sort(f.Ignored)
 	return f.Settings, nil
 }
 
-// file loses each of its props as that is given effect.
+// file turns properties into Settings.
 type file struct {
-	props map[string]string
+	*properties.Set
 	Settings
-}
-
-// take removes the spellings of one setting and returns the first that has a value.
-func (f *file) take(names ...string) (name, value string) {
-	for _, spelling := range names {
-		if value == "" {
-			name, value = spelling, f.props[spelling]
-		}
-		delete(f.props, spelling)
-	}
-	return name, value
-}
-
-func (f *file) value(names ...string) string {
-	_, value := f.take(names...)
-	return value
-}
-
-// under returns the properties with a prefix, without it.
-func (f *file) under(prefix string) map[string]string {
-	found := map[string]string{}
-	for name, value := range f.props {
-		if rest, ok := strings.CutPrefix(name, prefix); ok {
-			found[rest] = value
-		}
-	}
-	return found
 }
 
 func list(text string) []string {
@@ -91,8 +64,8 @@ func list(text string) []string {
 var harmlessExtensions = []string{".RuleSetResourceExtension", ".DekRegistryResourceExtension", ".DataCatalogResourceExtension"}
 
 func (f *file) refuseProtections() error {
-	for _, name := range slices.Sorted(maps.Keys(f.props)) {
-		value := f.props[name]
+	for _, name := range f.UnreadNames() {
+		value := f.Peek(name)
 		var protects bool
 		switch strings.TrimPrefix(name, "schema.registry.") {
 		case "authentication.method":
@@ -118,14 +91,14 @@ func (f *file) refuseProtections() error {
 
 // readBrokers keeps, as Confluent does, the brokers of the chosen security protocol.
 func (f *file) readBrokers() error {
-	servers := list(f.value("kafkastore.bootstrap.servers"))
+	servers := list(f.Value("kafkastore.bootstrap.servers"))
 	if len(servers) == 0 {
-		if f.props["kafkastore.connection.url"] != "" {
+		if f.Peek("kafkastore.connection.url") != "" {
 			return errors.New("kafkastore.connection.url names ZooKeeper, which is not supported; set kafkastore.bootstrap.servers")
 		}
 		return nil
 	}
-	protocol := cmp.Or(f.props["kafkastore.security.protocol"], "PLAINTEXT")
+	protocol := cmp.Or(f.Peek("kafkastore.security.protocol"), "PLAINTEXT")
 	servers = slices.DeleteFunc(servers, func(server string) bool {
 		prefix, _, found := strings.Cut(server, "://")
 		return found && !strings.EqualFold(prefix, protocol)
@@ -152,7 +125,7 @@ func (f *file) readFlags() error {
 		{"heartbeat-interval", asDuration(0), []string{"kafkagroup.heartbeat.interval.ms"}},
 		{"write-timeout", asDuration(minWriteTimeout), []string{"kafkastore.timeout.ms"}},
 	} {
-		name, text := f.take(setting.names...)
+		name, text := f.Filled(setting.names...)
 		if text == "" {
 			continue
 		}
@@ -194,7 +167,7 @@ func asDuration(least time.Duration) func(string) (string, error) {
 
 func (f *file) readClient() error {
 	const prefix = "kafkastore."
-	f.Kafka = f.under(prefix)
+	f.Kafka = f.Under(prefix)
 	_, unused, err := kafkaconf.Options(f.Kafka)
 	if err != nil {
 		return fmt.Errorf("among the %s* settings, %w", prefix, err)
@@ -203,7 +176,7 @@ func (f *file) readClient() error {
 		delete(f.Kafka, name)
 	}
 	for name := range f.Kafka {
-		delete(f.props, prefix+name)
+		f.Lookup(prefix + name)
 	}
 	return nil
 }

@@ -5,15 +5,15 @@ package kafkaconf
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/magiconair/properties"
+	propertiesfile "github.com/magiconair/properties"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/textfile"
 )
 
@@ -26,7 +26,7 @@ func ReadFile(path string) (map[string]string, error) {
 	}
 	// The parser would end a continued line at the LF of a CRLF.
 	text = strings.ReplaceAll(text, "\r\n", "\n")
-	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+	loader := propertiesfile.Loader{Encoding: propertiesfile.UTF8, DisableExpansion: true}
 	parsed, err := loader.LoadBytes([]byte(text))
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
@@ -42,11 +42,11 @@ func ReadFile(path string) (map[string]string, error) {
 // names of the properties that have no effect. Options that a caller appends,
 // such as its own seed brokers, take precedence.
 func Options(props map[string]string) (opts []kgo.Opt, unused []string, err error) {
-	s := newSettings(props)
-	if servers := Servers(s.get("bootstrap.servers", "metadata.broker.list")); len(servers) > 0 {
+	s := settings{properties.New(props)}
+	if servers := Servers(s.Value("bootstrap.servers", "metadata.broker.list")); len(servers) > 0 {
 		opts = append(opts, kgo.SeedBrokers(servers...))
 	}
-	if id := s.get("client.id"); id != "" {
+	if id := s.Value("client.id"); id != "" {
 		opts = append(opts, kgo.ClientID(id))
 	}
 	timeouts, err := s.timeouts()
@@ -57,7 +57,7 @@ func Options(props map[string]string) (opts []kgo.Opt, unused []string, err erro
 	if err != nil {
 		return nil, nil, err
 	}
-	return slices.Concat(opts, timeouts, security), slices.Sorted(maps.Keys(s.unread)), nil
+	return slices.Concat(opts, timeouts, security), s.UnreadNames(), nil
 }
 
 // Servers splits a list of brokers, dropping prefixes such as "SASL_SSL://".
@@ -74,28 +74,11 @@ func Servers(list string) []string {
 	return servers
 }
 
-// settings are properties that remember which of them nobody asked for.
-type settings struct {
-	props, unread map[string]string
-}
-
-func newSettings(props map[string]string) settings {
-	return settings{props: props, unread: maps.Clone(props)}
-}
-
-// get returns the first value among the spellings of one setting.
-func (s settings) get(names ...string) string {
-	for _, name := range names {
-		delete(s.unread, name)
-		if value := s.props[name]; value != "" {
-			return value
-		}
-	}
-	return ""
-}
+// settings are the properties of one client.
+type settings struct{ *properties.Set }
 
 func (s settings) security() ([]kgo.Opt, error) {
-	protocol := strings.ToUpper(cmp.Or(s.get("security.protocol"), "PLAINTEXT"))
+	protocol := strings.ToUpper(cmp.Or(s.Value("security.protocol"), "PLAINTEXT"))
 	if !slices.Contains([]string{"PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"}, protocol) {
 		return nil, fmt.Errorf("security.protocol must be PLAINTEXT, SSL, SASL_PLAINTEXT or SASL_SSL, not %q", protocol)
 	}
@@ -132,7 +115,7 @@ func (s settings) timeouts() ([]kgo.Opt, error) {
 		{"connections.max.idle.ms", kgo.ConnIdleTimeout, time.Second, 15 * time.Minute},
 		{"metadata.max.age.ms", kgo.MetadataMaxAge, 5 * time.Second, time.Hour},
 	} {
-		text := s.get(timeout.name)
+		text := s.Value(timeout.name)
 		if text == "" {
 			continue
 		}

@@ -24,7 +24,7 @@ const tokenTimeout = 10 * time.Second
 
 func (s settings) oauth(login map[string]string) (sasl.Mechanism, error) {
 	extensions := map[string]string{}
-	for pair := range strings.SplitSeq(s.get("sasl.oauthbearer.extensions"), ",") {
+	for pair := range strings.SplitSeq(s.Value("sasl.oauthbearer.extensions"), ",") {
 		if name, value, found := strings.Cut(strings.TrimSpace(pair), "="); found {
 			extensions[name] = value
 		}
@@ -89,10 +89,10 @@ func (s bearerSession) Challenge(reason []byte) (bool, []byte, error) {
 // client-credentials grant.
 func (s settings) tokens(login map[string]string) (*oauthtoken.Cache, error) {
 	// These only choose, in other clients, what is done here.
-	s.get("sasl.oauthbearer.method")
-	s.get("sasl.login.callback.handler.class")
+	s.Value("sasl.oauthbearer.method")
+	s.Value("sasl.login.callback.handler.class")
 
-	endpoint, err := url.Parse(s.get("sasl.oauthbearer.token.endpoint.url"))
+	endpoint, err := url.Parse(s.Value("sasl.oauthbearer.token.endpoint.url"))
 	if err != nil || endpoint.Scheme == "" {
 		return nil, errors.New("SASL OAUTHBEARER needs a URL in sasl.oauthbearer.token.endpoint.url")
 	}
@@ -105,17 +105,17 @@ func (s settings) tokens(login map[string]string) (*oauthtoken.Cache, error) {
 	}
 	grant := clientcredentials.Config{
 		TokenURL: endpoint.String(),
-		ClientID: cmp.Or(s.get("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"), login["clientId"]),
-		ClientSecret: cmp.Or(s.get("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
+		ClientID: cmp.Or(s.Value("sasl.oauthbearer.client.credentials.client.id", "sasl.oauthbearer.client.id"), login["clientId"]),
+		ClientSecret: cmp.Or(s.Value("sasl.oauthbearer.client.credentials.client.secret", "sasl.oauthbearer.client.secret"),
 			login["clientSecret"]),
-		Scopes: strings.Fields(cmp.Or(s.get("sasl.oauthbearer.scope"), login["scope"])),
+		Scopes: strings.Fields(cmp.Or(s.Value("sasl.oauthbearer.scope"), login["scope"])),
 	}
 	if grant.ClientID == "" || grant.ClientSecret == "" {
 		return nil, errors.New("SASL OAUTHBEARER needs clientId and clientSecret in sasl.jaas.config, " +
 			"or sasl.oauthbearer.client.id and sasl.oauthbearer.client.secret")
 	}
 	// The token endpoint has TLS settings of its own, among the login's options.
-	login["ssl.ca.location"] = s.get("https.ca.location")
+	login["ssl.ca.location"] = s.Value("https.ca.location")
 	config, err := TLS(login)
 	if err != nil {
 		return nil, fmt.Errorf("for the token endpoint: %w", err)

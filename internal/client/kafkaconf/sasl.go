@@ -12,11 +12,11 @@ import (
 )
 
 func (s settings) sasl() (sasl.Mechanism, error) {
-	login, err := ParseJAAS(s.get("sasl.jaas.config"))
+	login, err := ParseJAAS(s.Value("sasl.jaas.config"))
 	if err != nil {
 		return nil, err
 	}
-	name := strings.ToUpper(s.get("sasl.mechanism", "sasl.mechanisms"))
+	name := strings.ToUpper(s.Value("sasl.mechanism", "sasl.mechanisms"))
 	switch name {
 	case "OAUTHBEARER":
 		return s.oauth(login)
@@ -24,7 +24,7 @@ func (s settings) sasl() (sasl.Mechanism, error) {
 	default:
 		return nil, fmt.Errorf("sasl.mechanism must be PLAIN, SCRAM-SHA-256, SCRAM-SHA-512 or OAUTHBEARER, not %q", name)
 	}
-	user, password := cmp.Or(login["username"], s.get("sasl.username")), cmp.Or(login["password"], s.get("sasl.password"))
+	user, password := cmp.Or(login["username"], s.Value("sasl.username")), cmp.Or(login["password"], s.Value("sasl.password"))
 	if user == "" || password == "" {
 		return nil, fmt.Errorf("SASL %s needs a username and password, in sasl.jaas.config or as sasl.username and sasl.password", name)
 	}

@@ -27,13 +27,13 @@ func isPEM(store []byte) bool { return bytes.Contains(store, []byte("-----BEGIN 
 // file that a location property names, with words for where it came from.
 func (s settings) material(inline, location []string) (content []byte, origin string, err error) {
 	for _, name := range inline {
-		if text := s.get(name); text != "" {
+		if text := s.Value(name); text != "" {
 			return []byte(text), name, nil
 		}
 	}
 	for _, name := range location {
 		// To librdkafka, "probe" means the system's certificates.
-		if path := s.get(name); path != "" && path != "probe" {
+		if path := s.Value(name); path != "" && path != "probe" {
 			if isPEM([]byte(path)) {
 				return nil, "", fmt.Errorf("%s must name a file, not hold PEM text", name)
 			}
@@ -50,12 +50,12 @@ func (s settings) material(inline, location []string) (content []byte, origin st
 func (s settings) trustStore() (*x509.CertPool, error) {
 	store, origin, err := s.material(
 		[]string{"ssl.truststore.certificates", "ssl.ca.pem"}, []string{"ssl.truststore.location", "ssl.ca.location"})
-	s.get("ssl.truststore.type")
+	s.Value("ssl.truststore.type")
 	if origin == "" {
 		return nil, err
 	}
 	var certificates []*x509.Certificate
-	switch password := s.get("ssl.truststore.password"); {
+	switch password := s.Value("ssl.truststore.password"); {
 	case isJKS(store):
 		certificates, err = trustedInJKS(store, password)
 	case isPEM(store):
@@ -83,14 +83,14 @@ func (s settings) keyStore() ([]tls.Certificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.get("ssl.keystore.type")
+	s.Value("ssl.keystore.type")
 	if origin == "" && chainOrigin == "" {
 		return nil, nil
 	}
 
 	var key any
 	var certificates []*x509.Certificate
-	switch password, keyPassword := s.get("ssl.keystore.password"), s.get("ssl.key.password"); {
+	switch password, keyPassword := s.Value("ssl.keystore.password"), s.Value("ssl.key.password"); {
 	case isJKS(store):
 		key, certificates, err = identityInJKS(store, password, cmp.Or(keyPassword, password))
 	case isPEM(store) || origin == "":

@@ -6,12 +6,14 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/kanon/kanon/internal/base/properties"
 )
 
 // TLS returns what the ssl.* properties describe, reading their files anew:
 // the key store as Certificates, and the trust store as RootCAs and ClientCAs.
 func TLS(props map[string]string) (*tls.Config, error) {
-	return newSettings(props).tls()
+	return settings{properties.New(props)}.tls()
 }
 
 func (s settings) tls() (*tls.Config, error) {
@@ -24,7 +26,7 @@ func (s settings) tls() (*tls.Config, error) {
 	if config.Certificates, err = s.keyStore(); err != nil {
 		return nil, err
 	}
-	if protocols := s.get("ssl.enabled.protocols"); protocols != "" {
+	if protocols := s.Value("ssl.enabled.protocols"); protocols != "" {
 		allows12, allows13 := strings.Contains(protocols, "TLSv1.2"), strings.Contains(protocols, "TLSv1.3")
 		switch {
 		case !allows12 && !allows13:
@@ -37,10 +39,9 @@ func (s settings) tls() (*tls.Config, error) {
 	}
 
 	const identification = "ssl.endpoint.identification.algorithm"
-	_, given := s.props[identification]
-	algorithm := s.get(identification)
+	_, algorithm, given := s.Lookup(identification)
 	switch {
-	case strings.EqualFold(s.get("enable.ssl.certificate.verification"), "false"):
+	case strings.EqualFold(s.Value("enable.ssl.certificate.verification"), "false"):
 		config.InsecureSkipVerify = true
 	case given && (algorithm == "" || strings.EqualFold(algorithm, "none")):
 		config.InsecureSkipVerify = true

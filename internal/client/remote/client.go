@@ -97,14 +97,6 @@ func (c *Client) do(ctx context.Context, method, path string, query url.Values, 
 	return err
 }
 
-// segment escapes a subject for a path. Dots alone would mean a folder.
-func segment(subject string) string {
-	if strings.Trim(subject, ".") == "" {
-		return strings.Repeat("%2E", len(subject))
-	}
-	return url.PathEscape(subject)
-}
-
 // flag returns a query that sets name if on is true.
 func flag(name string, on bool) url.Values {
 	if !on {

@@ -92,7 +92,7 @@ func (c *Client) IDsOf(ctx context.Context, guid string) (map[string]int, error)
 		Context string
 		ID      int
 	}
-	err := c.get(ctx, "/schemas/guids/"+segment(guid)+"/ids", nil, &answer)
+	err := c.get(ctx, "/schemas/guids/"+subjectname.Segment(guid)+"/ids", nil, &answer)
 	ids := make(map[string]int)
 	for _, entry := range answer {
 		ids[entry.Context] = entry.ID

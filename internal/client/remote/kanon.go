@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 )
 
@@ -27,7 +28,7 @@ func unlessForeign(err error) error {
 	return UnlessAbsent(err)
 }
 
-func strictPath(subject string) string { return kanonRoot + subjectPath(subject) + "/strict" }
+func strictPath(subject string) string { return kanonRoot + subjectname.Path(subject) + "/strict" }
 
 // Strict reports whether a subject refuses hazards, which only Kanon's can.
 func (c *Client) Strict(ctx context.Context, subject string) (bool, error) {

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"maps"
 	"net/http"
+
+	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
 // Config holds the settings of a subject, a context or the top level, with the
@@ -52,7 +54,7 @@ func scopePath(route, scope string) string {
 	if scope == "" {
 		return route
 	}
-	return route + "/" + segment(scope)
+	return route + "/" + subjectname.Segment(scope)
 }
 
 // Config returns the config stored for a scope, or nil if there is none. A

@@ -12,6 +12,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/schemas"
 )
@@ -39,12 +40,10 @@ func (k Key) Compare(other Key) int {
 
 func (k Key) path() string {
 	if k.Version == Latest {
-		return subjectPath(k.Subject) + "/versions/latest"
+		return subjectname.Path(k.Subject) + "/versions/latest"
 	}
-	return subjectPath(k.Subject) + "/versions/" + strconv.Itoa(k.Version)
+	return subjectname.Path(k.Subject) + "/versions/" + strconv.Itoa(k.Version)
 }
-
-func subjectPath(subject string) string { return "/subjects/" + segment(subject) }
 
 // Version is a schema as the API sends and takes it.
 type Version struct {
@@ -84,7 +83,7 @@ func (c *Client) Subjects(ctx context.Context, deleted bool) ([]string, error) {
 // subject has none.
 func (c *Client) Numbers(ctx context.Context, subject string, deleted bool) ([]int, error) {
 	var numbers []int
-	err := c.get(ctx, subjectPath(subject)+"/versions", flag("deleted", deleted), &numbers)
+	err := c.get(ctx, subjectname.Path(subject)+"/versions", flag("deleted", deleted), &numbers)
 	slices.Sort(numbers)
 	if Code(err) == sr.ErrSubjectNotFound.Code {
 		return nil, nil
@@ -141,7 +140,7 @@ func subjectHint(subject string) url.Values {
 // ByGUID reads the schema with that GUID.
 func (c *Client) ByGUID(ctx context.Context, guid string) (Version, error) {
 	var version Version
-	err := c.get(ctx, "/schemas/guids/"+segment(guid), nil, &version)
+	err := c.get(ctx, "/schemas/guids/"+subjectname.Segment(guid), nil, &version)
 	version.GUID = guid
 	return version, err
 }
@@ -150,14 +149,14 @@ func (c *Client) ByGUID(ctx context.Context, guid string) (Version, error) {
 // are sent if they are set.
 func (c *Client) Register(ctx context.Context, v Version, normalize bool) (int, error) {
 	var answer Version
-	err := c.do(ctx, http.MethodPost, subjectPath(v.Subject)+"/versions", flag("normalize", normalize), v.request(), &answer)
+	err := c.do(ctx, http.MethodPost, subjectname.Path(v.Subject)+"/versions", flag("normalize", normalize), v.request(), &answer)
 	return answer.ID, err
 }
 
 // Lookup returns the live version that the registry takes v's schema for.
 func (c *Client) Lookup(ctx context.Context, v Version) (Version, error) {
 	var answer Version
-	err := c.do(ctx, http.MethodPost, subjectPath(v.Subject), nil, v.request(), &answer)
+	err := c.do(ctx, http.MethodPost, subjectname.Path(v.Subject), nil, v.request(), &answer)
 	return answer, err
 }
 
@@ -170,7 +169,7 @@ type Verdict struct {
 // Check asks the registry whether it would accept v in v's subject.
 func (c *Client) Check(ctx context.Context, v Version) (Verdict, error) {
 	var verdict Verdict
-	path := "/compatibility" + subjectPath(v.Subject) + "/versions"
+	path := "/compatibility" + subjectname.Path(v.Subject) + "/versions"
 	err := c.do(ctx, http.MethodPost, path, flag("verbose", true), v.request(), &verdict)
 	return verdict, err
 }
@@ -189,7 +188,7 @@ func (c *Client) DeleteVersion(ctx context.Context, key Key, permanent bool) err
 // DeleteSubject does the same for all of a subject's versions, and lists them.
 func (c *Client) DeleteSubject(ctx context.Context, subject string, permanent bool) ([]int, error) {
 	var numbers []int
-	err := c.do(ctx, http.MethodDelete, subjectPath(subject), flag("permanent", permanent), nil, &numbers)
+	err := c.do(ctx, http.MethodDelete, subjectname.Path(subject), flag("permanent", permanent), nil, &numbers)
 	return numbers, err
 }
 

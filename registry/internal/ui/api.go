@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"net/http"
-	"net/url"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
 )
@@ -26,8 +25,6 @@ func (v *visit) call(method, path string, body any) error {
 	}
 	return refusal(answer.status, "%s", refused.Message)
 }
-
-func subjectPath(subject string) string { return "/subjects/" + url.PathEscape(subject) }
 
 type recorder struct {
 	bytes.Buffer

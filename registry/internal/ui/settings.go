@@ -134,7 +134,7 @@ var modeEffects = map[registry.Mode]string{
 
 func (v *visit) describeDelete(c *change, s *subject) {
 	versions, what := s.Versions, s.Name
-	c.method, c.path, c.next, c.Destructive = http.MethodDelete, subjectPath(s.Name), Home, true
+	c.method, c.path, c.next, c.Destructive = http.MethodDelete, subjectname.Path(s.Name), Home, true
 	if v.field("version") != "" {
 		versions, what = []*registry.Version{s.Shown}, fmt.Sprintf("version %d of %s", s.Shown.Number, s.Name)
 		if c.path += fmt.Sprint("/versions/", s.Shown.Number); len(s.Versions) > 1 {

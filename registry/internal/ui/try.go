@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
@@ -62,7 +63,7 @@ func tryChange(v *visit) (page, error) {
 			break
 		}
 		body := map[string]any{"schemaType": t.Type, "schema": t.Text, "references": json.RawMessage(cmp.Or(strings.TrimSpace(t.References), "[]"))}
-		if t.Problem = v.call(http.MethodPost, subjectPath(t.Name)+"/versions", body); t.Problem == nil {
+		if t.Problem = v.call(http.MethodPost, subjectname.Path(t.Name)+"/versions", body); t.Problem == nil {
 			return page{redirect: link("subject", "name", t.Name)}, nil
 		}
 		p.status = statusOf(t.Problem)
