@@ -9,6 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
+	"github.com/kanon/kanon/internal/testkit/fixture"
 	"github.com/kanon/kanon/registry/registrytest"
 )
 
@@ -25,9 +26,11 @@ func TestMain(m *testing.M) {
 //	REGISTRY, BROKER  that server, which is also every command's default
 //	REGISTRY_HOST     REGISTRY without its scheme
 //	EXAMPLES          the folder of example schemas and records
+//	TESTDATA          the top-level testdata folder
 //	NOWHERE           a loopback address on which nothing listens
 //
-// The command "serve NAME" starts another server, as NAME_REGISTRY and NAME_BROKER.
+// The command "serve NAME" starts another server, as NAME_REGISTRY and NAME_BROKER,
+// and "replace FILE OLD NEW" edits a file.
 func TestScripts(t *testing.T) {
 	examples, err := filepath.Abs("../../schemas/examples")
 	if err != nil {
@@ -42,13 +45,21 @@ func TestScripts(t *testing.T) {
 			server := registrytest.Start(t)
 			env.Vars = append(env.Vars, "REGISTRY="+server.URL, "KANON_REGISTRY="+server.URL,
 				"BROKER="+server.Broker, "KANON_BOOTSTRAP_SERVER="+server.Broker,
-				"REGISTRY_HOST="+strings.TrimPrefix(server.URL, "http://"), "EXAMPLES="+examples, "NOWHERE="+refusingAddress(t),
+				"REGISTRY_HOST="+strings.TrimPrefix(server.URL, "http://"), "EXAMPLES="+examples,
+				"TESTDATA="+fixture.Path(t), "NOWHERE="+refusingAddress(t),
 				// The race detector would otherwise sleep for a second at each exit.
 				"GORACE=atexit_sleep_ms=0")
 			return nil
 		},
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": requireStatus,
+			"replace": func(script *testscript.TestScript, negated bool, args []string) {
+				if negated || len(args) != 3 {
+					script.Fatalf("usage: replace FILE OLD NEW")
+				}
+				text := strings.ReplaceAll(script.ReadFile(args[0]), args[1], args[2])
+				script.Check(os.WriteFile(script.MkAbs(args[0]), []byte(text), 0o600))
+			},
 			"serve": func(script *testscript.TestScript, negated bool, args []string) {
 				if negated || len(args) != 1 {
 					script.Fatalf("usage: serve NAME")
