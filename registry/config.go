@@ -107,6 +107,17 @@ func (s *state) dealias(subject string) string {
 	return subject
 }
 
+// KeySubject returns the subject under which the key registry keeps a subject's
+// data keys: its aliasForDeks, else its alias, else itself. It is exported only for
+// Kanon's own packages.
+func (c Caller) KeySubject(name string) string {
+	s, subject := c.state(), subjectname.Clean(name)
+	if config, ok := s.configs.Get(subject); ok && config.AliasForDEKs != "" && subject != "" {
+		return subjectname.In(subjectname.Context(subject), config.AliasForDEKs)
+	}
+	return s.dealias(subject)
+}
+
 // scope cleans a scope's name and checks the caller's right on it. The settings
 // of contexts and of the top level are for everyone to read.
 func (c Caller) scope(right Right, name string) (string, error) {

@@ -1,0 +1,68 @@
+// Package judge gives the verdict on a new version: the compatibility check and
+// all further hazards together. The registry calls it to decide, and the tools
+// call it to predict what another make of registry will do.
+package judge
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/internal/format/hazard"
+)
+
+// finders lists every source of hazards beyond the formats' own. They run at every
+// level, NONE included, and on a subject's first version too.
+var finders = []hazard.Finder{}
+
+// Compare checks the new schema against earlier versions, given oldest first. With
+// explain it adds warnings, example records, fixes and a repaired schema.
+func Compare(change hazard.Change, earlier []compat.Version, explain bool) (compat.Report, error) {
+	format, err := formats.For(change.New.Schema.Format().Type())
+	if err != nil {
+		return compat.Report{}, err
+	}
+	if explain {
+		return compat.Explain(format, change.New.Schema, earlier, change.Options)
+	}
+	return compat.Check(format, change.New.Schema, earlier, change.Options)
+}
+
+// Hazards runs every finder. The findings are errors if the change is judged
+// strictly, and otherwise warnings.
+func Hazards(change hazard.Change) []compat.Finding {
+	severity := compat.Warning
+	if change.Options.Strict {
+		severity = compat.Error
+	}
+	var findings []compat.Finding
+	for _, find := range finders {
+		for _, finding := range find(change) {
+			finding.Severity, finding.Direction = severity, cmp.Or(finding.Direction, compat.NewReadsOld)
+			findings = append(findings, finding)
+		}
+	}
+	return findings
+}
+
+// Explain gives the whole verdict on a change, with its explanations.
+func Explain(change hazard.Change, earlier []compat.Version) (compat.Report, error) {
+	report, err := Compare(change, earlier, true)
+	return Join(report, Hazards(change)...), err
+}
+
+// Join adds findings to a report, keeping errors before warnings. A further error
+// drops the repaired schema, which was made without knowing of it.
+func Join(report compat.Report, findings ...compat.Finding) compat.Report {
+	if slices.ContainsFunc(findings, isError) {
+		report.Compatible, report.Repaired = false, ""
+	}
+	all := slices.Concat(report.Findings, findings)
+	warnings := slices.DeleteFunc(slices.Clone(all), isError)
+	errs := slices.DeleteFunc(all, func(f compat.Finding) bool { return !isError(f) })
+	report.Findings = append(append([]compat.Finding{}, errs...), warnings...)
+	return report
+}
+
+func isError(f compat.Finding) bool { return f.Severity == compat.Error }
