@@ -97,6 +97,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&config.LegacyAnswers, "legacy-answers", false, "leave out the fields that Confluent added in 8.0, for Java clients before 6.0.3")
 
 	flags.Int64Var(&config.MaxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "limit on an HTTP request's body")
+	flags.Int64Var(&config.MaxRequestMemory, "max-request-memory", server.DefaultMaxRequestMemory, "limit on the bytes of all request bodies under way; further ones get 503")
 	flags.IntVar(&config.Registry.MaxSchemaBytes, "max-schema-bytes", registry.DefaultMaxSchemaBytes, "limit on a schema's text")
 	flags.IntVar(&config.Registry.MaxQueuedWrites, "max-queued-writes", registry.DefaultMaxQueuedWrites, "limit on writes that wait; further ones get 503")
 	flags.IntVar(&config.Registry.Limits.SchemaDepth, "max-schema-depth", limits.SchemaDepth, "limit on nesting in a schema")

@@ -14,13 +14,14 @@ import (
 
 // The defaults of Config.
 const (
-	DefaultListen          = "127.0.0.1:8081"
-	DefaultBrokerListen    = "127.0.0.1:9092"
-	DefaultTopic           = store.DefaultTopic
-	DefaultGroup           = store.DefaultGroup
-	DefaultSessionTimeout  = store.DefaultSessionTimeout
-	DefaultWriteTimeout    = store.DefaultWriteTimeout
-	DefaultMaxRequestBytes = 16 << 20
+	DefaultListen           = "127.0.0.1:8081"
+	DefaultBrokerListen     = "127.0.0.1:9092"
+	DefaultTopic            = store.DefaultTopic
+	DefaultGroup            = store.DefaultGroup
+	DefaultSessionTimeout   = store.DefaultSessionTimeout
+	DefaultWriteTimeout     = store.DefaultWriteTimeout
+	DefaultMaxRequestBytes  = 16 << 20
+	DefaultMaxRequestMemory = 128 << 20
 )
 
 // Config describes a server. A zero field means its default; only Broker.Dir or
@@ -41,8 +42,10 @@ type Config struct {
 	// WriteTimeout bounds one append to the topic.
 	WriteTimeout time.Duration
 
-	Registry        registry.Options
-	MaxRequestBytes int64
+	Registry registry.Options
+	// MaxRequestBytes bounds one request body, and MaxRequestMemory all that are
+	// under way. The second is raised to twice the first.
+	MaxRequestBytes, MaxRequestMemory int64
 	// IncompatibleCode is the error_code of an incompatible schema: 409 or 40901.
 	IncompatibleCode int
 	// LegacyAnswers leaves out the fields that Confluent added in 8.0.
@@ -102,12 +105,17 @@ func (c Config) withDefaults() Config {
 	c.Broker.Listen = cmp.Or(c.Broker.Listen, DefaultBrokerListen)
 	c.Topic = cmp.Or(c.Topic, DefaultTopic)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
+	c.MaxRequestMemory = cmp.Or(c.MaxRequestMemory, DefaultMaxRequestMemory)
 	c.IncompatibleCode = cmp.Or(c.IncompatibleCode, http.StatusConflict)
 	c.OIDCGroupsClaim = cmp.Or(c.OIDCGroupsClaim, "groups")
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Registry.Logger = cmp.Or(c.Registry.Logger, c.Logger)
 	return c
 }
+
+// ownTopics lists the topics that hold the registry's state. On the bundled
+// broker only this process may change them, and only admins may read them.
+func (c *Config) ownTopics() []string { return []string{c.Topic} }
 
 func (c *Config) group() string {
 	if c.Kafka == nil {

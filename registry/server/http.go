@@ -2,34 +2,20 @@ package server
 
 import (
 	"context"
-	"errors"
-	"log/slog"
 	"net"
-	"net/http"
-	"net/netip"
 	"net/url"
 	"slices"
-	"strings"
-	"sync"
 	"time"
 
+	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/rest"
+	"github.com/kanon/kanon/registry/internal/ui"
 )
 
-// Bounds on slow clients and on stopping.
 const (
-	readHeaderTimeout = 10 * time.Second
-	readTimeout       = time.Minute
-	writeTimeout      = 2 * time.Minute
-	idleTimeout       = 2 * time.Minute
-	maxHeaderBytes    = 64 << 10
-
 	handoverTimeout = 10 * time.Second
 	// handoverGrace lets other nodes hear of the new leader before this one is gone.
 	handoverGrace = 250 * time.Millisecond
-	drainTimeout  = 10 * time.Second
-	// firstRequestGrace is how long a new connection may take to send a request once the server stops.
-	firstRequestGrace = 100 * time.Millisecond
 )
 
 func (s *Server) listenHTTP() (net.Listener, error) {
@@ -43,62 +29,50 @@ func (s *Server) listenHTTP() (net.Listener, error) {
 	return listener, nil
 }
 
-func (s *Server) serveHTTP(listener net.Listener) error {
+// httpConfig returns the rules for the requests of a listener. It needs no registry.
+func (s *Server) httpConfig(listener net.Listener) httpd.Config {
+	allowedHosts := slices.Clone(s.config.AllowedHosts)
+	if advertised, err := url.Parse(s.advertisedURL()); err == nil {
+		allowedHosts = append(allowedHosts, advertised.Hostname())
+	}
+	return httpd.Config{
+		Auth: s.security.authority, Metrics: s.metrics, Bodies: s.bodies, Logger: s.config.Logger,
+		LoopbackHostsOnly: isLoopback(listener) && s.security.authority == nil, AllowedHosts: allowedHosts,
+	}
+}
+
+// serveHandler answers a listener's requests until the server closes.
+func (s *Server) serveHandler(listener net.Listener, handler *httpd.Handler) {
+	web := httpd.NewServer(handler)
+	go s.run(func() error { return web.Serve(listener) })
+	s.onClose(web.Close)
+}
+
+// serveRegistry mounts the families of routes that make up the registry.
+func (s *Server) serveRegistry(listener net.Listener) error {
+	s.metrics.WatchRegistry(s.registry.Stats, s.store.Status)
 	peers := s.security.peerTransport()
-	api := rest.New(rest.Config{
-		Registry: s.registry, Cluster: s.store, Auth: s.security.authority, Peers: peers, Logger: s.config.Logger, Group: s.config.group(),
-		MaxBodyBytes: s.config.MaxRequestBytes, IncompatibleCode: s.config.IncompatibleCode, LegacyAnswers: s.config.LegacyAnswers,
+	s.onClose(func() error { peers.CloseIdleConnections(); return nil })
+
+	config := s.httpConfig(listener)
+	config.Peers, config.Leader = peers, func() string { return s.store.Status().Leader }
+	handler := httpd.New(config)
+	rest.Mount(handler, rest.Config{
+		Registry: s.registry, Cluster: s.store, Group: s.config.group(), Pages: ui.Home,
+		IncompatibleCode: s.config.IncompatibleCode, LegacyAnswers: s.config.LegacyAnswers,
 	})
-	sameOrigin := http.NewCrossOriginProtection()
-	sameOrigin.SetDenyHandler(rest.Forbid("Changes from another origin are refused."))
-	handler := sameOrigin.Handler(s.withPages(api))
-	if isLoopback(listener) && s.security.authority == nil {
-		handler = s.onlyKnownHosts(handler)
-	}
-	web := &http.Server{
-		Handler:           handler,
-		ReadHeaderTimeout: readHeaderTimeout, ReadTimeout: readTimeout, WriteTimeout: writeTimeout, IdleTimeout: idleTimeout,
-		MaxHeaderBytes: maxHeaderBytes,
-		ErrorLog:       slog.NewLogLogger(s.config.Logger.Handler(), slog.LevelWarn),
-	}
-	closeUnusedOnShutdown(web)
-	go s.run(func() error {
-		if err := web.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-			return err
-		}
-		return nil
+	ui.Mount(handler, ui.Config{
+		Registry: s.registry, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
 	})
+
+	s.serveHandler(listener, handler)
+	// This runs before the listener closes, so requests are answered during the handover.
 	s.onClose(func() error {
-		defer peers.CloseIdleConnections()
-		api.Drain()
+		handler.Drain()
 		s.handOver()
-		ctx, cancel := context.WithTimeout(context.Background(), drainTimeout)
-		defer cancel()
-		if web.Shutdown(ctx) != nil {
-			return web.Close()
-		}
 		return nil
 	})
 	return nil
-}
-
-// closeUnusedOnShutdown spares Shutdown its wait of five seconds for connections
-// that a client has opened ahead of need.
-func closeUnusedOnShutdown(web *http.Server) {
-	var unused sync.Map
-	web.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			unused.Store(conn, nil)
-		} else {
-			unused.Delete(conn)
-		}
-	}
-	web.RegisterOnShutdown(func() {
-		time.Sleep(firstRequestGrace)
-		for conn := range unused.Range {
-			conn.(net.Conn).Close()
-		}
-	})
 }
 
 func (s *Server) handOver() {
@@ -113,30 +87,4 @@ func (s *Server) handOver() {
 	} else if led {
 		time.Sleep(handoverGrace)
 	}
-}
-
-// onlyKnownHosts keeps out web pages that point their own name at loopback.
-func (s *Server) onlyKnownHosts(next http.Handler) http.Handler {
-	allowed := slices.Clone(s.config.AllowedHosts)
-	if advertised, err := url.Parse(s.advertisedURL()); err == nil {
-		allowed = append(allowed, advertised.Hostname())
-	}
-	refuse := rest.Forbid("This Host name is not allowed; name it in allowed-hosts.")
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		host := (&url.URL{Host: r.Host}).Hostname()
-		listed := slices.ContainsFunc(allowed, func(name string) bool { return name == "*" || strings.EqualFold(name, host) })
-		if listed || isLoopbackName(host) {
-			next.ServeHTTP(w, r)
-		} else {
-			refuse.ServeHTTP(w, r)
-		}
-	})
-}
-
-func isLoopbackName(host string) bool {
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return ip.IsLoopback() || ip.IsUnspecified()
-	}
-	host = strings.ToLower(strings.TrimSuffix(host, "."))
-	return host == "" || host == "localhost" || strings.HasSuffix(host, ".localhost")
 }

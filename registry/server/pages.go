@@ -2,38 +2,11 @@ package server
 
 import (
 	"context"
-	"net/http"
-	"strings"
 	"sync"
 
 	"github.com/kanon/kanon/registry/internal/ui"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
-
-// withPages serves the web pages beside the API, and sends a browser to them.
-func (s *Server) withPages(api http.Handler) http.Handler {
-	pages := ui.New(ui.Config{
-		Registry: s.registry, Auth: s.security.authority, API: api, Kafka: s.lazyKafkaClient(),
-		HideTopics: s.hidesTopics, SchemasTopic: s.config.Topic, BrokerAddr: s.brokerAddr, MaxBodyBytes: s.config.MaxRequestBytes,
-	})
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		switch path := r.URL.Path; {
-		case strings.HasPrefix(path, ui.Home):
-			pages.ServeHTTP(w, r)
-		case path+"/" == ui.Home || path == "/" && navigates(r):
-			http.Redirect(w, r, ui.Home, http.StatusFound)
-		default:
-			api.ServeHTTP(w, r)
-		}
-	})
-}
-
-// navigates tells a browser from an API client. Java's default Accept header also
-// starts with text/html, but it goes on with image/gif.
-func navigates(r *http.Request) bool {
-	accept := r.Header.Get("Accept")
-	return r.Method == http.MethodGet && strings.HasPrefix(accept, "text/html") && !strings.Contains(accept, "image/gif")
-}
 
 // lazyKafkaClient connects only once a page needs it.
 func (s *Server) lazyKafkaClient() func() (*kgo.Client, error) {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/kanon/kanon/registry/internal/auth"
+	"github.com/kanon/kanon/registry/internal/httpd"
 )
 
 const (
@@ -35,7 +36,7 @@ func newSecurity(config *Config) (s *security, err error) {
 	s.authority, err = auth.New(auth.Config{
 		AccessFile: config.AccessFile, PasswordFile: config.PasswordFile,
 		Issuer: config.OIDCIssuer, Audience: config.OIDCAudience, GroupsClaim: config.OIDCGroupsClaim,
-		SchemasTopic: config.Topic, Logger: config.Logger,
+		OwnTopics: config.ownTopics(), Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
@@ -97,6 +98,6 @@ func (s *security) peerTransport() *http.Transport {
 			return (&tls.Dialer{NetDialer: dialer, Config: s.tls.Load()}).DialContext(ctx, network, address)
 		},
 		MaxIdleConnsPerHost: 64,
-		IdleConnTimeout:     idleTimeout / 2,
+		IdleConnTimeout:     httpd.IdleTimeout / 2,
 	}
 }

@@ -12,6 +12,8 @@ import (
 
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/metrics"
 	"github.com/kanon/kanon/registry/internal/store"
 	"github.com/kanon/kanon/registry/internal/validation"
 	"github.com/kanon/kanon/serde"
@@ -22,6 +24,8 @@ import (
 type Server struct {
 	config   Config
 	security *security
+	metrics  *metrics.Metrics
+	bodies   *httpd.Bodies
 
 	broker   *broker.Broker
 	registry *registry.Registry
@@ -66,7 +70,8 @@ func StartBroker(config Config, client *serde.Client) (*Server, error) {
 }
 
 func start(config Config, steps func(*Server) error) (_ *Server, err error) {
-	s := &Server{config: config.withDefaults(), failed: make(chan error, 2)}
+	s := &Server{config: config.withDefaults(), metrics: metrics.New(), failed: make(chan error, 3)}
+	s.bodies = httpd.NewBodies(s.config.MaxRequestBytes, s.config.MaxRequestMemory)
 	if s.security, err = newSecurity(&s.config); err != nil {
 		return nil, err
 	}
@@ -80,7 +85,7 @@ func start(config Config, steps func(*Server) error) (_ *Server, err error) {
 
 func (s *Server) startBundled(ctx context.Context) error {
 	s.registry = registry.New(s.config.Registry)
-	if err := s.openBroker(broker.Config{ProtectedTopics: []string{s.config.Topic}, Validator: validation.Local(s.registry)}); err != nil {
+	if err := s.openBroker(broker.Config{ProtectedTopics: s.config.ownTopics(), Validator: validation.Local(s.registry)}); err != nil {
 		return err
 	}
 	s.kafka = []kgo.Opt{kgo.SeedBrokers(DefaultBrokerListen), kgo.Dialer(s.broker.Dial)}
@@ -97,7 +102,7 @@ func (s *Server) startBundled(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.serveHTTP(listener)
+	return s.serveRegistry(listener)
 }
 
 // startNode takes its port first, as the election makes its address known. No
@@ -123,7 +128,7 @@ func (s *Server) startNode(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.serveHTTP(listener)
+	return s.serveRegistry(listener)
 }
 
 func (s *Server) advertisedURL() string {

@@ -38,9 +38,9 @@ type Config struct {
 	// Issuer and Audience are what a bearer token must carry, and GroupsClaim is
 	// the claim that lists its groups.
 	Issuer, Audience, GroupsClaim string
-	// SchemasTopic is readable only by admins of all subjects.
-	SchemasTopic string
-	Logger       *slog.Logger
+	// OwnTopics hold the registry's state. Only admins of all subjects may read them.
+	OwnTopics []string
+	Logger    *slog.Logger
 }
 
 // Authority identifies principals. A nil Authority is access control turned off.
@@ -164,6 +164,9 @@ func (a *Authority) Identify(r *http.Request) (*Principal, error) {
 
 // Challenges returns the WWW-Authenticate values for a 401.
 func (a *Authority) Challenges() (challenges []string) {
+	if a == nil {
+		return nil
+	}
 	if a.config.PasswordFile != "" {
 		challenges = append(challenges, `Basic realm="Kanon", charset="UTF-8"`)
 	}
@@ -173,31 +176,38 @@ func (a *Authority) Challenges() (challenges []string) {
 	return challenges
 }
 
+// IsNode reports whether a connection's certificate is listed under nodes.
+func (a *Authority) IsNode(state *tls.ConnectionState) bool {
+	return a != nil && slices.Contains(a.current.Load().rights.Nodes, certificateName(state))
+}
+
 // AllowsTopic reports whether a principal has a right on a Kafka topic.
 func (a *Authority) AllowsTopic(p *Principal, right registry.Right, topic string) bool {
 	switch {
 	case a == nil:
 		return true
-	case topic == a.config.SchemasTopic:
+	case slices.Contains(a.config.OwnTopics, topic):
 		return p.Allows(registry.Admin, subjectname.AllContexts)
 	}
 	return p.allowsTopic(right, topic)
 }
 
-// Audit logs a change or a denial, whatever the log level. p is nil if the
-// credentials were refused.
-func (a *Authority) Audit(outcome string, p *Principal, details ...any) {
+// AllowsGroup reports whether a principal has a right on a consumer group. A
+// group that no grant names is open to all, and only its topics are guarded.
+func (a *Authority) AllowsGroup(p *Principal, right registry.Right, group string) bool {
 	if a == nil {
-		return
+		return true
 	}
-	name := "unknown"
-	if p != nil {
-		name = p.Name
-	}
+	named := slices.ContainsFunc(a.current.Load().rights.Grants, func(g grant) bool { return matchesAny(g.ConsumerGroups, group) })
+	return !named || slices.ContainsFunc(p.grants, func(g *grant) bool { return g.right >= right && matchesAny(g.ConsumerGroups, group) })
+}
+
+// Audit logs a change or a denial, whatever the log level.
+func Audit(logger *slog.Logger, outcome, principal string, details ...any) {
 	record := slog.NewRecord(time.Now(), slog.LevelInfo, "audit", 0)
-	record.Add("outcome", outcome, "principal", name)
+	record.Add("outcome", outcome, "principal", principal)
 	record.Add(details...)
-	_ = a.config.Logger.Handler().Handle(context.Background(), record) // There is nowhere else to report it.
+	_ = logger.Handler().Handle(context.Background(), record) // There is nowhere else to report it.
 }
 
 // The outcomes in audit lines.

@@ -38,7 +38,7 @@ func (k kafkaAccess) Token(ctx context.Context, token string) (broker.Principal,
 }
 
 func (k kafkaAccess) refused(err error) error {
-	k.authority.Audit(Denied, nil, "request", "Kafka SASL", "reason", err)
+	Audit(k.authority.config.Logger, Denied, unknown, "request", "Kafka SASL", "reason", err)
 	return err
 }
 
@@ -71,9 +71,9 @@ func (c kafkaClient) Allow(topic string, right broker.Right) bool {
 	p := c.principal()
 	granted := c.authority.AllowsTopic(p, kafkaRights[right], topic)
 	if !granted {
-		c.authority.Audit(Denied, p, "request", "Kafka "+right.String(), "topic", topic)
+		Audit(c.authority.config.Logger, Denied, p.Name, "request", "Kafka "+right.String(), "topic", topic)
 	} else if right == broker.Admin {
-		c.authority.Audit(allowed, p, "request", "Kafka "+right.String(), "topic", topic)
+		Audit(c.authority.config.Logger, allowed, p.Name, "request", "Kafka "+right.String(), "topic", topic)
 	}
 	return granted
 }

@@ -41,6 +41,8 @@ type grant struct {
 	Contexts []string `yaml:"contexts"`
 	Subjects []string `yaml:"subjects"`
 	Topics   []string `yaml:"topics"`
+	// ConsumerGroups are kept for the principals of the grants that name them.
+	ConsumerGroups []string `yaml:"consumerGroups"`
 
 	right registry.Right
 }
@@ -49,7 +51,7 @@ type grant struct {
 var plainYAMLErrors = strings.NewReplacer(
 	"yaml: unmarshal errors: ", "", "yaml: ", "",
 	"not found in type auth.rights", "is not one of grants and nodes",
-	"not found in type auth.grant", "is not one of who, right, contexts, subjects and topics",
+	"not found in type auth.grant", "is not one of who, right, contexts, subjects, topics and consumerGroups",
 	"cannot unmarshal !!map into string", "a name has a space after its colon",
 	"cannot unmarshal !!", "found the ",
 	"into []string", "where a [list] belongs",
@@ -96,7 +98,7 @@ func (g *grant) prepare() error {
 		return fmt.Errorf("the right must be read, write or admin, not %q", g.Right)
 	case len(g.Who) == 0:
 		return errors.New("who is missing")
-	case len(g.Subjects)+len(g.Topics) == 0:
+	case len(g.Subjects)+len(g.Topics)+len(g.ConsumerGroups) == 0:
 		return errors.New("it names no subjects and no topics")
 	case len(g.Contexts) == 0:
 		g.Contexts = []string{subjectname.DefaultContext}
@@ -151,6 +153,16 @@ type Principal struct {
 	// Name is "anonymous", or a name after "user:", "token:" or "cert:".
 	Name   string
 	grants []*grant
+}
+
+// unknown is what audit lines call someone whose credentials were refused.
+const unknown = "unknown"
+
+func (p *Principal) String() string {
+	if p == nil {
+		return unknown
+	}
+	return p.Name
 }
 
 // HasRights reports whether anything at all is granted.

@@ -18,37 +18,21 @@ import (
 // Metrics holds one server's metrics, and serves them.
 type Metrics struct {
 	http.Handler
+	// Factory makes further metrics, which are then served too.
+	Factory promauto.Factory
+
 	requests, refusals *prometheus.CounterVec
 	durations          *prometheus.HistogramVec
 }
 
-// New reads the two functions at each scrape.
-func New(stats func() registry.Stats, status func() store.Status) *Metrics {
+// New returns the metrics of the process and of its HTTP requests.
+func New() *Metrics {
 	gathered := prometheus.NewRegistry()
 	gathered.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	with := promauto.With(gathered)
-	gauge := func(name, help string, value func() int64) {
-		with.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
-	}
-	flag := func(name, help string, value func(store.Status) bool) {
-		gauge(name, help, func() int64 {
-			if value(status()) {
-				return 1
-			}
-			return 0
-		})
-	}
-	gauge("kanon_subjects", "Subjects, soft-deleted ones included.", func() int64 { return int64(stats().Subjects) })
-	gauge("kanon_versions", "Versions of all subjects, soft-deleted ones included.", func() int64 { return int64(stats().Versions) })
-	gauge("kanon_skipped_records", "Records of the schemas topic that could not be applied.", func() int64 { return int64(stats().SkippedRecords) })
-	gauge("kanon_queued_writes", "Writes that wait for the schemas topic.", func() int64 { return int64(stats().QueuedWrites) })
-	gauge("kanon_applied_offset", "Offset of the last applied record.", func() int64 { return stats().Offset })
-	gauge("kanon_lag_offsets", "Offsets known to be committed and not yet applied.", func() int64 { return status().Lag })
-	flag("kanon_leader", "1 if this node takes the writes.", func(s store.Status) bool { return s.Leading })
-	flag("kanon_stale", "1 if this node cannot follow the schemas topic.", func(s store.Status) bool { return s.Stale })
-	flag("kanon_writes_stopped", "1 if a fault of the schemas topic stops writes.", func(s store.Status) bool { return s.Problem != "" })
 	return &Metrics{
 		Handler: promhttp.HandlerFor(gathered, promhttp.HandlerOpts{}),
+		Factory: with,
 		requests: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "kanon_http_requests_total", Help: "Requests by route and status.",
 		}, []string{"route", "status"}),
@@ -60,6 +44,34 @@ func New(stats func() registry.Stats, status func() store.Status) *Metrics {
 			Buckets: prometheus.ExponentialBuckets(0.0001, 4, 10),
 		}, []string{"route"}),
 	}
+}
+
+// Gauge adds a gauge whose value is read at each scrape.
+func (m *Metrics) Gauge(name, help string, value func() int64) {
+	m.Factory.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(value()) })
+}
+
+// Flag adds a gauge that is 1 or 0.
+func (m *Metrics) Flag(name, help string, value func() bool) {
+	m.Gauge(name, help, func() int64 {
+		if value() {
+			return 1
+		}
+		return 0
+	})
+}
+
+// WatchRegistry adds the gauges of a registry and its log.
+func (m *Metrics) WatchRegistry(stats func() registry.Stats, status func() store.Status) {
+	m.Gauge("kanon_subjects", "Subjects, soft-deleted ones included.", func() int64 { return int64(stats().Subjects) })
+	m.Gauge("kanon_versions", "Versions of all subjects, soft-deleted ones included.", func() int64 { return int64(stats().Versions) })
+	m.Gauge("kanon_skipped_records", "Records of the schemas topic that could not be applied.", func() int64 { return int64(stats().SkippedRecords) })
+	m.Gauge("kanon_queued_writes", "Writes that wait for the schemas topic.", func() int64 { return int64(stats().QueuedWrites) })
+	m.Gauge("kanon_applied_offset", "Offset of the last applied record.", func() int64 { return stats().Offset })
+	m.Gauge("kanon_lag_offsets", "Offsets known to be committed and not yet applied.", func() int64 { return status().Lag })
+	m.Flag("kanon_leader", "1 if this node takes the writes.", func() bool { return status().Leading })
+	m.Flag("kanon_stale", "1 if this node cannot follow the schemas topic.", func() bool { return status().Stale })
+	m.Flag("kanon_writes_stopped", "1 if a fault of the schemas topic or its disk stops writes.", func() bool { return status().Problem != "" })
 }
 
 // Refused counts an error answer.

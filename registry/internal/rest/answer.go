@@ -52,13 +52,13 @@ func (c *call) show(v *registry.Version, shape shape) (*versionAnswer, error) {
 		shape = legacyShapes[shape]
 	}
 	a := &versionAnswer{version: v, shape: shape, definition: v.Definition}
-	if c.r.URL.RawQuery == "" {
+	if c.Request.URL.RawQuery == "" {
 		return a, nil
 	}
-	if c.query("findTags") != "" {
+	if c.Query("findTags") != "" {
 		return nil, notSupported(tagEditing)
 	}
-	if c.query("referenceFormat") == "qualified" {
+	if c.Query("referenceFormat") == "qualified" {
 		references := slices.Clone(v.References)
 		for i := range references {
 			references[i].Subject = subjectname.In(subjectname.Context(v.Subject), references[i].Subject)
@@ -75,17 +75,18 @@ func (c *call) text(v *registry.Version) (string, error) {
 	if err := c.checkFormat(); err != nil {
 		return "", err
 	}
-	return c.registry.Render(v, c.query("format"))
+	return c.registry.Render(v, c.Query("format"))
 }
 
 func (c *call) checkFormat() error {
-	if c.query("format") == "logical" {
+	if c.Query("format") == "logical" {
 		return notSupported("The logical format")
 	}
 	return nil
 }
 
-func (a *versionAnswer) append(dst []byte) []byte {
+// Append implements [httpd.Appender].
+func (a *versionAnswer) Append(dst []byte) []byte {
 	v, start := a.version, len(dst)
 	number := func(name string, n int64) { dst = strconv.AppendInt(append(dst, name...), n, 10) }
 	if a.shape&withSubject != 0 {
@@ -120,4 +121,4 @@ func (a *versionAnswer) append(dst []byte) []byte {
 	return append(dst, '}')
 }
 
-func (a *versionAnswer) MarshalJSON() ([]byte, error) { return a.append(nil), nil }
+func (a *versionAnswer) MarshalJSON() ([]byte, error) { return a.Append(nil), nil }

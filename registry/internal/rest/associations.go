@@ -12,14 +12,14 @@ import (
 const anyNamespace = "-"
 
 func associationsOfResource(c *call) (any, error) {
-	namespace, name := c.variables[0], c.variables[1]
+	namespace, name := c.Var("namespace"), c.Var("name")
 	return c.associations(func(a *registry.Association) bool {
 		return a.ResourceName == name && (namespace == anyNamespace || a.ResourceNamespace == namespace)
 	})
 }
 
 func associationsOfResourceID(c *call) (any, error) {
-	return c.associations(func(a *registry.Association) bool { return a.ResourceID == c.variables[0] })
+	return c.associations(func(a *registry.Association) bool { return a.ResourceID == c.Var("resourceId") })
 }
 
 func associationsOfSubject(c *call) (any, error) {
@@ -28,10 +28,10 @@ func associationsOfSubject(c *call) (any, error) {
 }
 
 func (c *call) associations(wanted func(*registry.Association) bool) (any, error) {
-	types := c.queryValues()["associationType"]
+	types := c.QueryValues()["associationType"]
 	return page(c, slices.Values(slices.DeleteFunc(c.registry.Associations(), func(a *registry.Association) bool {
 		return !wanted(a) || len(types) > 0 && !slices.Contains(types, a.AssociationType) ||
-			a.ResourceType != cmp.Or(c.query("resourceType"), a.ResourceType) ||
-			a.Lifecycle != cmp.Or(c.query("lifecycle"), a.Lifecycle)
+			a.ResourceType != cmp.Or(c.Query("resourceType"), a.ResourceType) ||
+			a.Lifecycle != cmp.Or(c.Query("lifecycle"), a.Lifecycle)
 	})), unboundedPage), nil
 }

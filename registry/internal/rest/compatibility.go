@@ -26,7 +26,7 @@ func (c *call) check(version string) (*registry.Verdict, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.registry.Check(c.r.Context(), request.Request, number)
+	return c.registry.Check(c.Context(), request.Request, number)
 }
 
 func checkCompatibility(c *call) (any, error) {
@@ -34,9 +34,9 @@ func checkCompatibility(c *call) (any, error) {
 		Compatible bool     `json:"is_compatible"`
 		Messages   []string `json:"messages,omitzero"`
 	}
-	verdict, err := c.check(c.variables[1])
+	verdict, err := c.check(c.Var("version"))
 	refusal, _ := errors.AsType[*registry.Error](err)
-	switch verbose := c.flag("verbose"); {
+	switch verbose := c.Flag("verbose"); {
 	case verbose && refusal != nil && refusal.Code == registry.CodeInvalidSchema:
 		return answer{false, []string{refusal.Message}}, nil
 	case err != nil:
@@ -48,11 +48,11 @@ func checkCompatibility(c *call) (any, error) {
 }
 
 func explainChange(c *call) (any, error) {
-	verdict, err := c.check(c.query("version"))
+	verdict, err := c.check(c.Query("version"))
 	if err != nil {
 		return nil, err
 	}
-	err = verdict.Explain(c.r.Context())
+	err = verdict.Explain(c.Context())
 	return verdict.Report, err
 }
 

@@ -1,7 +1,3 @@
-securitySchemes:
-  basic: {type: http, scheme: basic}
-  bearer: {type: http, scheme: bearer}
-
 parameters:
   subjectInPath: {name: subject, in: path, required: true, schema: {type: string}, description: 'A subject, percent-encoded; ":.eu:orders" lies in the context ".eu".'}
   versionInPath: {name: version, in: path, required: true, schema: {type: string}, description: 'A number from 1, "latest" or -1.'}
@@ -24,9 +20,7 @@ parameters:
   key: {name: key, in: query, schema: {type: array, items: {type: string}}, description: 'Metadata properties, paired with value by position.'}
   latestOnly: {name: latestOnly, in: query, schema: {type: boolean}, description: 'Only the highest version of each subject.'}
   lifecycle: {name: lifecycle, in: query, schema: {type: string}, description: 'Only associations with this lifecycle.'}
-  limit: {name: limit, in: query, schema: {type: integer}, description: 'The most items to answer with.'}
   normalize: {name: normalize, in: query, schema: {type: boolean}, description: 'Use the normalized text.'}
-  offset: {name: offset, in: query, schema: {type: integer}, description: 'The number of items to skip.'}
   permanent: {name: permanent, in: query, schema: {type: boolean}, description: 'Remove what is already soft-deleted.'}
   recursive: {name: recursive, in: query, schema: {type: boolean}, description: 'Also remove the modes of the subjects in the context.'}
   referenceFormat: {name: referenceFormat, in: query, schema: {type: string}, description: '"qualified" names the context of each reference.'}
@@ -39,17 +33,10 @@ parameters:
   version: {name: version, in: query, schema: {type: string}, description: 'Check against this version alone.'}
 
 schemas:
-  Error:
-    type: object
-    required: [error_code, message]
-    properties:
-      error_code: &integer {type: integer}
-      message: &string {type: string}
-  Text: {description: Text that is not wrapped in JSON.}
   Reference:
     type: object
     required: [name, subject, version]
-    properties: {name: *string, subject: *string, version: *integer}
+    properties: {name: &string {type: string}, subject: *string, version: &integer {type: integer}}
   Metadata:
     type: object
     properties:

@@ -1,18 +1,16 @@
 package rest
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
-	"time"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/schemas"
 )
-
-// backupPatience is how long a backup's reader may take over one record.
-const backupPatience = time.Minute
 
 func getStrict(c *call) (any, error) {
 	strict, err := c.registry.Strict(c.subject())
@@ -23,22 +21,22 @@ func putStrict(c *call) (any, error) {
 	var body struct {
 		Strict *bool `json:"strict"`
 	}
-	if err := c.decodeBody(&body); err != nil {
+	if err := c.DecodeBody(&body); err != nil {
 		return nil, err
 	}
 	if body.Strict == nil {
-		return nil, httpError(http.StatusBadRequest, `The request body must set "strict" to true or false.`)
+		return nil, httpd.Errorf(http.StatusBadRequest, `The request body must set "strict" to true or false.`)
 	}
-	return body, c.registry.SetStrict(c.r.Context(), c.subject(), *body.Strict)
+	return body, c.registry.SetStrict(c.Context(), c.subject(), *body.Strict)
 }
 
 func getRevision(c *call) (any, error) {
-	return kanonapi.Revision{Revision: c.registry.Revision(c.r.Context())}, nil
+	return kanonapi.Revision{Revision: c.registry.Revision(c.Context())}, nil
 }
 
 func applyChanges(c *call) (any, error) {
 	var request kanonapi.ApplyRequest
-	if err := c.decodeBody(&request); err != nil {
+	if err := c.DecodeBody(&request); err != nil {
 		return nil, err
 	}
 	changes := make([]registry.Change, len(request.Changes))
@@ -47,9 +45,9 @@ func applyChanges(c *call) (any, error) {
 		for _, reference := range change.References {
 			definition.References = append(definition.References, registry.Reference(reference))
 		}
-		changes[i] = registry.Change{Request: registry.Request{Subject: c.qualify(change.Subject), Definition: definition}, Level: compat.Level(change.Level)}
+		changes[i] = registry.Change{Request: registry.Request{Subject: c.Qualify(change.Subject), Definition: definition}, Level: compat.Level(change.Level)}
 	}
-	versions, err := c.registry.ApplyChanges(c.r.Context(), request.Revision, changes)
+	versions, err := c.registry.ApplyChanges(c.Context(), request.Revision, changes)
 	if err != nil {
 		return nil, err
 	}
@@ -66,34 +64,31 @@ func getHighestIDs(c *call) (any, error) { return c.registry.HighestIDs(), nil }
 
 func putHighestIDs(c *call) (any, error) {
 	var highest kanonapi.HighestIDs
-	if err := c.decodeBody(&highest); err != nil {
+	if err := c.DecodeBody(&highest); err != nil {
 		return nil, err
 	}
-	if err := c.registry.RaiseHighestIDs(c.r.Context(), highest); err != nil {
+	if err := c.registry.RaiseHighestIDs(c.Context(), highest); err != nil {
 		return nil, err
 	}
 	return getHighestIDs(c)
 }
 
 func backup(c *call) (any, error) {
-	records, err := c.registry.Backup(c.r.Context())
-	return streamed(func() int {
-		c.w.Header()["Content-Type"] = c.mediaType
-		encoder, control := json.NewEncoder(c.w), http.NewResponseController(c.w)
+	records, err := c.registry.Backup(c.Context())
+	return httpd.Streamed(func(_ context.Context, w *httpd.Stream) {
+		encoder := json.NewEncoder(w)
 		encoder.SetEscapeHTML(false)
 		for record := range records {
-			_ = control.SetWriteDeadline(time.Now().Add(backupPatience)) // Not every writer has a deadline.
 			if encoder.Encode(kanonapi.Record{Key: new(string(record.Key)), Value: new(string(record.Value))}) != nil {
-				break
+				return
 			}
 		}
-		return http.StatusOK
 	}), err
 }
 
 func restore(c *call) (any, error) {
 	var request kanonapi.RestoreRequest
-	if err := c.decodeBody(&request); err != nil {
+	if err := c.DecodeBody(&request); err != nil {
 		return nil, err
 	}
 	records := make([]registry.Record, len(request.Records))
@@ -105,6 +100,6 @@ func restore(c *call) (any, error) {
 			records[i].Value = []byte(*record.Value)
 		}
 	}
-	revision, err := c.registry.Restore(c.r.Context(), request.Revision, records)
+	revision, err := c.registry.Restore(c.Context(), request.Revision, records)
 	return kanonapi.Revision{Revision: revision}, err
 }

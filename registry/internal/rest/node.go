@@ -2,13 +2,28 @@ package rest
 
 import (
 	"net/http"
+	"strings"
 
 	"github.com/kanon/kanon/internal/base/buildinfo"
+	"github.com/kanon/kanon/registry/internal/httpd"
 )
 
 type object = map[string]any
 
-func root(*call) (any, error)       { return object{}, nil }
+// root sends a browser to the pages. Java's default Accept header also starts with
+// text/html, but it goes on with image/gif.
+func root(c *call) (any, error) {
+	accept := c.Request.Header.Get("Accept")
+	if c.Request.Method == get && strings.HasPrefix(accept, "text/html") && !strings.Contains(accept, "image/gif") {
+		c.Header().Set("Location", c.PathPrefix()+c.config.Pages)
+		return httpd.Response{Status: http.StatusFound}, nil
+	}
+	if c.MediaType() == "text/html" {
+		c.SetMediaType(MediaTypes()[0])
+	}
+	return object{}, nil
+}
+
 func deployment(*call) (any, error) { return object{"attributes": []string{}}, nil }
 
 func clusterIDs(c *call) (any, error) {
@@ -37,18 +52,13 @@ func ready(c *call) (any, error) {
 	status := c.config.Cluster.Status()
 	answer := health{"ready", status.Leading, status.Leader, status.Stale, status.Lag, status.Problem}
 	switch {
-	case c.draining.Load():
+	case c.Draining():
 		answer.Status = "draining"
-		return withStatus{http.StatusServiceUnavailable, answer}, nil
+		return httpd.Response{Status: http.StatusServiceUnavailable, Answer: answer}, nil
 	case status.Stale:
 		answer.Status = "stale"
 	}
 	return answer, nil
 }
 
-func serveMetrics(c *call) (any, error) {
-	return streamed(func() int {
-		c.metrics.ServeHTTP(c.w, c.r)
-		return http.StatusOK
-	}), nil
-}
+func serveMetrics(c *call) (any, error) { return httpd.ServeMetrics(c.Call) }

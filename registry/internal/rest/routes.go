@@ -1,64 +1,65 @@
 package rest
 
-import "net/http"
+import "github.com/kanon/kanon/registry/internal/httpd"
+
+type route = httpd.Route[*call]
 
 const (
-	get  = http.MethodGet
-	post = http.MethodPost
-	put  = http.MethodPut
-	del  = http.MethodDelete
+	get  = httpd.Get
+	post = httpd.Post
+	put  = httpd.Put
+	del  = httpd.Delete
 
 	paging          = " offset limit"
 	associationKeys = "resourceType associationType lifecycle" + paging
 )
 
-// routes lists the API. The router scans it in order, so what producers and
-// consumers ask most comes first.
+// routes lists the API. What producers and consumers ask most comes first.
 func routes() []route {
 	return []route{
-		{method: get, path: "/schemas/ids/{id}", handle: getSchema, summary: "Read a schema by ID", query: "subject format fetchMaxId referenceFormat", answer: "Schema"},
-		{method: get, path: "/subjects/{subject}/versions/{version}", handle: getVersion, summary: "Read a version", query: "deleted format referenceFormat", answer: "Version"},
-		{method: post, path: "/subjects/{subject}/versions", handle: register, summary: "Register a schema", query: "normalize force format", body: "SchemaRequest", answer: "Version"},
-		{method: post, path: "/subjects/{subject}", handle: lookup, summary: "Find the version that holds a schema", query: "normalize deleted format", body: "SchemaRequest", answer: "Version"},
-		{method: get, path: "/associations/resources/{namespace}/{name}", handle: associationsOfResource, summary: "List a resource's associations", query: associationKeys, answer: "[Association]"},
-		{method: get, path: "/schemas/guids/{guid}", handle: getSchemaByGUID, summary: "Read a schema by GUID", query: "format", answer: "Schema"},
+		{Method: get, Path: "/schemas/ids/{id}", Handle: getSchema, Summary: "Read a schema by ID", Query: "subject format fetchMaxId referenceFormat", Answer: "Schema", Hot: true},
+		{Method: get, Path: "/subjects/{subject}/versions/{version}", Handle: getVersion, Summary: "Read a version", Query: "deleted format referenceFormat", Answer: "Version", Hot: true},
+		{Method: post, Path: "/subjects/{subject}/versions", Handle: register, Summary: "Register a schema", Query: "normalize force format", Body: "SchemaRequest", Answer: "Version", Hot: true},
+		{Method: post, Path: "/subjects/{subject}", Handle: lookup, Summary: "Find the version that holds a schema", Query: "normalize deleted format", Body: "SchemaRequest", Answer: "Version", Hot: true},
+		{Method: get, Path: "/associations/resources/{namespace}/{name}", Handle: associationsOfResource, Summary: "List a resource's associations", Query: associationKeys, Answer: "[Association]", Hot: true},
+		{Method: get, Path: "/schemas/guids/{guid}", Handle: getSchemaByGUID, Summary: "Read a schema by GUID", Query: "format", Answer: "Schema", Hot: true},
 
-		{method: get, path: "/schemas", handle: listSchemas, summary: "List versions with their schemas", query: "subjectPrefix deleted latestOnly aliases ruleType" + paging, answer: "[Version]"},
-		{method: get, path: "/schemas/types", handle: listTypes, summary: "List the schema types", answer: "[string]"},
-		{method: get, path: "/schemas/ids/{id}/schema", handle: getSchemaText, summary: "Read a schema's bare text by ID", query: "subject format", answer: "Text"},
-		{method: get, path: "/schemas/ids/{id}/subjects", handle: subjectsOfID, summary: "List the subjects that hold an ID", query: "subject deleted" + paging, answer: "[string]"},
-		{method: get, path: "/schemas/ids/{id}/versions", handle: versionsOfID, summary: "List the versions that hold an ID", query: "subject deleted" + paging, answer: "[SubjectVersion]"},
-		{method: get, path: "/schemas/guids/{guid}/ids", handle: idsOfGUID, summary: "List a GUID's ID in each context", answer: "[ContextID]"},
+		{Method: get, Path: "/schemas", Handle: listSchemas, Summary: "List versions with their schemas", Query: "subjectPrefix deleted latestOnly aliases ruleType" + paging, Answer: "[Version]"},
+		{Method: get, Path: "/schemas/types", Handle: listTypes, Summary: "List the schema types", Answer: "[string]"},
+		{Method: get, Path: "/schemas/ids/{id}/schema", Handle: getSchemaText, Summary: "Read a schema's bare text by ID", Query: "subject format", Answer: "Text"},
+		{Method: get, Path: "/schemas/ids/{id}/subjects", Handle: subjectsOfID, Summary: "List the subjects that hold an ID", Query: "subject deleted" + paging, Answer: "[string]"},
+		{Method: get, Path: "/schemas/ids/{id}/versions", Handle: versionsOfID, Summary: "List the versions that hold an ID", Query: "subject deleted" + paging, Answer: "[SubjectVersion]"},
+		{Method: get, Path: "/schemas/guids/{guid}/ids", Handle: idsOfGUID, Summary: "List a GUID's ID in each context", Answer: "[ContextID]"},
 
-		{method: get, path: "/subjects", handle: listSubjects, summary: "List subjects", query: "subjectPrefix deleted deletedOnly" + paging, answer: "[string]"},
-		{method: del, path: "/subjects/{subject}", handle: deleteSubject, summary: "Delete a subject", query: "permanent", answer: "[integer]"},
-		{method: get, path: "/subjects/{subject}/metadata", handle: latestWithMetadata, summary: "Read the newest version with some metadata", query: "key value deleted format", answer: "Version"},
-		{method: get, path: "/subjects/{subject}/versions", handle: listVersions, summary: "List a subject's version numbers", query: "deleted deletedOnly deletedAsNegative" + paging, answer: "[integer]"},
-		{method: del, path: "/subjects/{subject}/versions/{version}", handle: deleteVersion, summary: "Delete a version", query: "permanent", answer: "integer"},
-		{method: get, path: "/subjects/{subject}/versions/{version}/schema", handle: getVersionText, summary: "Read a version's bare text", query: "deleted format", answer: "Text"},
-		{method: get, path: "/subjects/{subject}/versions/{version}/referencedby", handle: referencedBy, summary: "List the IDs that refer to a version", query: "deleted" + paging, answer: "[integer]"},
+		{Method: get, Path: "/subjects", Handle: listSubjects, Summary: "List subjects", Query: "subjectPrefix deleted deletedOnly" + paging, Answer: "[string]"},
+		{Method: del, Path: "/subjects/{subject}", Handle: deleteSubject, Summary: "Delete a subject", Query: "permanent", Answer: "[integer]"},
+		{Method: get, Path: "/subjects/{subject}/metadata", Handle: latestWithMetadata, Summary: "Read the newest version with some metadata", Query: "key value deleted format", Answer: "Version"},
+		{Method: get, Path: "/subjects/{subject}/versions", Handle: listVersions, Summary: "List a subject's version numbers", Query: "deleted deletedOnly deletedAsNegative" + paging, Answer: "[integer]"},
+		{Method: del, Path: "/subjects/{subject}/versions/{version}", Handle: deleteVersion, Summary: "Delete a version", Query: "permanent", Answer: "integer"},
+		{Method: get, Path: "/subjects/{subject}/versions/{version}/schema", Handle: getVersionText, Summary: "Read a version's bare text", Query: "deleted format", Answer: "Text"},
+		{Method: get, Path: "/subjects/{subject}/versions/{version}/referencedby", Handle: referencedBy, Summary: "List the IDs that refer to a version", Query: "deleted" + paging, Answer: "[integer]"},
 
-		{method: post, path: "/compatibility/subjects/{subject}/versions", handle: checkCompatibility, summary: "Check a schema as a registration would", query: "normalize verbose", body: "SchemaRequest", answer: "Compatibility"},
-		{method: post, path: "/compatibility/subjects/{subject}/versions/{version}", handle: checkCompatibility, summary: "Check a schema against one version", query: "normalize verbose", body: "SchemaRequest", answer: "Compatibility"},
+		{Method: post, Path: "/compatibility/subjects/{subject}/versions", Handle: checkCompatibility, Summary: "Check a schema as a registration would", Query: "normalize verbose", Body: "SchemaRequest", Answer: "Compatibility"},
+		{Method: post, Path: "/compatibility/subjects/{subject}/versions/{version}", Handle: checkCompatibility, Summary: "Check a schema against one version", Query: "normalize verbose", Body: "SchemaRequest", Answer: "Compatibility"},
 
-		{method: get, path: "/config", handle: getConfig, summary: "Read the top-level config", query: "defaultToGlobal", answer: "Config"},
-		{method: put, path: "/config", handle: putConfig, summary: "Change the top-level config", body: "Config", answer: "Config"},
-		{method: del, path: "/config", handle: deleteConfig, summary: "Remove the top-level config", answer: "Config"},
-		{method: get, path: "/config/{subject}", handle: getConfig, summary: "Read a subject's or context's config", query: "defaultToGlobal", answer: "Config"},
-		{method: put, path: "/config/{subject}", handle: putConfig, summary: "Change a subject's or context's config", body: "Config", answer: "Config"},
-		{method: del, path: "/config/{subject}", handle: deleteConfig, summary: "Remove a subject's or context's config", answer: "Config"},
-		{method: get, path: "/mode", handle: getMode, summary: "Read the top-level mode", query: "defaultToGlobal", answer: "Mode"},
-		{method: put, path: "/mode", handle: putMode, summary: "Set the top-level mode", query: "force", body: "Mode", answer: "Mode"},
-		{method: del, path: "/mode", handle: deleteMode, summary: "Remove the top-level mode", query: "recursive", answer: "Mode"},
-		{method: get, path: "/mode/{subject}", handle: getMode, summary: "Read a subject's or context's mode", query: "defaultToGlobal", answer: "Mode"},
-		{method: put, path: "/mode/{subject}", handle: putMode, summary: "Set a subject's or context's mode", query: "force", body: "Mode", answer: "Mode"},
-		{method: del, path: "/mode/{subject}", handle: deleteMode, summary: "Remove a subject's or context's mode", query: "recursive", answer: "Mode"},
+		{Method: get, Path: "/config", Handle: getConfig, Summary: "Read the top-level config", Query: "defaultToGlobal", Answer: "Config"},
+		{Method: put, Path: "/config", Handle: putConfig, Summary: "Change the top-level config", Body: "Config", Answer: "Config"},
+		{Method: del, Path: "/config", Handle: deleteConfig, Summary: "Remove the top-level config", Answer: "Config"},
+		{Method: get, Path: "/config/{subject}", Handle: getConfig, Summary: "Read a subject's or context's config", Query: "defaultToGlobal", Answer: "Config"},
+		{Method: put, Path: "/config/{subject}", Handle: putConfig, Summary: "Change a subject's or context's config", Body: "Config", Answer: "Config"},
+		{Method: del, Path: "/config/{subject}", Handle: deleteConfig, Summary: "Remove a subject's or context's config", Answer: "Config"},
+		{Method: get, Path: "/mode", Handle: getMode, Summary: "Read the top-level mode", Query: "defaultToGlobal", Answer: "Mode"},
+		{Method: put, Path: "/mode", Handle: putMode, Summary: "Set the top-level mode", Query: "force", Body: "Mode", Answer: "Mode"},
+		{Method: del, Path: "/mode", Handle: deleteMode, Summary: "Remove the top-level mode", Query: "recursive", Answer: "Mode"},
+		{Method: get, Path: "/mode/{subject}", Handle: getMode, Summary: "Read a subject's or context's mode", Query: "defaultToGlobal", Answer: "Mode"},
+		{Method: put, Path: "/mode/{subject}", Handle: putMode, Summary: "Set a subject's or context's mode", Query: "force", Body: "Mode", Answer: "Mode"},
+		{Method: del, Path: "/mode/{subject}", Handle: deleteMode, Summary: "Remove a subject's or context's mode", Query: "recursive", Answer: "Mode"},
 
-		{method: get, path: "/contexts", handle: listContexts, summary: "List contexts", query: "contextPrefix" + paging, answer: "[string]"},
-		{method: del, path: "/contexts/{context}", handle: deleteContext, summary: "Delete an empty context"},
+		{Method: get, Path: "/contexts", Handle: listContexts, Summary: "List contexts", Query: "contextPrefix" + paging, Answer: "[string]"},
+		{Method: del, Path: "/contexts/{context}", Handle: deleteContext, Summary: "Delete an empty context"},
 
-		{method: get, path: "/associations/subjects/{subject}", handle: associationsOfSubject, summary: "List a subject's associations", query: associationKeys, answer: "[Association]"},
-		{method: get, path: "/associations/resources/{resourceId}", handle: associationsOfResourceID, summary: "List associations by resource ID", query: associationKeys, answer: "[Association]"},
+		{Method: get, Path: "/associations/subjects/{subject}", Handle: associationsOfSubject, Summary: "List a subject's associations", Query: associationKeys, Answer: "[Association]"},
+		{Method: get, Path: "/associations/resources/{resourceId}", Handle: associationsOfResourceID, Summary: "List associations by resource ID", Query: associationKeys, Answer: "[Association]"},
 		unsupported(put, "/associations/resources/{resourceId}", associationWrites),
 		unsupported(del, "/associations/resources/{resourceId}", associationWrites),
 		unsupported(post, "/associations", associationWrites),
@@ -66,26 +67,26 @@ func routes() []route {
 		unsupported(post, "/associations:batchGet", "Reading associations in a batch"),
 		unsupported(post, "/subjects/{subject}/versions/{version}/tags", tagEditing),
 
-		{method: get, path: "/", handle: root, summary: "Answer with an empty object", answer: "object"},
-		{method: post, path: "/", handle: root, summary: "Answer with an empty object", answer: "object"},
-		{method: get, path: "/v1/metadata/id", handle: clusterIDs, summary: "Name the Kafka and registry clusters", answer: "object"},
-		{method: get, path: "/v1/metadata/version", handle: serverVersion, summary: "Read the server's version", answer: "object"},
-		{method: get, path: "/v1/metadata/deployment", handle: deployment, summary: "List the deployment's attributes", answer: "object"},
+		{Method: get, Path: "/", Handle: root, Summary: "Answer with an empty object", Answer: "object", Produces: append(MediaTypes(), "text/html")},
+		{Method: post, Path: "/", Handle: root, Summary: "Answer with an empty object", Answer: "object"},
+		{Method: get, Path: "/v1/metadata/id", Handle: clusterIDs, Summary: "Name the Kafka and registry clusters", Answer: "object"},
+		{Method: get, Path: "/v1/metadata/version", Handle: serverVersion, Summary: "Read the server's version", Answer: "object"},
+		{Method: get, Path: "/v1/metadata/deployment", Handle: deployment, Summary: "List the deployment's attributes", Answer: "object"},
 
-		{method: get, path: "/health/live", handle: live, summary: "Answer while the process runs", answer: "Health", public: true, mediaType: plainJSON},
-		{method: get, path: "/health/ready", handle: ready, summary: "Answer 200 once the log is replayed, and 503 while draining", answer: "Health", public: true, mediaType: plainJSON},
-		{method: get, path: "/metrics", handle: serveMetrics, summary: "Read Prometheus metrics", answer: "Text", mediaType: "text/plain"},
+		{Method: get, Path: "/health/live", Handle: live, Summary: "Answer while the process runs", Answer: "Health", Public: true, MediaType: plainJSON},
+		{Method: get, Path: "/health/ready", Handle: ready, Summary: "Answer 200 once the log is replayed, and 503 while draining", Answer: "Health", Public: true, MediaType: plainJSON},
+		{Method: get, Path: "/metrics", Handle: serveMetrics, Summary: "Read Prometheus metrics", Answer: "Text", MediaType: "text/plain"},
 
-		{method: post, path: "/kanon/v1/subjects/{subject}/check", handle: explainChange, summary: "Check a schema, with warnings, counterexamples and a repair", query: "version normalize", body: "SchemaRequest", answer: "Report"},
-		{method: get, path: "/kanon/v1/subjects/{subject}/strict", handle: getStrict, summary: "Read whether a subject refuses hazards", answer: "Strict"},
-		{method: put, path: "/kanon/v1/subjects/{subject}/strict", handle: putStrict, summary: "Set whether a subject refuses hazards", body: "Strict", answer: "Strict"},
-		{method: get, path: "/kanon/v1/revision", handle: getRevision, summary: "Read the digest of all subjects and settings", answer: "Revision"},
-		{method: post, path: "/kanon/v1/apply", handle: applyChanges, summary: "Make several changes, or none", body: "ApplyRequest", answer: "ApplyResponse"},
-		{method: get, path: "/kanon/v1/highest-ids", handle: getHighestIDs, summary: "Read the highest ID ever given in each context", answer: "HighestIDs"},
-		{method: put, path: "/kanon/v1/highest-ids", handle: putHighestIDs, summary: "Raise the highest IDs", body: "HighestIDs", answer: "HighestIDs"},
-		{method: get, path: "/kanon/v1/backup", handle: backup, summary: "Read the whole registry, one record on each line", answer: "Record", mediaType: jsonLines},
-		{method: post, path: "/kanon/v1/restore", handle: restore, summary: "Append a part of a backup", body: "RestoreRequest", answer: "Revision"},
-		{method: get, path: "/kanon/v1/openapi.json", handle: describe, summary: "Read this description", answer: "object", mediaType: plainJSON},
+		{Method: post, Path: "/kanon/v1/subjects/{subject}/check", Handle: explainChange, Summary: "Check a schema, with warnings, counterexamples and a repair", Query: "version normalize", Body: "SchemaRequest", Answer: "Report"},
+		{Method: get, Path: "/kanon/v1/subjects/{subject}/strict", Handle: getStrict, Summary: "Read whether a subject refuses hazards", Answer: "Strict"},
+		{Method: put, Path: "/kanon/v1/subjects/{subject}/strict", Handle: putStrict, Summary: "Set whether a subject refuses hazards", Body: "Strict", Answer: "Strict"},
+		{Method: get, Path: "/kanon/v1/revision", Handle: getRevision, Summary: "Read the digest of all subjects and settings", Answer: "Revision"},
+		{Method: post, Path: "/kanon/v1/apply", Handle: applyChanges, Summary: "Make several changes, or none", Body: "ApplyRequest", Answer: "ApplyResponse"},
+		{Method: get, Path: "/kanon/v1/highest-ids", Handle: getHighestIDs, Summary: "Read the highest ID ever given in each context", Answer: "HighestIDs"},
+		{Method: put, Path: "/kanon/v1/highest-ids", Handle: putHighestIDs, Summary: "Raise the highest IDs", Body: "HighestIDs", Answer: "HighestIDs"},
+		{Method: get, Path: "/kanon/v1/backup", Handle: backup, Summary: "Read the whole registry, one record on each line", Answer: "Record", MediaType: jsonLines},
+		{Method: post, Path: "/kanon/v1/restore", Handle: restore, Summary: "Append a part of a backup", Body: "RestoreRequest", Answer: "Revision"},
+		{Method: get, Path: "/kanon/v1/openapi.json", Handle: describe, Summary: "Read this description", Answer: "object", MediaType: plainJSON},
 	}
 }
 
@@ -96,7 +97,7 @@ const (
 )
 
 func unsupported(method, path, what string) route {
-	return route{method: method, path: path, summary: what + " is not supported", answer: "Error", handle: func(*call) (any, error) {
+	return route{Method: method, Path: path, Summary: what + " is not supported", Answer: "Error", Handle: func(*call) (any, error) {
 		return nil, notSupported(what)
 	}}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/httpd"
 )
 
 func (c *call) byID() (*registry.Version, error) {
@@ -13,7 +14,7 @@ func (c *call) byID() (*registry.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.registry.ByID(c.r.Context(), id, c.qualify(c.query("subject")))
+	return c.registry.ByID(c.Context(), id, c.Qualify(c.Query("subject")))
 }
 
 func getSchema(c *call) (any, error) {
@@ -22,7 +23,7 @@ func getSchema(c *call) (any, error) {
 		return nil, err
 	}
 	answer, err := c.show(v, schemaObject)
-	if err == nil && c.flag("fetchMaxId") {
+	if err == nil && c.Flag("fetchMaxId") {
 		answer.highestID = c.registry.HighestID(v)
 	}
 	return answer, err
@@ -34,7 +35,7 @@ func getSchemaText(c *call) (any, error) {
 		return nil, err
 	}
 	text, err := c.text(v)
-	return bareText(text), err
+	return httpd.Text(text), err
 }
 
 // describeHolders answers with a page of the versions that hold the path's ID.
@@ -43,7 +44,7 @@ func describeHolders[T any](c *call, describe func(*registry.Version) T) (any, e
 	if err != nil {
 		return nil, err
 	}
-	holders, err := c.registry.Holders(c.r.Context(), id, c.qualify(c.query("subject")), c.flag("deleted"))
+	holders, err := c.registry.Holders(c.Context(), id, c.Qualify(c.Query("subject")), c.Flag("deleted"))
 	return mapped(page(c, slices.Values(holders), unboundedPage), describe), err
 }
 
@@ -69,11 +70,11 @@ func versionsOfID(c *call) (any, error) {
 }
 
 func getSchemaByGUID(c *call) (any, error) {
-	guid, ok := registry.ParseGUID(c.variables[0])
+	guid, ok := registry.ParseGUID(c.Var("guid"))
 	if !ok {
 		return nil, &registry.Error{Code: registry.CodeSchemaNotFound, Message: "Schema not found: that is not a GUID."}
 	}
-	v, err := c.registry.ByGUID(c.r.Context(), guid)
+	v, err := c.registry.ByGUID(c.Context(), guid)
 	if err != nil {
 		return nil, err
 	}
@@ -86,24 +87,24 @@ func idsOfGUID(c *call) (any, error) {
 		ID      int    `json:"id"`
 	}
 	var versions []*registry.Version
-	if guid, ok := registry.ParseGUID(c.variables[0]); ok {
+	if guid, ok := registry.ParseGUID(c.Var("guid")); ok {
 		versions = c.registry.IDsOf(guid)
 	}
 	return mapped(versions, func(v *registry.Version) contextID { return contextID{subjectname.Context(v.Subject), v.ID} }), nil
 }
 
 func listSchemas(c *call) (any, error) {
-	ruleType := c.query("ruleType")
+	ruleType := c.Query("ruleType")
 	hasType := func(rule registry.Rule) bool { return rule.Type == ruleType }
 	versions := page(c, func(yield func(*registry.Version) bool) {
-		for v := range c.registry.Schemas(c.qualify(c.query("subjectPrefix")), c.flag("deleted"), c.flag("latestOnly")) {
+		for v := range c.registry.Schemas(c.Qualify(c.Query("subjectPrefix")), c.Flag("deleted"), c.Flag("latestOnly")) {
 			if (ruleType == "" || slices.ContainsFunc(v.RuleSet.Rules(), hasType)) && !yield(v) {
 				return
 			}
 		}
 	}, boundedPage)
 	var aliases map[string][]string
-	if c.flag("aliases") {
+	if c.Flag("aliases") {
 		aliases = c.registry.Aliases()
 	}
 	answers := make([]*versionAnswer, len(versions))

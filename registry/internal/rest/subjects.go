@@ -6,18 +6,19 @@ import (
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/httpd"
 )
 
 // schemaRequest reads the body of a registration, a lookup or a check.
 func (c *call) schemaRequest() (registry.Registration, error) {
-	fields, err := jsontree.ParseFields(string(c.body))
+	fields, err := jsontree.ParseFields(string(c.Body))
 	if err != nil {
-		return registry.Registration{}, badBody(err)
+		return registry.Registration{}, httpd.BadBody(err)
 	}
 	request := registry.Registration{
-		Request: registry.Request{Subject: c.subject(), Definition: registry.DecodeDefinition(&fields), Normalize: c.flag("normalize")},
+		Request: registry.Request{Subject: c.subject(), Definition: registry.DecodeDefinition(&fields), Normalize: c.Flag("normalize")},
 		Version: fields.Int("version", 0),
-		Force:   c.flag("force"),
+		Force:   c.Flag("force"),
 	}
 	if id := fields.Int("id", -1); id >= 0 {
 		request.ID = new(id)
@@ -28,29 +29,29 @@ func (c *call) schemaRequest() (registry.Registration, error) {
 		}
 	}
 	if err := fields.Err(); err != nil {
-		return request, badBody(err)
+		return request, httpd.BadBody(err)
 	}
 	return request, c.checkFormat()
 }
 
 func register(c *call) (any, error) {
 	return c.recallOr(registry.Write, registrationObject, func(request registry.Registration) (*registry.Version, error) {
-		return c.registry.Register(c.r.Context(), request)
+		return c.registry.Register(c.Context(), request)
 	})
 }
 
 func lookup(c *call) (any, error) {
 	return c.recallOr(registry.Read, versionObject, func(request registry.Registration) (*registry.Version, error) {
-		return c.registry.Lookup(c.r.Context(), request.Request, c.flag("deleted"))
+		return c.registry.Lookup(c.Context(), request.Request, c.Flag("deleted"))
 	})
 }
 
 // recallOr answers with the version that the body came to before, or else with
 // the one that find makes of it.
 func (c *call) recallOr(right registry.Right, shape shape, find func(registry.Registration) (*registry.Version, error)) (any, error) {
-	spelling := registry.SpellingOf(c.body)
-	if !c.flag("force") && !c.flag("deleted") {
-		if v := c.registry.Recall(c.r.Context(), right, c.subject(), spelling, c.flag("normalize")); v != nil {
+	spelling := registry.SpellingOf(c.Body)
+	if !c.Flag("force") && !c.Flag("deleted") {
+		if v := c.registry.Recall(c.Context(), right, c.subject(), spelling, c.Flag("normalize")); v != nil {
 			return c.show(v, shape)
 		}
 	}
@@ -73,11 +74,11 @@ func (c *call) byVersion(deleted bool) (*registry.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.registry.Version(c.r.Context(), c.subject(), number, deleted)
+	return c.registry.Version(c.Context(), c.subject(), number, deleted)
 }
 
 func getVersion(c *call) (any, error) {
-	v, err := c.byVersion(c.flag("deleted"))
+	v, err := c.byVersion(c.Flag("deleted"))
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +86,12 @@ func getVersion(c *call) (any, error) {
 }
 
 func getVersionText(c *call) (any, error) {
-	v, err := c.byVersion(c.flag("deleted"))
+	v, err := c.byVersion(c.Flag("deleted"))
 	if err != nil {
 		return nil, err
 	}
 	text, err := c.text(v)
-	return bareText(text), err
+	return httpd.Text(text), err
 }
 
 func referencedBy(c *call) (any, error) {
@@ -98,18 +99,18 @@ func referencedBy(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ids := mapped(c.registry.Referrers(target, c.flag("deleted")), func(v *registry.Version) int { return v.ID })
+	ids := mapped(c.registry.Referrers(target, c.Flag("deleted")), func(v *registry.Version) int { return v.ID })
 	slices.Sort(ids)
 	return page(c, slices.Values(slices.Compact(ids)), boundedPage), nil
 }
 
 func latestWithMetadata(c *call) (any, error) {
-	keys, values := c.queryValues()["key"], c.queryValues()["value"]
+	keys, values := c.QueryValues()["key"], c.QueryValues()["value"]
 	properties := map[string]string{}
 	for i := range min(len(keys), len(values)) {
 		properties[keys[i]] = values[i]
 	}
-	v, err := c.registry.LatestWith(c.r.Context(), c.subject(), properties, c.flag("deleted"))
+	v, err := c.registry.LatestWith(c.Context(), c.subject(), properties, c.Flag("deleted"))
 	if err != nil {
 		return nil, err
 	}
@@ -119,13 +120,13 @@ func latestWithMetadata(c *call) (any, error) {
 // listed returns whether the deleted and deletedOnly parameters ask for something
 // that is live, or is not.
 func (c *call) listed() func(live bool) bool {
-	deleted, deletedOnly := c.flag("deleted"), c.flag("deletedOnly")
+	deleted, deletedOnly := c.Flag("deleted"), c.Flag("deletedOnly")
 	return func(live bool) bool { return live != deletedOnly || deleted && !deletedOnly }
 }
 
 func listSubjects(c *call) (any, error) {
-	prefix := c.qualify(c.query("subjectPrefix"))
-	if c.context == "" && !c.queryValues().Has("subjectPrefix") {
+	prefix := c.Qualify(c.Query("subjectPrefix"))
+	if c.PathContext() == "" && !c.QueryValues().Has("subjectPrefix") {
 		prefix = subjectname.AllContexts
 	}
 	listed := c.listed()
@@ -139,8 +140,8 @@ func listSubjects(c *call) (any, error) {
 }
 
 func listVersions(c *call) (any, error) {
-	versions, err := c.registry.Versions(c.r.Context(), c.subject(), c.flag("deleted") || c.flag("deletedOnly"))
-	listed, asNegative := c.listed(), c.flag("deletedAsNegative")
+	versions, err := c.registry.Versions(c.Context(), c.subject(), c.Flag("deleted") || c.Flag("deletedOnly"))
+	listed, asNegative := c.listed(), c.Flag("deletedAsNegative")
 	var numbers []int
 	for _, v := range versions {
 		if asNegative && v.Deleted {
@@ -153,7 +154,7 @@ func listVersions(c *call) (any, error) {
 }
 
 func deleteSubject(c *call) (any, error) {
-	return c.registry.DeleteSubject(c.r.Context(), c.subject(), c.flag("permanent"))
+	return c.registry.DeleteSubject(c.Context(), c.subject(), c.Flag("permanent"))
 }
 
 func deleteVersion(c *call) (any, error) {
@@ -161,5 +162,5 @@ func deleteVersion(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.registry.DeleteVersion(c.r.Context(), c.subject(), number, c.flag("permanent"))
+	return c.registry.DeleteVersion(c.Context(), c.subject(), number, c.Flag("permanent"))
 }

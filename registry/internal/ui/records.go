@@ -36,10 +36,7 @@ func (v *visit) requireTopic(right registry.Right, topic string) error {
 	if v.HideTopics {
 		return errTopicsHidden
 	}
-	if !v.Auth.AllowsTopic(v.principal, right, topic) {
-		return refusal(http.StatusForbidden, "This needs the %s right on the topic %q.", right, topic)
-	}
-	return nil
+	return v.RequireTopic(right, topic)
 }
 
 func kafkaFailure(err error) error {

@@ -74,7 +74,7 @@ func makeChange(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	return page{redirect: c.next}, v.call(c.method, c.path, c.body)
+	return page{redirect: c.next}, v.Invoke(c.method, c.path, c.body)
 }
 
 func (v *visit) change() (c *change, err error) {

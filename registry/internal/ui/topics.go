@@ -40,7 +40,7 @@ func topicsPage(v *visit) (page, error) {
 	}
 	var rows []topicRow
 	for _, topic := range topics.Sorted() {
-		if topic.Topic != v.SchemasTopic && v.requireTopic(registry.Read, topic.Topic) == nil {
+		if !slices.Contains(v.OwnTopics, topic.Topic) && v.requireTopic(registry.Read, topic.Topic) == nil {
 			rows = append(rows, topicRow{topic.Topic, len(topic.Partitions), v.latestInMemory(topic.Topic + "-value")})
 		}
 	}
@@ -167,7 +167,7 @@ func (v *visit) sample(subject string) string {
 }
 
 func (v *visit) requireSending(topic string) error {
-	if topic == v.SchemasTopic {
+	if slices.Contains(v.OwnTopics, topic) {
 		return refusal(http.StatusUnprocessableEntity, "Only the registry writes to %s.", topic)
 	}
 	return v.requireTopic(registry.Write, topic)
@@ -184,7 +184,7 @@ func sendRecord(v *visit) (page, error) {
 		p.status = http.StatusUnprocessableEntity
 		return p, err
 	}
-	v.audit(auth.Changed, "topic", topic)
+	v.Audit(auth.Changed, "topic", topic)
 	return page{redirect: link("topic", "name", topic)}, nil
 }
 

@@ -63,7 +63,7 @@ func tryChange(v *visit) (page, error) {
 			break
 		}
 		body := map[string]any{"schemaType": t.Type, "schema": t.Text, "references": json.RawMessage(cmp.Or(strings.TrimSpace(t.References), "[]"))}
-		if t.Problem = v.call(http.MethodPost, subjectname.Path(t.Name)+"/versions", body); t.Problem == nil {
+		if t.Problem = v.Invoke(http.MethodPost, subjectname.Path(t.Name)+"/versions", body); t.Problem == nil {
 			return page{redirect: link("subject", "name", t.Name)}, nil
 		}
 		p.status = statusOf(t.Problem)

@@ -5,9 +5,9 @@ package ui
 import (
 	"bytes"
 	"embed"
-	"errors"
 	"fmt"
 	"html/template"
+	"io"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -18,7 +18,7 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/registry"
-	"github.com/kanon/kanon/registry/internal/auth"
+	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -35,46 +35,66 @@ var files embed.FS
 // Config is what the pages show.
 type Config struct {
 	Registry *registry.Registry
-	Auth     *auth.Authority
-	// API takes the pages' changes, and so checks, forwards and audits them.
-	API http.Handler
 	// Kafka returns a client that may do anything; the pages check rights first.
 	Kafka func() (*kgo.Client, error)
 	// HideTopics is set where nothing says who may use that client.
-	HideTopics   bool
-	SchemasTopic string
+	HideTopics bool
+	// OwnTopics hold the registry's state, and are neither listed nor written.
+	OwnTopics []string
 	// BrokerAddr is shown in commands to copy, if it is known.
-	BrokerAddr   string
-	MaxBodyBytes int64
+	BrokerAddr string
 }
 
-// New returns the handler of every path below Home.
-func New(config Config) http.Handler {
-	mux, comparing := http.NewServeMux(), throttle.New()
-	route := func(pattern string, show func(*visit) (page, error)) {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { (&visit{Config: &config, w: w, r: r}).serve(show) })
-	}
-	route("GET /ui/{$}", subjectsPage)
-	route("GET /ui/subject", schemaPage)
-	route("GET /ui/subject/diff", inTurn(comparing, diffPage))
-	route("GET /ui/subject/readers", inTurn(comparing, readersPage))
-	route("GET /ui/subject/references", referencesPage)
-	route("GET /ui/settings", settingsPage)
-	route("GET /ui/confirm", confirmPage)
-	route("POST /ui/confirm", makeChange)
-	route("GET /ui/try", tryPage)
-	route("POST /ui/try", tryChange)
-	route("GET /ui/topics", topicsPage)
-	route("GET /ui/topic", topicPage)
-	route("POST /ui/topic", sendRecord)
-	route("/ui/", func(*visit) (page, error) { return page{}, refusal(http.StatusNotFound, "There is no such page.") })
-	mux.Handle("GET /ui/static/{file}", http.StripPrefix("/ui", http.FileServerFS(files)))
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		w.Header().Set("Content-Security-Policy", contentSecurityPolicy)
-		w.Header().Set("X-Content-Type-Options", "nosniff")
-		w.Header().Set("Referrer-Policy", "same-origin")
-		mux.ServeHTTP(w, r)
+// Mount adds the pages to the handler that has the REST API.
+func Mount(h *httpd.Handler, config Config) {
+	comparing := throttle.New()
+	httpd.Mount(h, httpd.Family[*visit]{
+		Prefix: "/ui", Begin: config.begin, Refuse: errorPage,
+		Routes: []httpd.Route[*visit]{
+			route(httpd.Get, "/ui", subjectsPage),
+			route(httpd.Get, "/ui/subject", schemaPage),
+			route(httpd.Get, "/ui/subject/diff", inTurn(comparing, diffPage)),
+			route(httpd.Get, "/ui/subject/readers", inTurn(comparing, readersPage)),
+			route(httpd.Get, "/ui/subject/references", referencesPage),
+			route(httpd.Get, "/ui/settings", settingsPage),
+			route(httpd.Get, "/ui/confirm", confirmPage),
+			route(httpd.Post, "/ui/confirm", makeChange),
+			route(httpd.Get, "/ui/try", tryPage),
+			route(httpd.Post, "/ui/try", tryChange),
+			route(httpd.Get, "/ui/topics", topicsPage),
+			route(httpd.Get, "/ui/topic", topicPage),
+			route(httpd.Post, "/ui/topic", sendRecord),
+			{Method: httpd.Get, Path: "/ui/static/{file}", Handle: staticFile, Public: true},
+		},
 	})
+}
+
+// route is that of a page. A POST takes a form.
+func route(method, path string, show func(*visit) (page, error)) httpd.Route[*visit] {
+	r := httpd.Route[*visit]{Method: method, Path: path, Handle: func(v *visit) (any, error) {
+		p, err := show(v)
+		if err != nil {
+			return nil, err
+		}
+		return p.render(v.Call)
+	}}
+	if method == httpd.Post {
+		r.Body = "Form"
+	}
+	return r
+}
+
+func staticFile(v *visit) (any, error) {
+	setSecurityHeaders(v.Header())
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		http.ServeFileFS(w, r, files, "static/"+v.Var("file"))
+	}), nil
+}
+
+func setSecurityHeaders(header http.Header) {
+	header.Set("Content-Security-Policy", contentSecurityPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "same-origin")
 }
 
 // inTurn lets only a few visitors at once have a costly page made.
@@ -87,21 +107,24 @@ func inTurn(gate throttle.Gate, show func(*visit) (page, error)) func(*visit) (p
 	}
 }
 
-// visit is one request for a page. It is the registry's Guard for that request.
+// visit is one request for a page.
 type visit struct {
 	*Config
-	w         http.ResponseWriter
-	r         *http.Request
-	principal *auth.Principal
-	registry  registry.Caller
+	*httpd.Call
+	// r is the request, with its form parsed.
+	r        *http.Request
+	registry registry.Caller
 }
 
-func (v *visit) Allows(right registry.Right, subject string) bool {
-	return v.principal.Allows(right, subject)
+func (config *Config) begin(c *httpd.Call) (*visit, error) {
+	r := c.Request.Clone(c.Context())
+	// Under a MaxBytesReader, ParseForm applies no limit of its own.
+	r.Body = http.MaxBytesReader(nil, io.NopCloser(bytes.NewReader(c.Body)), c.MaxBodyBytes())
+	if err := r.ParseForm(); err != nil {
+		return nil, refusal(http.StatusBadRequest, "The form cannot be read: %v.", err)
+	}
+	return &visit{config, c, r, config.Registry.For(c)}, nil
 }
-
-// Changed is never called, as changes go through the API.
-func (v *visit) Changed() {}
 
 // page is a template with its data, or a redirect.
 type page struct {
@@ -116,81 +139,45 @@ type page struct {
 }
 
 func refusal(status int, format string, args ...any) error {
-	return &registry.Error{Code: status * 100, Message: fmt.Sprintf(format, args...)}
+	return httpd.Errorf(status*100, format, args...)
 }
 
 func statusOf(err error) int {
-	if refused, ok := errors.AsType[*registry.Error](err); ok {
-		return refused.Code / 100
-	}
-	return http.StatusInternalServerError
-}
-
-func (v *visit) serve(show func(*visit) (page, error)) {
-	var p page
-	err := v.admit()
 	if err == nil {
-		p, err = show(v)
+		return http.StatusOK
 	}
-	if err != nil {
-		p = v.errorPage(err)
-	}
+	return httpd.RefusalOf(err).Status
+}
+
+// render turns a page into the answer to a request.
+func (p page) render(c *httpd.Call) (any, error) {
+	setSecurityHeaders(c.Header())
 	if p.redirect != "" {
-		http.Redirect(v.w, v.r, p.redirect, http.StatusSeeOther)
-		return
+		c.Header().Set("Location", p.redirect)
+		return httpd.Response{Status: http.StatusSeeOther}, nil
 	}
-	if v.principal != nil {
-		p.Principal = v.principal.Name
+	if c.Principal != nil {
+		p.Principal = c.Principal.Name
 	}
-	var body bytes.Buffer
+	name, data := "layout", any(p)
 	if p.fragment != "" {
-		err = templates()[p.template].ExecuteTemplate(&body, p.fragment, p.Data)
-	} else {
-		err = templates()[p.template].ExecuteTemplate(&body, "layout", p)
+		name, data = p.fragment, p.Data
 	}
+	var body strings.Builder
+	if err := templates()[p.template].ExecuteTemplate(&body, name, data); err != nil {
+		return nil, err
+	}
+	c.SetMediaType("text/html; charset=utf-8")
+	c.Header().Set("Cache-Control", "no-store")
+	return httpd.Response{Status: max(p.status, http.StatusOK), Answer: httpd.Text(body.String())}, nil
+}
+
+func errorPage(c *httpd.Call, refusal httpd.Refusal) any {
+	answer, err := page{template: "error", status: refusal.Status, Title: http.StatusText(refusal.Status), Data: refusal.Message}.render(c)
 	if err != nil {
-		http.Error(v.w, err.Error(), http.StatusInternalServerError)
-		return
+		return httpd.Text(refusal.Message)
 	}
-	v.w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	v.w.Header().Set("Cache-Control", "no-store")
-	v.w.WriteHeader(max(p.status, http.StatusOK))
-	_, _ = body.WriteTo(v.w) // A visitor who has gone needs no page.
-}
-
-func (v *visit) admit() (err error) {
-	if v.principal, err = v.Auth.Identify(v.r); errors.Is(err, auth.ErrUnavailable) {
-		return refusal(http.StatusServiceUnavailable, "Try again: %v.", err)
-	} else if err != nil {
-		return refusal(http.StatusUnauthorized, "Sign-in failed: %v.", err)
-	}
-	if !v.principal.HasRights() {
-		return refusal(http.StatusForbidden, "Nothing is granted to %s.", v.principal.Name)
-	}
-	v.registry = v.Registry.For(v)
-	v.r.Body = http.MaxBytesReader(v.w, v.r.Body, v.MaxBodyBytes)
-	if err := v.r.ParseForm(); err != nil {
-		return refusal(http.StatusBadRequest, "The form cannot be read: %v.", err)
-	}
-	return nil
-}
-
-func (v *visit) errorPage(err error) page {
-	status := statusOf(err)
-	if status == http.StatusForbidden && v.principal != nil && v.principal.Name == auth.Anonymous {
-		status = http.StatusUnauthorized
-	}
-	if status == http.StatusUnauthorized {
-		v.w.Header()["Www-Authenticate"] = v.Auth.Challenges()
-	}
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		v.audit(auth.Denied, "reason", err.Error())
-	}
-	return page{template: "error", status: status, Title: http.StatusText(status), Data: err.Error()}
-}
-
-func (v *visit) audit(outcome string, details ...any) {
-	v.Auth.Audit(outcome, v.principal, append([]any{"request", v.r.Method + " " + v.r.URL.Path, "from", v.r.RemoteAddr}, details...)...)
+	return answer
 }
 
 func (v *visit) field(name string) string { return v.r.Form.Get(name) }

@@ -1,4 +1,4 @@
-package rest
+package httpd
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"strings"
 	"time"
 
@@ -33,12 +34,12 @@ const (
 var errNotTaken = errors.New("it does not take writes")
 
 // forward has the leader make a write, following the leadership if it moves.
-func (c *call) forward(r *route, leader string) (any, error) {
-	if c.r.Header.Get(forwardedHeader) != "" {
+func (c *Call) forward(leader string) (any, error) {
+	if c.Request.Header.Get(forwardedHeader) != "" {
 		c.w.Header().Set(forwardedHeader, "not-leader")
-		return nil, httpError(http.StatusServiceUnavailable, "This node is not the leader.")
+		return nil, Errorf(http.StatusServiceUnavailable, "This node is not the leader.")
 	}
-	ctx, cancel := context.WithTimeout(c.r.Context(), forwardPatience)
+	ctx, cancel := context.WithTimeout(c.Context(), forwardPatience)
 	defer cancel()
 	for {
 		answer, err := c.send(ctx, leader)
@@ -46,9 +47,9 @@ func (c *call) forward(r *route, leader string) (any, error) {
 			return answer, nil
 		}
 		if !errors.Is(err, errNotTaken) || !pause(ctx) {
-			return nil, &registry.Error{Code: codeForwardingFailed, Message: fmt.Sprintf("Error while forwarding the request to the leader %s: %v.", leader, err)}
+			return nil, Errorf(codeForwardingFailed, "Error while forwarding the request to the leader %s: %v.", leader, err)
 		}
-		answer, err = r.handle(c)
+		answer, err = c.endpoint.Handle(c)
 		elsewhere, ok := errors.AsType[*registry.NotLeaderError](err)
 		if !ok {
 			return answer, err
@@ -67,7 +68,7 @@ func pause(ctx context.Context) bool {
 }
 
 // send returns the leader's answer once this node can serve what was written.
-func (c *call) send(ctx context.Context, leader string) (any, error) {
+func (c *Call) send(ctx context.Context, leader string) (any, error) {
 	if leader == "" {
 		return nil, errNotTaken
 	}
@@ -75,19 +76,20 @@ func (c *call) send(ctx context.Context, leader string) (any, error) {
 	defer cancel(nil)
 	go c.abandonIfDeposed(ctx, leader, cancel)
 	// The transport may go on reading the body after the call has ended, so it gets a copy.
-	request, err := http.NewRequestWithContext(ctx, c.r.Method, leader+c.r.URL.RequestURI(), strings.NewReader(string(c.body)))
+	request, err := http.NewRequestWithContext(ctx, c.Request.Method, leader+c.target(), strings.NewReader(string(c.Body)))
 	if err != nil {
 		return nil, err
 	}
 	for _, name := range [...]string{"Content-Type", "Accept", "Authorization"} {
-		request.Header[name] = c.r.Header[name]
+		request.Header[name] = c.Request.Header[name]
 	}
-	request.Header.Set(requestIDHeader, c.requestID[0])
+	request.Header.Set(requestIDHeader, c.RequestID())
 	request.Header.Set(forwardedHeader, "true")
-	if c.principal != nil {
-		request.Header.Set(auth.ForwardedFor, c.principal.Name)
+	request.Header.Set(forwardedForHeader, c.ClientAddr())
+	if c.Principal != nil {
+		request.Header.Set(auth.ForwardedFor, c.Principal.Name)
 	}
-	response, err := c.config.Peers.RoundTrip(request)
+	response, err := c.handler.config.Peers.RoundTrip(request)
 	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
 		return nil, fmt.Errorf("%w: %w", errNotTaken, err)
 	} else if err != nil {
@@ -102,23 +104,30 @@ func (c *call) send(ctx context.Context, leader string) (any, error) {
 		return nil, err
 	}
 	if response.StatusCode < http.StatusMultipleChoices {
-		if err := c.config.Cluster.CatchUp(c.r.Context()); err != nil {
+		if err := c.endpoint.family.CatchUp(c.Context()); err != nil {
 			return nil, fmt.Errorf("the leader made the write, but this node cannot read it yet: %w", err)
 		}
 	}
 	for _, name := range [...]string{"Retry-After", "Www-Authenticate"} {
 		c.w.Header()[name] = response.Header[name]
 	}
-	return withStatus{response.StatusCode, bareText(body)}, nil
+	return Response{response.StatusCode, Text(body)}, nil
+}
+
+// target is the request's path and query, without this node's PathPrefix.
+func (c *Call) target() string {
+	u := url.URL{Path: unescape(c.path), RawPath: c.path, RawQuery: c.Request.URL.RawQuery}
+	return u.RequestURI()
 }
 
 // abandonIfDeposed ends the wait for a leader that hangs while another has taken over.
-func (c *call) abandonIfDeposed(ctx context.Context, leader string, cancel context.CancelCauseFunc) {
+func (c *Call) abandonIfDeposed(ctx context.Context, leader string, cancel context.CancelCauseFunc) {
 	for replaced := time.Duration(0); pause(ctx); {
-		if now := c.config.Cluster.Status().Leader; now == leader || now == "" {
+		if now := c.handler.config.Leader(); now == leader || now == "" {
 			continue
 		}
-		if replaced += forwardPause; replaced >= deposedGrace {
+		replaced += forwardPause
+		if replaced >= deposedGrace {
 			cancel(errors.New("it was replaced before it answered, so the write may or may not have been made"))
 		}
 	}
