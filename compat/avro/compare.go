@@ -27,6 +27,7 @@ type pair struct{ reader, writer *avro.Node }
 // compatible and what rests on that is not revised.
 type judge struct {
 	verdicts     map[pair]bool
+	unions       map[*avro.Node]*unionIndex
 	steps, depth int
 	// ambiguous is a pair of records in which one field matches several.
 	ambiguous *pair
@@ -73,7 +74,7 @@ func (j *judge) decide(reader, writer *avro.Node) bool {
 		}
 		return all
 	case reader.Kind == avro.Union:
-		return slices.ContainsFunc(reader.Branches, func(branch *avro.Node) bool { return j.readsAsBranch(branch, writer) })
+		return j.unionReads(reader, writer)
 	case reader.Kind == avro.Record:
 		return j.readsFields(reader, writer) && namesMatch(reader, writer)
 	case reader.Kind == avro.Enum:

@@ -34,7 +34,11 @@ func (e *explainer) breaks(start *place) []fault {
 	entered := map[*avro.Plan]bool{}
 	for queue := []*place{start}; len(queue) > 0 && len(faults) < maxFindings && e.steps < maxSteps; queue = queue[1:] {
 		at := queue[0]
-		if e.steps += pairCost + len(at.plan.Symbols) + len(at.reader.Branches); entered[at.plan] && at.writer.Kind == avro.Record && at.reader.Kind == avro.Record {
+		e.steps += pairCost + len(at.plan.Symbols)
+		if chosen := at.plan.Elem; chosen != nil && chosen.Reader.Name != at.writer.Name {
+			e.steps += len(at.reader.Branches) // misreadsBranch goes through them
+		}
+		if entered[at.plan] && at.writer.Kind == avro.Record && at.reader.Kind == avro.Record {
 			continue
 		}
 		if rule, field, what := breakAt(at); rule != "" {

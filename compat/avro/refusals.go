@@ -41,7 +41,7 @@ type refusals struct {
 
 func refuse(c compat.Comparison, intoUnions bool) (*refusals, error) {
 	reader, writer := roots(c)
-	r := &refusals{judge: judge{verdicts: map[pair]bool{}}, intoUnions: intoUnions}
+	r := &refusals{judge: judge{verdicts: map[pair]bool{}, unions: map[*avro.Node]*unionIndex{}}, intoUnions: intoUnions}
 	if r.reads(reader, writer) && r.ambiguous == nil {
 		return r, r.err()
 	}

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -31,7 +32,7 @@ func primitive(name string) *Node {
 
 // parser reads a schema after those it refers to, into one table of names.
 type parser struct {
-	limits      schemas.Limits
+	limits      *schemalimit.Budget
 	lenient     bool
 	defined     map[string]*Node
 	definitions []*Node
@@ -45,8 +46,8 @@ type parser struct {
 	defaults  defaultChecker
 }
 
-func newParser(limits schemas.Limits) *parser {
-	return &parser{limits: limits.WithDefaults(), defined: map[string]*Node{}}
+func newParser(options schemas.ParseOptions) *parser {
+	return &parser{limits: schemalimit.New(options), defined: map[string]*Node{}}
 }
 
 func (p *parser) fail(at *jsontree.Value, format string, args ...any) error {
@@ -54,7 +55,7 @@ func (p *parser) fail(at *jsontree.Value, format string, args ...any) error {
 }
 
 func (p *parser) tooDeep(offset int) error {
-	return p.fail(&jsontree.Value{Start: offset}, "nesting is deeper than the limit of %d", p.limits.SchemaDepth)
+	return p.fail(&jsontree.Value{Start: offset}, "%s", p.limits.TooDeep())
 }
 
 // references reads each referenced schema once, after its own references.
@@ -70,7 +71,7 @@ func (p *parser) references(references []schemas.Reference) error {
 			p.visited = map[*schemas.Source]bool{}
 		}
 		if p.visited[reference.Source] = true; len(p.visited) > p.limits.References {
-			return &schemas.SyntaxError{Message: fmt.Sprintf("the schema reaches more than the limit of %d references", p.limits.References)}
+			return p.limits.TooManyReferences()
 		}
 		if err := p.references(reference.Source.References); err != nil {
 			return err
@@ -114,10 +115,7 @@ func (p *parser) document(text string) (*Node, error) {
 
 func (p *parser) read(text string) (*Node, error) {
 	p.text, p.early, p.usedEarly, p.defaults = text, nil, false, defaultChecker{}
-	tree, err := jsontree.Parse(text, jsontree.Options{MaxDepth: jsonLevels * (p.limits.SchemaDepth + 1), Comments: true})
-	if syntax, ok := errors.AsType[*schemas.SyntaxError](err); ok && strings.HasPrefix(syntax.Message, "nesting") {
-		syntax.Message = fmt.Sprintf("nesting is deeper than the limit of %d", p.limits.SchemaDepth)
-	}
+	tree, err := jsontree.Parse(text, jsontree.Options{MaxDepth: jsonLevels * (p.limits.SchemaDepth + 1), Comments: true, Schema: p.limits})
 	if err != nil {
 		return nil, err
 	}

@@ -56,10 +56,12 @@ type nodePair struct{ reader, writer *Node }
 type planner struct {
 	// typeNames maps an alias to its type's name, and fieldNames does the same
 	// for the fields of each record.
-	typeNames    map[string]string
-	fieldNames   map[string]map[string]string
-	plans        map[nodePair]*Plan
-	equivalents  map[nodePair]bool
+	typeNames   map[string]string
+	fieldNames  map[string]map[string]string
+	plans       map[nodePair]*Plan
+	equivalents map[nodePair]bool
+	// branches holds the index of each branch of a reader's union, by its label.
+	branches     map[*Node]map[string]int
 	defaults     encoder
 	steps, depth int
 }
@@ -67,7 +69,7 @@ type planner struct {
 func newPlan(reader, writer *Schema) (*Plan, error) {
 	p := planner{
 		typeNames: map[string]string{}, fieldNames: map[string]map[string]string{},
-		plans: map[nodePair]*Plan{}, equivalents: map[nodePair]bool{},
+		plans: map[nodePair]*Plan{}, equivalents: map[nodePair]bool{}, branches: map[*Node]map[string]int{},
 		defaults: newEncoder(nil, schemas.Limits{}.WithDefaults()),
 	}
 	walk(reader.root, map[*Node]bool{}, p.noteAliases)
@@ -125,7 +127,7 @@ func (p *planner) sameSimpleName(reader, writer *Node) bool {
 // enter counts the work on a new pair, and reports whether it may go ahead. If
 // so, the caller lowers the depth afterwards.
 func (p *planner) enter(reader, writer *Node) bool {
-	p.steps += planCost + 8*(len(reader.Fields)+len(writer.Fields)) + len(writer.Symbols) + len(reader.Branches)
+	p.steps += planCost + 8*(len(reader.Fields)+len(writer.Fields)) + len(writer.Symbols) + len(writer.Branches)
 	if p.depth >= planDepth || p.steps > planSteps {
 		p.steps = planSteps + 1
 		return false
@@ -213,10 +215,17 @@ func (p *planner) equivalent(reader, writer *Node) bool {
 // branch chooses the branch of a reader's union for a writer's type, or gives
 // -1. It takes the same type, else a record that fits, else a promotion.
 func (p *planner) branch(union, writer *Node) int {
-	name := p.typeName(writer)
-	if i := slices.IndexFunc(union.Branches, func(b *Node) bool { return b.Kind == writer.Kind && b.Name == name }); i >= 0 {
+	if p.branches[union] == nil {
+		p.branches[union] = make(map[string]int, len(union.Branches))
+		for i, b := range union.Branches {
+			p.branches[union][b.Label()] = i
+		}
+	}
+	i, found := p.branches[union][cmp.Or(p.typeName(writer), writer.Label())]
+	if found && union.Branches[i].Kind == writer.Kind {
 		return i
 	}
+	p.steps += len(union.Branches)
 	if writer.Kind != Record {
 		return slices.IndexFunc(union.Branches, func(b *Node) bool { return b.Name == "" && b.Kind.Reads(writer.Kind) })
 	}

@@ -19,7 +19,7 @@ func (Format) Type() schemas.Type { return schemas.Avro }
 // Parse returns a *Schema. Lenient parsing leaves defaults and namespaces
 // unchecked, and allows any letters in names.
 func (Format) Parse(source schemas.Source, options schemas.ParseOptions) (schemas.Schema, error) {
-	p := newParser(options.Limits)
+	p := newParser(options)
 	if err := p.references(source.References); err != nil {
 		return nil, err
 	}
@@ -28,7 +28,7 @@ func (Format) Parse(source schemas.Source, options schemas.ParseOptions) (schema
 	if err != nil {
 		return nil, err
 	}
-	s := &Schema{source: source, root: root, referenced: p.referenced, limits: p.limits}
+	s := &Schema{source: source, root: root, referenced: p.referenced, limits: p.limits.Limits}
 	// Printing moves each definition to its first use, which can nest them
 	// deeper than they were written. The stored text must load again.
 	if (p.usedEarly || len(source.References) > 0) && s.printedDepth() > p.limits.SchemaDepth {
@@ -39,7 +39,7 @@ func (Format) Parse(source schemas.Source, options schemas.ParseOptions) (schema
 
 // Names lists the full names that text defines, and those that it only uses.
 func (Format) Names(text string) (schemas.Names, error) {
-	p := newParser(schemas.Limits{})
+	p := newParser(schemas.ParseOptions{Lenient: true})
 	p.lenient = true
 	if _, err := p.read(text); err != nil {
 		return schemas.Names{}, err

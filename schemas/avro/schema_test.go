@@ -157,7 +157,7 @@ func TestLimits(t *testing.T) {
 	}
 	parse(record("Top", `f "D999","default":{}`), diamonds(999))
 	_, err := tryParse(`"D1000"`, diamonds(1000))
-	wantError(t, err, "limit of 1000 references")
+	wantError(t, err, "limit of 1000 (max-references)")
 }
 
 func FuzzParse(f *testing.F) {

@@ -2,6 +2,7 @@ package jsonschema
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"math/rand/v2"
 
@@ -20,6 +21,10 @@ type codec struct {
 func (c *codec) Name() string               { return c.root.Annotation("title") }
 func (c *codec) Selector() []byte           { return nil }
 func (c *codec) Validate(body []byte) error { return c.validator.Validate(body) }
+
+func (c *codec) ValidateContext(ctx context.Context, body []byte) error {
+	return c.validator.ValidateContext(ctx, body)
+}
 
 func (c *codec) AppendJSON(dst, body []byte, options schemas.JSONOptions) ([]byte, error) {
 	return c.AppendBody(dst, body, options)

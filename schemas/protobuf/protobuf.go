@@ -14,6 +14,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/internal/format/proto/protorecord"
 	"github.com/kanon/kanon/schemas"
@@ -29,7 +30,7 @@ func (Format) Type() schemas.Type { return schemas.Protobuf }
 // also refuses what would keep a message from being read or written, such as
 // two fields with one number.
 func (Format) Parse(source schemas.Source, options schemas.ParseOptions) (schemas.Schema, error) {
-	set, err := protofile.Load(source, options.Limits)
+	set, err := protofile.Load(source, options)
 	if err == nil && !options.Lenient {
 		err = set.CheckNames()
 	}
@@ -48,7 +49,7 @@ func (Format) Parse(source schemas.Source, options schemas.ParseOptions) (schema
 // Names lists the imports that are not built in. A file does not know its own
 // path, so it defines no name.
 func (Format) Names(text string) (schemas.Names, error) {
-	file, err := protofile.Parse(text, schemas.Limits{}.WithDefaults().SchemaDepth)
+	file, err := protofile.Parse(text, schemalimit.New(schemas.ParseOptions{Lenient: true}))
 	if err != nil {
 		return schemas.Names{}, err
 	}

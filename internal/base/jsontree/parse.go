@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -15,6 +16,9 @@ type Options struct {
 	MaxDepth int
 	// Comments allows // and /* */ wherever white space may stand.
 	Comments bool
+	// Schema is set if the text is a schema. Each value then counts as one of
+	// its parts, and a refusal names the limit on schemas that was passed.
+	Schema *schemalimit.Budget
 }
 
 // Parse reads one JSON value, after an optional byte order mark. Its error is a
@@ -48,6 +52,13 @@ type parser struct {
 
 func (p *parser) fail(offset int, format string, args ...any) error {
 	return &schemas.SyntaxError{Position: schemas.PositionAt(p.text, offset), Message: fmt.Sprintf(format, args...)}
+}
+
+func (p *parser) tooDeep() error {
+	if p.options.Schema != nil {
+		return p.fail(p.pos, "%s", p.options.Schema.TooDeep())
+	}
+	return p.fail(p.pos, "nesting is deeper than the limit of %d", p.options.MaxDepth)
 }
 
 func (p *parser) unexpected(wanted string) error {
@@ -100,8 +111,10 @@ func (p *parser) value(depth int) (*Value, error) {
 	v.Start = p.pos
 	var err error
 	switch {
+	case p.options.Schema != nil && !p.options.Schema.TakePart():
+		err = p.fail(p.pos, "%s", p.options.Schema.TooManyParts())
 	case (c == '{' || c == '[') && depth >= p.options.MaxDepth:
-		err = p.fail(p.pos, "nesting is deeper than the limit of %d", p.options.MaxDepth)
+		err = p.tooDeep()
 	case c == '{':
 		err = p.object(v, depth+1)
 	case c == '[':

@@ -1,6 +1,7 @@
 package jsonmodel
 
 import (
+	"context"
 	"errors"
 	"time"
 )
@@ -12,7 +13,9 @@ var ErrWorkLimit = errors.New("the work limit was reached")
 type Budget struct {
 	Steps int
 	// Err says why the work must stop, once it must.
-	Err         error
+	Err error
+	// Context may be nil. Once it has ended, no backtracking match starts.
+	Context     context.Context
 	backtracked time.Duration
 	// compiled holds the large patterns that were paid for.
 	compiled map[*Pattern]bool

@@ -202,8 +202,18 @@ func (k keyword) schemaList() []*Node {
 		return nil
 	}
 	list := make([]*Node, len(k.value.Items))
+	// A node takes hundreds of bytes and {} takes two, so the members that are
+	// {}, true or false share one node for each of those forms.
+	bare := map[string]*Node{}
 	for i, item := range k.value.Items {
-		list[i] = k.node(k.n.Document, item)
+		if len(item.Members) > 0 || !isSchema(item) {
+			list[i] = k.node(k.n.Document, item)
+			continue
+		}
+		if bare[item.Text] == nil {
+			bare[item.Text] = k.node(k.n.Document, item)
+		}
+		list[i] = bare[item.Text]
 	}
 	return list
 }

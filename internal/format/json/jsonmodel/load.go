@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -33,7 +34,7 @@ func Of(schema schemas.Schema) (*Node, error) {
 // Load returns the root node of a schema. Under options.Lenient, and in
 // references, a faulty keyword is left out instead of refused.
 func Load(source schemas.Source, options schemas.ParseOptions) (*Node, error) {
-	l := newLoader(options.Limits)
+	l := newLoader(options)
 	main, err := l.read(source.Text, "", Draft7)
 	if err != nil {
 		return nil, err
@@ -51,7 +52,7 @@ func Load(source schemas.Source, options schemas.ParseOptions) (*Node, error) {
 }
 
 type loader struct {
-	limits    schemas.Limits
+	limits    *schemalimit.Budget
 	documents []*Document
 	nodes     map[*jsontree.Value]*Node
 	patterns  map[string]*Pattern
@@ -61,8 +62,8 @@ type loader struct {
 	err error
 }
 
-func newLoader(limits schemas.Limits) *loader {
-	return &loader{limits: limits.WithDefaults(), nodes: map[*jsontree.Value]*Node{}, patterns: map[string]*Pattern{}}
+func newLoader(options schemas.ParseOptions) *loader {
+	return &loader{limits: schemalimit.New(options), nodes: map[*jsontree.Value]*Node{}, patterns: map[string]*Pattern{}}
 }
 
 func (d *Document) fault(at *jsontree.Value, format string, args ...any) error {
@@ -76,7 +77,7 @@ func (l *loader) refuse(d *Document, at *jsontree.Value, format string, args ...
 }
 
 func (l *loader) read(text, name string, inherited Draft) (*Document, error) {
-	root, err := jsontree.Parse(text, jsontree.Options{MaxDepth: l.limits.SchemaDepth})
+	root, err := jsontree.Parse(text, jsontree.Options{MaxDepth: l.limits.SchemaDepth, Schema: l.limits})
 	if err != nil {
 		if syntax, ok := errors.AsType[*schemas.SyntaxError](err); ok {
 			syntax.Reference = name
@@ -109,7 +110,7 @@ func (l *loader) readReferences(main *Document, source *schemas.Source) error {
 			}
 			if documents[reference.Source] == nil {
 				if len(documents) > l.limits.References {
-					return &schemas.SyntaxError{Message: fmt.Sprintf("the schema reaches more references than the limit of %d", l.limits.References)}
+					return l.limits.TooManyReferences()
 				}
 				child, err := l.read(reference.Source.Text, reference.Name, parent.Draft)
 				if err != nil {
@@ -152,10 +153,19 @@ func article(kind jsontree.Kind) string {
 	return "a " + kind.String()
 }
 
+// unloaded stands for the subschemas past the limit on parts, in a schema that is refused.
+var unloaded = new(Node)
+
 // node loads the subschema written as v.
 func (l *loader) node(d *Document, v *jsontree.Value) *Node {
 	if n := l.nodes[v]; n != nil {
 		return n
+	}
+	if !l.limits.TakePart() {
+		if l.err == nil {
+			l.err = d.fault(v, "%s", l.limits.TooManyParts())
+		}
+		return unloaded
 	}
 	n := &Node{Value: v, Document: d}
 	l.nodes[v] = n

@@ -1,6 +1,7 @@
 package jsonmodel
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"regexp"
@@ -79,6 +80,10 @@ func (p *Pattern) Match(text []byte, budget *Budget) bool {
 			budget.Stop(err)
 		}
 		return err == nil && compiled.Match(text)
+	}
+	if budget.Context != nil && budget.Context.Err() != nil {
+		budget.Stop(context.Cause(budget.Context))
+		return false
 	}
 	start := time.Now()
 	matched, err := p.backtracking.MatchString(string(text))

@@ -263,7 +263,7 @@ func (l *loader) member(v *jsontree.Value, key string) *jsontree.Value {
 
 // Names returns a text's identifier, and the other documents that it names.
 func Names(text string) (schemas.Names, error) {
-	l := newLoader(schemas.Limits{})
+	l := newLoader(schemas.ParseOptions{Lenient: true})
 	d, err := l.read(text, "", Draft7)
 	if err != nil {
 		return schemas.Names{}, err

@@ -4,6 +4,7 @@
 package jsonvalidate
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -42,16 +43,24 @@ func New(root *jsonmodel.Node, limits schemas.Limits) *Validator {
 }
 
 // Validate returns nil or the first of the Failures.
-func (v *Validator) Validate(data []byte) error { return v.first(v.root, data) }
+func (v *Validator) Validate(data []byte) error { return v.ValidateContext(context.Background(), data) }
+
+// ValidateContext is Validate, but starts no backtracking match once ctx has ended.
+func (v *Validator) ValidateContext(ctx context.Context, data []byte) error {
+	return v.first(ctx, v.root, data)
+}
 
 // WellFormed checks only the syntax and the limits.
-func (v *Validator) WellFormed(data []byte) error { return v.first(anything, data) }
+func (v *Validator) WellFormed(data []byte) error {
+	return v.first(context.Background(), anything, data)
+}
 
-func (v *Validator) first(n *jsonmodel.Node, data []byte) error {
+func (v *Validator) first(ctx context.Context, n *jsonmodel.Node, data []byte) error {
 	p := passes.Get().(*pass)
-	p.own = recordBudget(data)
+	p.own = recordBudget(ctx, data)
 	verdict := p.run(n, data, v.limits, &p.own)
 	stopped := p.own.Err
+	p.own.Context = nil
 	passes.Put(p)
 	if verdict == accepted {
 		return nil
@@ -59,7 +68,7 @@ func (v *Validator) first(n *jsonmodel.Node, data []byte) error {
 	if stopped != nil {
 		return &schemas.RecordError{Message: unchecked(stopped).Error()}
 	}
-	failures, err := v.failures(n, data)
+	failures, err := v.failures(ctx, n, data)
 	if err != nil {
 		return &schemas.RecordError{Message: err.Error()}
 	}
@@ -72,11 +81,11 @@ func (v *Validator) first(n *jsonmodel.Node, data []byte) error {
 // Failures asks the reference validator why a record is invalid. An error means
 // that the record is not JSON or passes a limit.
 func (v *Validator) Failures(data []byte) ([]*schemas.RecordError, error) {
-	return v.failures(v.root, data)
+	return v.failures(context.Background(), v.root, data)
 }
 
-func (v *Validator) failures(n *jsonmodel.Node, data []byte) ([]*schemas.RecordError, error) {
-	budget := recordBudget(data)
+func (v *Validator) failures(ctx context.Context, n *jsonmodel.Node, data []byte) ([]*schemas.RecordError, error) {
+	budget := recordBudget(ctx, data)
 	p := pass{data: data, limits: v.limits, budget: &budget}
 	if !p.whole(anything) {
 		return nil, p.malformed()
@@ -98,8 +107,8 @@ func (v *Validator) failures(n *jsonmodel.Node, data []byte) ([]*schemas.RecordE
 
 func unchecked(cause error) error { return fmt.Errorf("the record could not be checked: %w", cause) }
 
-func recordBudget(data []byte) jsonmodel.Budget {
-	return jsonmodel.Budget{Steps: baseSteps + byteSteps*len(data)}
+func recordBudget(ctx context.Context, data []byte) jsonmodel.Budget {
+	return jsonmodel.Budget{Steps: baseSteps + byteSteps*len(data), Context: ctx}
 }
 
 // malformed says why the pass refused a document that no schema constrained.

@@ -1,6 +1,7 @@
 package jsonvalidate
 
 import (
+	"context"
 	"encoding/json"
 	"testing"
 	"unicode/utf8"
@@ -22,7 +23,7 @@ func load(t testing.TB, text string) *jsonmodel.Node {
 }
 
 func quickVerdict(root *jsonmodel.Node, data []byte) verdict {
-	return new(pass).run(root, data, schemas.Limits{}.WithDefaults(), new(recordBudget(data)))
+	return new(pass).run(root, data, schemas.Limits{}.WithDefaults(), new(recordBudget(context.Background(), data)))
 }
 
 // The library compiles the text itself here, so the loader is checked too.

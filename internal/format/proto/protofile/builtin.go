@@ -34,6 +34,7 @@ import (
 	"google.golang.org/protobuf/types/known/typepb"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -120,7 +121,7 @@ func builtIns() *library {
 func parseBuiltIns() library {
 	l := library{newSymbols(), map[string]*File{}, map[*File]string{}}
 	add := func(path, text string) {
-		file, err := parseText(text, schemas.Limits{}.WithDefaults().SchemaDepth)
+		file, err := parseText(text, schemalimit.New(schemas.ParseOptions{}))
 		if err != nil {
 			panic("built-in " + path + ": " + err.Error())
 		}

@@ -9,21 +9,22 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
 
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
 // Parse reads a file's text or, failing that, the base64 of its descriptor.
 // Errors are of type *schemas.SyntaxError.
-func Parse(text string, maxDepth int) (*File, error) {
-	file, err := parseText(text, maxDepth)
+func Parse(text string, limits *schemalimit.Budget) (*File, error) {
+	file, err := parseText(text, limits)
 	if err == nil {
 		return file, nil
 	}
-	printed := printEncodedDescriptor(text, maxDepth)
+	printed := printEncodedDescriptor(text, limits.SchemaDepth)
 	if printed == "" {
 		return nil, err
 	}
-	if file, err = parseText(printed, maxDepth); err != nil {
+	if file, err = parseText(printed, limits); err != nil {
 		return nil, &schemas.SyntaxError{Message: "the descriptor does not describe a valid file; in its text form, " + err.Error()}
 	}
 	file.Printed = true
@@ -51,13 +52,14 @@ type parser struct {
 	file *File
 }
 
-func parseText(text string, maxDepth int) (*File, error) {
-	p := parser{scanner{text: text, lineEnd: "\n", maxDepth: maxDepth}, &File{Text: text}}
+func parseText(text string, limits *schemalimit.Budget) (*File, error) {
+	p := parser{scanner{text: text, lineEnd: "\n", limits: limits}, &File{Text: text}}
 	if !strings.Contains(text, "\n") {
 		p.lineEnd = "\r" // or one comment would swallow a file with such line ends
 	}
 	p.pos = len(text) - len(strings.TrimPrefix(text, "\ufeff"))
 	for first := true; p.next() < len(text); first = false {
+		p.countPart()
 		p.fileStatement(first)
 	}
 	p.refuseRepeatedTypes()
@@ -321,6 +323,7 @@ func (p *parser) enum(start int) *Enum {
 func (p *parser) ranges(reserved bool) ranges {
 	var r ranges
 	for more := true; more; more = p.take(',') {
+		p.countPart()
 		var item rangeItem
 		if item.isName = reserved && p.atString(); item.isName {
 			item.name = p.quoted()

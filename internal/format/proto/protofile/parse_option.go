@@ -12,6 +12,7 @@ func (p *parser) bracketedOptions() []option {
 	}
 	var options []option
 	for more := true; more; more = p.take(',') {
+		p.countPart()
 		options = append(options, p.option('='))
 	}
 	p.require(']')
@@ -44,6 +45,7 @@ func (p *parser) optionName(dots bool) option {
 func (p *parser) optionRest(separator byte) value {
 	if p.take('.') {
 		p.descend()
+		p.countPart()
 		part := p.optionName(false)
 		part.value = p.optionRest(separator)
 		p.depth--

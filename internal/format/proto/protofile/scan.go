@@ -6,6 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -18,11 +19,12 @@ const tooExpansive = "the schema's nesting and names would expand to more than 1
 // scanner reads tokens. After the first fault it acts as if the text had ended,
 // so callers need not check each step.
 type scanner struct {
-	text, lineEnd   string
-	pos             int
-	depth, maxDepth int
-	indentation     int
-	err             error
+	text, lineEnd string
+	pos           int
+	depth         int
+	limits        *schemalimit.Budget
+	indentation   int
+	err           error
 }
 
 func syntaxError(text string, offset int, format string, args ...any) *schemas.SyntaxError {
@@ -113,8 +115,16 @@ func (s *scanner) require(c byte) {
 
 // descend counts one level of nesting, which the caller takes off again.
 func (s *scanner) descend() {
-	if s.depth++; s.depth > s.maxDepth {
-		s.failAt(s.pos, "the schema is nested deeper than the limit of %d", s.maxDepth)
+	s.depth++
+	if s.depth > s.limits.SchemaDepth {
+		s.failAt(s.pos, "%s", s.limits.TooDeep())
+	}
+}
+
+// countPart counts a statement, an option or an item of a list against the limit.
+func (s *scanner) countPart() {
+	if !s.limits.TakePart() {
+		s.failAt(s.pos, "%s", s.limits.TooManyParts())
 	}
 }
 
@@ -127,11 +137,14 @@ func (s *scanner) block(opening, closing byte, element func()) {
 		if s.take(closing) {
 			break
 		}
-		if s.pos == len(s.text) {
+		s.countPart()
+		s.indentation += 2 * s.depth
+		switch {
+		case s.pos == len(s.text):
 			s.expected(strconv.Quote(string(closing)))
-		} else if s.indentation += 2 * s.depth; s.indentation > expansionLimit {
+		case s.indentation > expansionLimit:
 			s.failAt(s.pos, tooExpansive)
-		} else {
+		default:
 			s.pos = before // element may want the comments
 			element()
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -82,22 +83,24 @@ func (s symbols) declare(scope *Scope, prefix string) {
 }
 
 // Load parses a source and, once each, the sources that it reaches.
-func Load(source schemas.Source, limits schemas.Limits) (*Set, error) {
-	s := &Set{Limits: limits.WithDefaults(), symbols: newSymbols()}
+func Load(source schemas.Source, options schemas.ParseOptions) (*Set, error) {
+	limits := schemalimit.New(options)
+	s := &Set{Limits: limits.Limits, symbols: newSymbols()}
 	s.Runtime = sync.OnceValues(s.buildRuntime)
 	var err error
-	if s.Root, err = s.parse(source.Text); err != nil {
+	if s.Root, err = parseBounded(source.Text, limits); err != nil {
 		return nil, err
 	}
-	if err := s.loadReferences(source.References); err != nil {
+	if err := s.loadReferences(source.References, limits); err != nil {
 		return nil, err
 	}
 	s.declare(&s.Root.Scope, s.Root.Package)
 	return s, nil
 }
 
-func (s *Set) parse(text string) (*File, error) {
-	file, err := Parse(text, s.Limits.SchemaDepth)
+// parseBounded is Parse, but also refuses a file whose names would take too long to resolve.
+func parseBounded(text string, limits *schemalimit.Budget) (*File, error) {
+	file, err := Parse(text, limits)
 	if err != nil {
 		return nil, err
 	}
@@ -113,7 +116,7 @@ func (s *Set) parse(text string) (*File, error) {
 
 // loadReferences goes breadth first, so that the nearest reference with a path
 // is the one that counts.
-func (s *Set) loadReferences(direct []schemas.Reference) error {
+func (s *Set) loadReferences(direct []schemas.Reference, limits *schemalimit.Budget) error {
 	if len(direct) == 0 {
 		return nil
 	}
@@ -131,9 +134,9 @@ func (s *Set) loadReferences(direct []schemas.Reference) error {
 		}
 		if parsed[ref.Source] == nil {
 			if len(files) == s.Limits.References {
-				return fmt.Errorf("the schema reaches more references than the limit of %d", s.Limits.References)
+				return limits.TooManyReferences()
 			}
-			file, err := s.parse(ref.Source.Text)
+			file, err := parseBounded(ref.Source.Text, limits)
 			if fault, ok := errors.AsType[*schemas.SyntaxError](err); ok {
 				fault.Reference = ref.Name
 				return fault
