@@ -76,6 +76,7 @@ func (c Caller) parse(s *state, v *Version) (schemas.Schema, error) {
 	// Lowering a limit must not lock out what was stored under the default.
 	limits, defaults := c.registry.options.Limits, schemas.Limits{}.WithDefaults()
 	limits.SchemaDepth = max(limits.SchemaDepth, defaults.SchemaDepth)
+	limits.SchemaParts = 0 // which a lenient parse takes for no limit
 	schema, err := format.Parse(source, schemas.ParseOptions{Lenient: true, Limits: limits})
 	if err != nil {
 		return nil, storedFault(v, err)
