@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -11,6 +10,7 @@ import (
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // comparison sets a source against a target.
@@ -88,9 +88,9 @@ func (c comparison) difference(key remote.Key) string {
 		return "is not deleted"
 	case !slices.Equal(have.References, want.References):
 		return "has other references"
-	case !sameJSON(have.Metadata, want.Metadata):
+	case !reflect.DeepEqual(contract.MergeMetadata(have.Metadata), contract.MergeMetadata(want.Metadata)):
 		return "has other metadata"
-	case !sameJSON(have.RuleSet, want.RuleSet):
+	case !reflect.DeepEqual(contract.MergeRuleSets(have.RuleSet), contract.MergeRuleSets(want.RuleSet)):
 		return "has other rules"
 	case !c.sameText(want, have):
 		return "is another schema"
@@ -181,33 +181,19 @@ func (c comparison) sameText(want, have remote.Version) bool {
 		return want.Type() == have.Type()
 	}
 	options := schemas.ParseOptions{Lenient: true}
-	source := c.source.resolve(want, make(map[remote.Key]*schemas.Source))
+	source, err := want.Source(c.source.version)
+	if err != nil {
+		return false
+	}
 	a, errA := formats.Parse(want.Type(), *source, options)
 	b, errB := formats.Parse(want.Type(), schemas.Source{Text: have.Schema, References: source.References}, options)
 	return errA == nil && errB == nil && a.Canonical() == b.Canonical()
 }
 
-// resolve leaves out references that dangle or close a cycle.
-func (s *snapshot) resolve(v remote.Version, seen map[remote.Key]*schemas.Source) *schemas.Source {
-	if source, ok := seen[v.Key()]; ok {
-		return source
+func (s *snapshot) version(key remote.Key) (remote.Version, error) {
+	v, ok := s.versions[key]
+	if !ok {
+		return v, fmt.Errorf("%v does not exist", key)
 	}
-	seen[v.Key()] = nil
-	source := &schemas.Source{Text: v.Schema}
-	for _, reference := range v.References {
-		if target, ok := s.versions[v.Target(reference)]; ok && s.resolve(target, seen) != nil {
-			source.References = append(source.References, schemas.Reference{
-				Name: reference.Name, Subject: reference.Subject, Version: reference.Version, Source: seen[target.Key()],
-			})
-		}
-	}
-	seen[v.Key()] = source
-	return source
-}
-
-func sameJSON(a, b json.RawMessage) bool {
-	var x, y any
-	// An absent field leaves nil, as null does.
-	_, _ = json.Unmarshal(a, &x), json.Unmarshal(b, &y)
-	return reflect.DeepEqual(x, y)
+	return v, nil
 }

@@ -1,7 +1,6 @@
 package migrate
 
 import (
-	"encoding/json"
 	"net/http"
 	"reflect"
 	"strings"
@@ -14,6 +13,7 @@ import (
 	rt "github.com/kanon/kanon/internal/testkit/remotetest"
 	"github.com/kanon/kanon/registry/registrytest"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // highestID is the ID of the source's last schema, which is deleted for good.
@@ -34,8 +34,8 @@ func startSource(t *testing.T) string {
 		{Subject: "gone-kind", Schema: rt.Record("Kind")},
 		{Subject: "gone-user", Schema: rt.Record("User", "kind Kind"), References: refer("Kind", "gone-kind")},
 		{Subject: "shadowed", Schema: `"bytes"`},
-		{Subject: ":.eu:doc", SchemaType: schemas.JSON, Schema: `{"type":"object"}`, RuleSet: json.RawMessage(
-			`{"encodingRules":[{"name":"seal","kind":"TRANSFORM","mode":"WRITEREAD","type":"ENCRYPT_PAYLOAD"}]}`)},
+		{Subject: ":.eu:doc", SchemaType: schemas.JSON, Schema: `{"type":"object"}`, RuleSet: &contract.RuleSet{
+			EncodingRules: []contract.Rule{{Name: "seal", Kind: contract.Transform, Mode: contract.WriteRead, Type: "ENCRYPT_PAYLOAD"}}}},
 	} {
 		rt.Register(t, client, v)
 	}

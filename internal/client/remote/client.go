@@ -1,6 +1,6 @@
 // Package remote administers a registry through Confluent's API. Unlike a
-// serde's client it caches nothing and keeps metadata, rules and configs as the
-// registry wrote them, so that they can be copied without loss.
+// serde's client it caches nothing and keeps configs as the registry wrote
+// them, so that they can be copied without loss.
 package remote
 
 import (

@@ -2,10 +2,10 @@ package remote
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -14,51 +14,41 @@ import (
 type Resolver struct {
 	client  *Client
 	mu      sync.Mutex
-	sources map[Key]*schemas.Source
+	fetched map[Key]Version
 }
 
 // NewResolver returns a resolver for the length of one command.
 func NewResolver(client *Client) *Resolver {
-	return &Resolver{client: client, sources: make(map[Key]*schemas.Source)}
+	return &Resolver{client: client, fetched: make(map[Key]Version)}
 }
 
 // Source returns v's text with everything that it refers to.
 func (r *Resolver) Source(ctx context.Context, v Version) (*schemas.Source, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.resolve(ctx, v, 0)
-}
-
-func (r *Resolver) resolve(ctx context.Context, v Version, depth int) (*schemas.Source, error) {
-	source := &schemas.Source{Text: v.Schema}
-	for _, reference := range v.References {
-		target, err := r.fetch(ctx, v.Target(reference), depth+1)
-		if err != nil {
-			return nil, err
+	return v.Source(func(key Key) (Version, error) {
+		if known, ok := r.fetched[key]; ok {
+			return known, nil
 		}
-		source.References = append(source.References, schemas.Reference{
-			Name: reference.Name, Subject: reference.Subject, Version: reference.Version, Source: target,
-		})
-	}
-	return source, nil
+		target, err := r.client.Version(ctx, key)
+		if err == nil {
+			r.fetched[key] = target
+		}
+		return target, err
+	})
 }
 
-func (r *Resolver) fetch(ctx context.Context, key Key, depth int) (*schemas.Source, error) {
-	if source, ok := r.sources[key]; ok {
-		return source, nil
-	}
-	if limit := (schemas.Limits{}).WithDefaults().References; depth > limit {
-		return nil, fmt.Errorf("the references of %v form a cycle, or a chain of more than %d", key, limit)
-	}
-	version, err := r.client.Version(ctx, key)
-	if err != nil {
-		return nil, err
-	}
-	source, err := r.resolve(ctx, version, depth)
-	if err == nil {
-		r.sources[key] = source
-	}
-	return source, err
+// Source returns v's text with everything that it refers to, as fetch gives it.
+func (v Version) Source(fetch func(Key) (Version, error)) (*schemas.Source, error) {
+	source, err := references.Resolve(v.unresolved(), 0, func(subject string, number int) (references.Schema, error) {
+		target, err := fetch(Key{subject, number})
+		return target.unresolved(), err
+	})
+	return &source, err
+}
+
+func (v Version) unresolved() references.Schema {
+	return references.Schema{Subject: v.Subject, Version: v.Version, Text: v.Schema, References: v.References}
 }
 
 // Parse parses a stored schema, which is exempt from the checks on new ones.

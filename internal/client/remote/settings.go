@@ -2,11 +2,11 @@ package remote
 
 import (
 	"context"
-	"encoding/json"
 	"maps"
 	"net/http"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Config holds the settings of a subject, a context or the top level, with the
@@ -35,18 +35,18 @@ func (c Config) Property(key, name string) (value string, ok bool) {
 
 // Properties returns the version's metadata properties.
 func (v Version) Properties() map[string]string {
-	var metadata struct{ Properties map[string]string }
-	_ = json.Unmarshal(v.Metadata, &metadata) // Without metadata there are none.
-	return metadata.Properties
+	if v.Metadata == nil {
+		return nil
+	}
+	return v.Metadata.Properties
 }
 
 // Metadata returns the metadata that has those properties, or nil for none.
-func Metadata(properties map[string]string) json.RawMessage {
+func Metadata(properties map[string]string) *contract.Metadata {
 	if len(properties) == 0 {
 		return nil
 	}
-	metadata, _ := json.Marshal(map[string]any{"properties": properties}) // Strings always encode.
-	return metadata
+	return &contract.Metadata{Properties: properties}
 }
 
 // scopePath addresses a subject, a context such as ":.eu:", or with "" the top level.

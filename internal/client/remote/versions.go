@@ -3,7 +3,6 @@ package remote
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -13,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
-	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Latest stands for a subject's highest live version.
@@ -52,9 +51,9 @@ type Version struct {
 	ID         int                  `json:"id,omitempty"`
 	GUID       string               `json:"guid,omitempty"`
 	SchemaType schemas.Type         `json:"schemaType,omitempty"`
-	References []kanonapi.Reference `json:"references,omitempty"`
-	Metadata   json.RawMessage      `json:"metadata,omitempty"`
-	RuleSet    json.RawMessage      `json:"ruleSet,omitempty"`
+	References []contract.Reference `json:"references,omitempty"`
+	Metadata   *contract.Metadata   `json:"metadata,omitempty"`
+	RuleSet    *contract.RuleSet    `json:"ruleSet,omitempty"`
 	Schema     string               `json:"schema"`
 	Deleted    bool                 `json:"deleted,omitempty"`
 }
@@ -66,7 +65,7 @@ func (v Version) Key() Key { return Key{v.Subject, v.Version} }
 func (v Version) Type() schemas.Type { return cmp.Or(v.SchemaType, schemas.Avro) }
 
 // Target returns the version that one of v's references means.
-func (v Version) Target(reference kanonapi.Reference) Key {
+func (v Version) Target(reference contract.Reference) Key {
 	return Key{Qualify(v.Subject, reference.Subject), reference.Version}
 }
 

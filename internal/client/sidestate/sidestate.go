@@ -1,0 +1,105 @@
+// Package sidestate lists the kinds of state that a registry keeps beside its
+// schemas topic, such as encryption keys. A kind that is listed in [Kinds] is
+// carried by backup, restore, migrate and a standby, and examined by doctor.
+package sidestate
+
+import (
+	"bytes"
+	"context"
+
+	"github.com/kanon/kanon/internal/client/remote"
+)
+
+// Kind is one kind of state, which has a compacted topic of its own.
+type Kind struct {
+	// Name is a plural such as "keys". It marks the kind's lines in a backup, so it
+	// never changes, and it names the flag --<Name>-topic.
+	Name string
+	// Topic is the default name of the kind's topic.
+	Topic string
+	// New returns an empty state.
+	New func() State
+}
+
+// Kinds lists every kind.
+var Kinds = []Kind{}
+
+// Record is a record of a kind's topic. A nil Value is a tombstone.
+type Record struct {
+	Key, Value []byte
+	// Timestamp is in milliseconds. Zero stands for the time of writing.
+	Timestamp int64
+}
+
+// State is all that one registry or backup holds of a kind. Where a method takes
+// another State, that one is of the same kind.
+type State interface {
+	// Apply changes the state by one record. If it fails, nothing has changed.
+	Apply(Record) error
+	// Records returns one record for each item, in an order in which they can be
+	// written. Equal items must give equal bytes.
+	Records() []Record
+	// Describe names the item that a record stands for, as in `KEK "payments"`.
+	Describe(Record) string
+
+	// Download fills an empty state from any registry. One that has no such
+	// feature leaves it empty, and one that hides a part of it is an error.
+	Download(context.Context, *remote.Client) error
+	// Upload writes some of this state's records to a registry, in place of any
+	// items with their keys. Tombstones are only ever given for a Kanon standby,
+	// which must take this write although it refuses all others.
+	Upload(ctx context.Context, to *remote.Client, records []Record) error
+
+	// Conflict fails if writing this state over target would destroy something
+	// that cannot be made again, such as another key of the same name.
+	Conflict(target State) error
+	// Select returns the items of the subjects that rename accepts, under the
+	// names that it gives, together with whatever those items need.
+	Select(rename func(subject string) (string, bool)) State
+	// Problems examines the state, given all versions of its registry.
+	Problems(versions []remote.Version) []Problem
+}
+
+// Problem is a finding of doctor's.
+type Problem struct {
+	// Kind is a few words, such as "missing key".
+	Kind, Subject, Message string
+	// Warning marks a risk, as opposed to damage.
+	Warning bool
+}
+
+// Diff is what separates two lists of records. Timestamps do not count.
+type Diff struct {
+	// Writes holds the wanted records that are missing or have another value, in
+	// their order. Replaces tells the keys of those that have another value.
+	Writes   []Record
+	Replaces map[string]bool
+	// Removals holds a tombstone for each record that is not wanted, last first.
+	Removals []Record
+}
+
+// Compare returns what would turn the records that are held into those wanted.
+func Compare(wanted, held []Record) Diff {
+	surplus := make(map[string][]byte, len(held))
+	for _, record := range held {
+		surplus[string(record.Key)] = record.Value
+	}
+	diff := Diff{Replaces: map[string]bool{}}
+	for _, record := range wanted {
+		value, exists := surplus[string(record.Key)]
+		delete(surplus, string(record.Key))
+		if bytes.Equal(value, record.Value) {
+			continue
+		}
+		diff.Writes = append(diff.Writes, record)
+		if exists {
+			diff.Replaces[string(record.Key)] = true
+		}
+	}
+	for i := len(held) - 1; i >= 0; i-- {
+		if _, unwanted := surplus[string(held[i].Key)]; unwanted {
+			diff.Removals = append(diff.Removals, Record{Key: held[i].Key})
+		}
+	}
+	return diff
+}
