@@ -2,14 +2,16 @@ package rules
 
 import (
 	"context"
-	"errors"
+
+	"github.com/kanon/kanon/internal/format/datum"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // FieldType is the type of a field's value, as Confluent's clients name it.
 type FieldType string
 
 // The field types, each with the Go type in which a [FieldFunc] gets and returns
-// its values.
+// its values. Unsigned Protobuf integers are uint64.
 const (
 	String  FieldType = "STRING"  // string
 	Bytes   FieldType = "BYTES"   // []byte
@@ -18,8 +20,12 @@ const (
 	Float   FieldType = "FLOAT"   // float64
 	Double  FieldType = "DOUBLE"  // float64
 	Boolean FieldType = "BOOLEAN" // bool
-	Enum    FieldType = "ENUM"    // string, the symbol
+	Enum    FieldType = "ENUM"    // string, or in Protobuf int64
 	Fixed   FieldType = "FIXED"   // []byte
+	// A tagged Protobuf field that holds a message or a map has one of these types,
+	// and nil for its value. A rule can only let it pass or fail.
+	Record FieldType = "RECORD"
+	Map    FieldType = "MAP"
 )
 
 // Field describes the place of a value in a record. The elements of an array and
@@ -44,8 +50,26 @@ type FieldFunc func(ctx context.Context, field *Field, value any) (any, error)
 
 // Fields makes a field rule. The result calls visit for each value whose field
 // shares a tag with the rule, or for every value if the rule has no tags. It is
-// nil if an earlier transform has the same tags, mode and type, since then only
-// that one runs. An executor's Compile can return both results as they are.
+// nil if there is no such field, or if an earlier transform has the same tags, mode
+// and type. An executor's Compile can return both results as they are.
 func (c *Context) Fields(visit FieldFunc) (Func, error) {
-	return nil, errors.New("this format has no field rules")
+	rule, err := datum.NewFieldRule(c.Codec, c.Metadata, c.RuleSet, c.Rule)
+	if rule == nil {
+		return nil, err
+	}
+	condition := c.Rule.Kind == contract.Condition
+	return func(ctx context.Context, body []byte) ([]byte, error) {
+		var field Field
+		return rule.Run(body, func(leaf datum.Leaf, value any) (any, error) {
+			if leaf.Kind == datum.Null {
+				return datum.Keep{}, nil
+			}
+			field = Field{Name: leaf.Name, FullName: leaf.FullName, Type: FieldType(leaf.Kind), Tags: leaf.Tags, InUnion: leaf.Mixed}
+			result, err := visit(ctx, &field, value)
+			if condition || value == nil {
+				result = datum.Keep{}
+			}
+			return result, err
+		})
+	}, nil
 }

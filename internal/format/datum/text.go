@@ -41,6 +41,11 @@ func (AnyJSON) Sample(*rand.Rand) ([]byte, error) {
 	return nil, errors.New("a record between two versions has no schema")
 }
 
+// Values implements Source.
+func (AnyJSON) Values() Records {
+	return &JSON{Root: &Type{Kind: Unknown}, Limits: schemas.Limits{}.WithDefaults()}
+}
+
 // AppendText appends a record as the JSON text that migration rules see.
 func AppendText(codec schemas.Codec, dst, body []byte) ([]byte, error) {
 	return codec.AppendJSON(dst, body, schemas.JSONOptions{SkipValidation: true})
