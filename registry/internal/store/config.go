@@ -16,10 +16,11 @@ type Machine interface {
 	// Apply takes committed records in order, tens of thousands at once during
 	// replay. The store does not use them again.
 	Apply(records []registry.Record)
-	// Repairs returns what a leader must commit before it takes writes, given
-	// the aborted records that no later committed record of the same key
-	// supersedes. The result may be split over several appends, in order.
-	Repairs(voided []registry.Record) []registry.Record
+	// Repairs returns what a leader must commit before it takes writes. It is
+	// given the aborted records that no committed record of the same key has
+	// followed: Confluent's registry reads those as if they were committed. The
+	// result may be split over several appends, in order.
+	Repairs(aborted []registry.Record) []registry.Record
 }
 
 // Config says where the topic is. A zero value means the default.
@@ -30,7 +31,7 @@ type Config struct {
 	Logger *slog.Logger
 
 	// ReplicationFactor is used if the topic has to be created. The default is
-	// 3, or the number of brokers if that is lower.
+	// 3. On a smaller cluster it is lowered to the number of brokers.
 	ReplicationFactor int
 	// TopicSettings are used if the topic has to be created, and without an
 	// Election also on a topic that exists.
@@ -41,6 +42,10 @@ type Config struct {
 	WriteTimeout time.Duration
 	// InitTimeout is how long Open may go without progress.
 	InitTimeout time.Duration
+
+	// WriteFailure says why the bundled broker cannot write to a topic now, as on
+	// a full disk, or returns nil.
+	WriteFailure func(topic string) error
 
 	// Election is nil for the bundled broker, whose directory lock is the fence.
 	Election *Election
@@ -73,7 +78,10 @@ func (c Config) withDefaults() Config {
 	c.Topic = cmp.Or(c.Topic, DefaultTopic)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.InitTimeout = cmp.Or(c.InitTimeout, DefaultInitTimeout)
-	if c.Election == nil {
+	if c.WriteFailure == nil {
+		c.WriteFailure = func(string) error { return nil }
+	}
+	if c.bundled() {
 		c.WriteTimeout = cmp.Or(c.WriteTimeout, bundledWriteTimeout)
 		return c
 	}
@@ -86,9 +94,11 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
+func (c Config) bundled() bool { return c.Election == nil }
+
 // transactionalID is shared by all nodes on one topic, or "" without fencing.
 func (c Config) transactionalID() string {
-	if c.Election == nil || c.Election.Unfenced {
+	if c.bundled() || c.Election.Unfenced {
 		return ""
 	}
 	return "kanon-" + c.Topic

@@ -17,30 +17,37 @@ import (
 // pollWait is how long a broker holds a fetch while nothing is written.
 const pollWait = 500 * time.Millisecond
 
-// noWriter matches no record.
-var noWriter = writer{-2, -2}
+// noProducer matches no record.
+var noProducer = producerEpoch{-2, -2}
 
 // progress is how far the topic has been applied, and who wrote it.
 type progress struct {
-	// applied is the next offset to apply, and end the stable end last heard of.
+	// applied is the next offset to apply. end is Kafka's last stable offset as
+	// last heard: below it, every transaction is committed or aborted.
 	applied, end int64
+	// endsInMarker says that the last thing read was a transaction's marker.
 	endsInMarker bool
 
-	// own is this node's producer. lastOwn is the offset of its last committed
-	// record, and lastForeign that of anyone else's, NOOPs aside.
-	own                  writer
+	// own is this node's producer in its current epoch, and lastOwn the offset of
+	// its last committed record. lastForeign is that of any other producer's, NOOPs
+	// aside: a write that was decided on an earlier offset is out of date.
+	own                  producerEpoch
 	lastOwn, lastForeign int64
 	// foreignBeforeOwn is what lastForeign was at lastOwn.
 	foreignBeforeOwn int64
-	// unchecked says that foreign or aborted records have come since the
+	// needsRepair says that foreign or aborted records have come since the
 	// machine was last asked for repairs.
-	unchecked bool
+	needsRepair bool
 }
 
 var noop = registry.Record{Key: []byte(`{"keytype":"NOOP","magic":0}`)}
 
-// isNoop is false for a NOOP with a value, which holds the highest IDs.
-func isNoop(e entry) bool {
+// isNoop reports whether a record changes nothing. A NOOP with a value holds
+// state of Kanon's own, such as the highest IDs, and so does not count.
+func (s *Store) isNoop(e entry) bool {
+	if len(e.Value) == 0 && bytes.Equal(e.Key, s.noop.Key) {
+		return true
+	}
 	if len(e.Value) > 0 || !bytes.Contains(e.Key, []byte("NOOP")) {
 		return false
 	}
@@ -52,10 +59,11 @@ func isNoop(e entry) bool {
 func (s *Store) apply(c chunk) {
 	s.applying.Lock()
 	defer s.applying.Unlock()
-	if records := c.committed(); len(records) > 0 {
+	records := c.committed()
+	if len(records) > 0 {
 		s.machine.Apply(records)
 	}
-	s.trackVoided(c)
+	s.trackAborted(c)
 	nudged := false
 	s.update(func() {
 		if c.next > s.applied {
@@ -64,30 +72,31 @@ func (s *Store) apply(c chunk) {
 		s.applied, s.end = c.next, c.end
 		for _, e := range c.entries {
 			switch {
-			case !e.aborted && (writer{e.ProducerID, e.ProducerEpoch}) == s.own:
+			case !e.aborted && (producerEpoch{e.ProducerID, e.ProducerEpoch}) == s.own:
 				s.lastOwn, s.foreignBeforeOwn = e.Offset, s.lastForeign
-			case isNoop(e):
+			case s.isNoop(e):
 				nudged = true
 			case e.aborted:
-				s.unchecked = true
+				s.needsRepair = true
 			default:
-				s.lastForeign, s.unchecked = e.Offset, true
+				s.lastForeign, s.needsRepair = e.Offset, true
 			}
 		}
 	})
+	// A node that is joining the group writes a NOOP to have the others notice.
 	if nudged && s.member != nil {
 		s.member.wake()
 	}
 }
 
-func (s *Store) trackVoided(c chunk) {
+func (s *Store) trackAborted(c chunk) {
 	for _, e := range c.entries {
 		if !e.aborted {
-			delete(s.voided, string(e.Key))
-		} else if !isNoop(e) {
+			delete(s.aborted, string(e.Key))
+		} else if !s.isNoop(e) {
 			record := e.record()
 			record.Key, record.Value = bytes.Clone(record.Key), bytes.Clone(record.Value)
-			s.voided[string(e.Key)] = append(s.voided[string(e.Key)], record)
+			s.aborted[string(e.Key)] = append(s.aborted[string(e.Key)], record)
 		}
 	}
 }
@@ -114,12 +123,16 @@ func (s *Store) follow(r *reader) {
 			}
 			sleep(s.running, min(time.Since(failingSince), 2*maxRetryPause))
 			continue
-		case c.compacted && s.member != nil && time.Since(caughtUp) > s.snapshot().tombstoneRetention+pollWait+r.timeout:
+		case c.compacted && !s.config.bundled() && time.Since(caughtUp) > s.snapshot().tombstoneRetention+pollWait+r.timeout:
+			// Compaction may have removed a tombstone before this node read it.
 			s.report(&s.broken, errors.New("this node was behind for longer than delete.retention.ms and may have missed deletes; restart it"), "")
-			s.member.stepAside()
+			if s.member != nil {
+				s.member.stepAside()
+			}
 			return
 		}
-		if s.apply(c); c.next >= c.end {
+		s.apply(c)
+		if c.next >= c.end {
 			caughtUp = time.Now()
 		}
 		if !failingSince.IsZero() {
@@ -129,8 +142,8 @@ func (s *Store) follow(r *reader) {
 	}
 }
 
-// unreadable words an outage. A topic that Kafka does not know may yet come back,
-// but a restart would create an empty one.
+// unreadable describes an outage. If Kafka does not know the topic, it warns against
+// a restart: the topic may yet come back, but a restart would create an empty one.
 func (s *Store) unreadable(cause error) error {
 	if isAny(cause, kerr.UnknownTopicOrPartition, kerr.UnknownTopicID) {
 		return lost(s.topic.name, "is unknown to Kafka")
@@ -144,18 +157,20 @@ func (s *Store) watchTopic() {
 	for sleep(s.running, s.config.Election.HeartbeatInterval) {
 		ctx, cancel := context.WithTimeout(s.running, s.config.WriteTimeout)
 		// An outage is for follow to report.
-		if _, err := s.topic.findLeader(ctx); errors.Is(err, errTopicLost) {
+		_, err := s.topic.findLeader(ctx)
+		if errors.Is(err, errTopicLost) {
 			s.report(&s.broken, err, "")
 		}
-		if current, err := s.topic.settings(ctx); err == nil {
+		current, err := s.topic.settings(ctx)
+		if err == nil {
 			s.report(&s.badPolicy, checkPolicy(s.topic.name, current), "the topic's cleanup.policy is compact again")
-			s.adopt(current)
+			s.useSettings(current)
 		}
 		cancel()
 	}
 }
 
-func (s *Store) adopt(current settings) {
+func (s *Store) useSettings(current settings) {
 	s.update(func() {
 		s.maxAppendBytes = current.maxBatchBytes() - batchHeaderSize
 		s.tombstoneRetention = current.tombstoneRetention()
@@ -173,7 +188,7 @@ type barrier struct {
 // request is under way at a time, and callers share the next: the answer to
 // one that was sent before the call could be too old.
 func (s *Store) CatchUp(ctx context.Context) error {
-	if s.member == nil {
+	if s.config.bundled() {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, s.config.WriteTimeout)
@@ -193,7 +208,7 @@ func (s *Store) CatchUp(ctx context.Context) error {
 	})
 }
 
-// joinBarrier is called under mu.
+// joinBarrier returns the barrier whose request has not been sent yet. The caller holds mu.
 func (s *Store) joinBarrier() *barrier {
 	if s.nextBarrier == nil {
 		s.nextBarrier = new(barrier)
@@ -205,6 +220,7 @@ func (s *Store) joinBarrier() *barrier {
 	return s.nextBarrier
 }
 
+// answerBarriers sends one request after another until no caller waits.
 func (s *Store) answerBarriers() {
 	for {
 		s.mu.Lock()
@@ -226,7 +242,8 @@ func (s *Store) askForEnd(applied int64) (end int64, err error) {
 	ctx, cancel := context.WithTimeout(s.running, s.config.WriteTimeout)
 	defer cancel()
 	err = retry(ctx, func() (err error) {
-		if end, err = s.topic.listOffset(ctx, stableEnd); err == nil && end < applied {
+		end, err = s.topic.listOffset(ctx, stableEnd)
+		if err == nil && end < applied {
 			return fmt.Errorf("it ends at offset %d, and this node has read up to %d", end, applied)
 		}
 		return err

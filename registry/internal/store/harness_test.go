@@ -88,11 +88,11 @@ func (j *journal) Apply(applied []registry.Record) {
 	}
 }
 
-func (j *journal) Repairs(voided []registry.Record) (repairs []registry.Record) {
+func (j *journal) Repairs(aborted []registry.Record) (repairs []registry.Record) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	repairs, j.repairs = j.repairs, nil
-	for _, record := range voided {
+	for _, record := range aborted {
 		repairs = append(repairs, registry.Record{Key: record.Key})
 	}
 	return repairs

@@ -66,7 +66,7 @@ func ask[Response kmsg.Response](ctx context.Context, r *route, request kmsg.Req
 		response = untyped.(Response)
 		err = kerr.ErrorForCode(code(response))
 	}
-	if err != nil && transient(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
+	if err != nil && retryable(err) && !errors.Is(err, kerr.ConcurrentTransactions) {
 		r.broker.Store(nil)
 	}
 	return response, err
@@ -94,27 +94,28 @@ func isAny(err error, targets ...error) bool {
 	return slices.ContainsFunc(targets, func(target error) bool { return errors.Is(err, target) })
 }
 
-// transient reports whether the same request may succeed if it is sent again.
-func transient(err error) bool {
+// retryable reports whether the same request may succeed if it is sent again.
+func retryable(err error) bool {
 	if refusal, ok := errors.AsType[*kerr.Error](err); ok {
 		return refusal.Retriable || refusal == kerr.ConcurrentTransactions
 	}
 	return !isAny(err, errTopicLost, errDisk, kgo.ErrClientClosed)
 }
 
-// retry calls attempt until it succeeds, fails for good or ctx ends. Then it
-// returns the last error that says more than that time is up.
+// retry calls attempt until it succeeds, fails for good or ctx ends. If ctx
+// ends, it returns the last failure that was not a timeout, as that names the cause.
 func retry(ctx context.Context, attempt func() error) error {
 	var cause error = noAnswerError{}
 	for pause := time.Millisecond; ; pause = min(2*pause, maxRetryPause) {
 		err := attempt()
-		if err == nil || !transient(err) {
+		if err == nil || !retryable(err) {
 			return err
 		}
 		if !isAny(err, context.DeadlineExceeded, context.Canceled) {
 			cause = err
 		}
-		if !sleep(ctx, pause) {
+		sleep(ctx, pause)
+		if ctx.Err() != nil {
 			return cause
 		}
 	}
@@ -131,7 +132,8 @@ type noAnswerError struct{}
 func (noAnswerError) Error() string { return "no answer from Kafka in time" }
 func (noAnswerError) Unwrap() error { return context.DeadlineExceeded }
 
-func plainly(err error) error {
+// asNoAnswer replaces "context deadline exceeded" with words that name Kafka.
+func asNoAnswer(err error) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		return noAnswerError{}
 	}

@@ -80,11 +80,13 @@ func (m *member) wake() {
 	}
 }
 
+// stepAside has the member join again as ineligible, without waiting for that.
 func (m *member) stepAside() {
 	m.resigned.Store(true)
 	m.wake()
 }
 
+// resign steps aside, and waits until an election without this node has ended.
 func (m *member) resign(ctx context.Context) error {
 	if !m.Eligible {
 		return nil
@@ -143,7 +145,7 @@ func (m *member) recoverFrom(err error) time.Duration {
 		m.id = ""
 		s.report(&s.cannotLead, fmt.Errorf("%w (%s)", errDuplicateURL, m.self.url()), "")
 		return m.SessionTimeout
-	case transient(err) || errors.Is(err, registry.ErrTooLarge):
+	case retryable(err) || errors.Is(err, registry.ErrTooLarge):
 		s.config.Logger.Debug("joining the group again", "group", m.Group, "cause", err)
 		return maxRetryPause
 	}
@@ -191,6 +193,8 @@ func (m *member) findCoordinator(ctx context.Context) error {
 	return err
 }
 
+// sync is the second half of an election. The member that Kafka made the group's
+// leader chooses the registry's leader, and Kafka hands that choice to all.
 func (m *member) sync(ctx context.Context, joined *kmsg.JoinGroupResponse) (result assignment, err error) {
 	request := kmsg.NewPtrSyncGroupRequest()
 	request.Group, request.Generation, request.MemberID, request.InstanceID = m.Group, m.generation, m.id, &m.instanceID
@@ -206,8 +210,8 @@ func (m *member) sync(ctx context.Context, joined *kmsg.JoinGroupResponse) (resu
 	if err != nil {
 		return result, err
 	}
-	// A node that takes its own place gets the result from before its restart,
-	// which its eligibility may since have outdated. Leaving forces an election.
+	// A static member that restarts is given the result from before its restart. If
+	// its eligibility has changed since, that result is wrong, and leaving forces an election.
 	err = json.Unmarshal(synced.MemberAssignment, &result)
 	chosen := result.Leader != nil && result.Leader.url() == m.self.url()
 	if err != nil || result.Error == 0 && (chosen && !m.self.Eligible || result.Leader == nil && m.self.Eligible) {
@@ -239,7 +243,7 @@ func (m *member) serveGeneration(ctx context.Context, result assignment) error {
 		}
 	})
 	if !m.self.Leader {
-		return m.beat(ctx)
+		return m.sendHeartbeats(ctx)
 	}
 
 	ctx, end := context.WithCancelCause(ctx)
@@ -248,7 +252,7 @@ func (m *member) serveGeneration(ctx context.Context, result assignment) error {
 		defer close(done)
 		end(s.serveTerm(ctx))
 	}()
-	end(m.beat(ctx))
+	end(m.sendHeartbeats(ctx))
 	<-done
 	if s.running.Err() == nil {
 		s.config.Logger.Info("this node has stopped leading", "cause", context.Cause(ctx))
@@ -256,8 +260,8 @@ func (m *member) serveGeneration(ctx context.Context, result assignment) error {
 	return context.Cause(ctx)
 }
 
-// beat sends heartbeats until the group wants an election or the lease runs out.
-func (m *member) beat(ctx context.Context) error {
+// sendHeartbeats goes on until the group wants an election or the lease runs out.
+func (m *member) sendHeartbeats(ctx context.Context) error {
 	s := m.store
 	for pause := m.HeartbeatInterval; ; {
 		select {
@@ -270,11 +274,12 @@ func (m *member) beat(ctx context.Context) error {
 			return errResigned
 		}
 		sent := time.Now()
-		switch err := m.heartbeat(ctx); {
+		err := m.heartbeat(ctx)
+		switch {
 		case err == nil:
 			s.update(func() { s.lease = sent.Add(m.SessionTimeout) })
 			pause = m.HeartbeatInterval
-		case !transient(err):
+		case !retryable(err):
 			return err
 		case time.Now().After(s.snapshot().lease):
 			return errLeaseExpired

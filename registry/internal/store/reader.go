@@ -22,7 +22,7 @@ const (
 	minFetchTimeout = 2 * time.Second
 )
 
-// entry is a record whose fate is decided.
+// entry is a record that is known to be committed or aborted.
 type entry struct {
 	*kgo.Record
 	aborted bool
@@ -92,7 +92,7 @@ func (r *reader) read(ctx context.Context, wait time.Duration) (chunk, error) {
 		if err := r.fetchInto(ctx, &c, wait); err != nil {
 			r.offset, r.lastEpoch = offset, epoch
 			clear(r.open)
-			return chunk{}, plainly(err)
+			return chunk{}, asNoAnswer(err)
 		}
 		if len(r.open) == 0 || c.next >= c.end {
 			clear(r.open)
@@ -116,7 +116,7 @@ func (r *reader) fetchInto(ctx context.Context, c *chunk, wait time.Duration) er
 	if fetched.Err != nil {
 		return fmt.Errorf("the batch at offset %d cannot be read: %w", next, fetched.Err)
 	}
-	r.sort(c, fetched.Records, partition.AbortedTransactions)
+	r.classify(c, fetched.Records, partition.AbortedTransactions)
 	c.compacted = c.compacted || int64(len(fetched.Records)) < next-r.offset
 	if next > r.offset {
 		r.offset, r.lastEpoch = next, -1
@@ -131,8 +131,9 @@ func (r *reader) fetchInto(ctx context.Context, c *chunk, wait time.Duration) er
 
 type abortedTransaction = kmsg.FetchResponseTopicPartitionAbortedTransaction
 
-// sort adds records to c, telling the committed from the aborted.
-func (r *reader) sort(c *chunk, records []*kgo.Record, aborts []abortedTransaction) {
+// classify adds records to c, marking those of aborted transactions. A producer's
+// records are aborted from an abort's first offset up to its next marker.
+func (r *reader) classify(c *chunk, records []*kgo.Record, aborts []abortedTransaction) {
 	slices.SortFunc(aborts, func(a, b abortedTransaction) int { return int(a.FirstOffset - b.FirstOffset) })
 	aborting := map[int64]bool{}
 	c.entries = slices.Grow(c.entries, len(records))
@@ -235,9 +236,16 @@ func Dump(ctx context.Context, client []kgo.Opt, topic string, each func([]regis
 	if err := t.locate(starting); err != nil {
 		return err
 	}
-	r, err := newReader(starting, t, config.InitTimeout)
+	return t.readAll(ctx, config.InitTimeout, each)
+}
+
+// readAll hands the committed records to each, up to the present end.
+func (t *topic) readAll(ctx context.Context, patience time.Duration, each func([]registry.Record)) error {
+	starting, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	r, err := newReader(starting, t, patience)
 	if err != nil {
 		return err
 	}
-	return r.replay(ctx, config.InitTimeout, func(c chunk) { each(c.committed()) })
+	return r.replay(ctx, patience, func(c chunk) { each(c.committed()) })
 }

@@ -1,6 +1,16 @@
-// Package store keeps the registry's log in a Kafka topic. It follows the
-// topic, elects one writer among the nodes that share it, and has Kafka refuse
-// the writes of any earlier one.
+// Package store keeps the registry's log in a Kafka topic, and further state in
+// side topics beside it.
+//
+// Every node follows the topic and applies its committed records to a [Machine]
+// (reader.go, follow.go). The nodes elect a leader in a Kafka group (member.go).
+// An election only says who should write: a leader that was paused may wake up
+// and write as if nothing had happened. So all nodes share one transactional ID,
+// and when a new leader initialises it, Kafka refuses the writes of all earlier
+// ones. That is fencing, and the time from there until a leader stops is its term
+// (lead.go, producer.go).
+//
+// With the bundled broker there is one node, and the lock on the data directory
+// is the fence. It has no election and no transactions.
 package store
 
 import (
@@ -14,27 +24,32 @@ import (
 	"github.com/kanon/kanon/registry"
 )
 
-// Store is a [registry.Log].
+// Store is one topic as a [registry.Log].
 type Store struct {
 	config  Config
 	machine Machine
 	topic   *topic
-	// member is nil without an election.
+	// member is nil with the bundled broker, and on a side topic.
 	member *member
+	// noop is the record that a new leader writes and reads back.
+	noop registry.Record
 
 	// running ends with Close, which waits for the tasks.
 	running context.Context
 	stop    context.CancelFunc
 	tasks   sync.WaitGroup
 
-	// writing is held for each use of the producer, and before applying.
+	// The locks are taken in this order: writing, applying, mu.
+
+	// writing is held for each use of the producer.
 	writing  sync.Mutex
 	producer *producer
 
-	// applying is held for each call of the machine, and before mu.
+	// applying is held for each call of the machine.
 	applying sync.Mutex
-	// voided holds, by key, the aborted records that nothing supersedes.
-	voided map[string][]registry.Record
+	// aborted holds, by key, the aborted records that no committed record of
+	// that key has followed. Readers that ignore transactions take them for current.
+	aborted map[string][]registry.Record
 
 	mu sync.Mutex
 	state
@@ -43,6 +58,7 @@ type Store struct {
 	// nextBarrier gathers the callers of CatchUp until its request is sent.
 	nextBarrier  *barrier
 	askingForEnd bool
+	sides        []*Side
 }
 
 var _ registry.Log = (*Store)(nil)
@@ -61,14 +77,21 @@ type state struct {
 	electing bool
 	// firstElection is until when writes wait for the first leader.
 	firstElection time.Time
-	// lease is when the group gives this node up unless it hears from it.
+	// lease is when the group will drop this node unless a heartbeat arrives first.
 	lease time.Time
 
-	// broken lasts until a restart. The others end with their cause.
-	broken, badPolicy, away, cannotLead error
+	// broken says that the node has missed records or the topic has lost some. It
+	// lasts until a restart, while the problems below end with their cause.
+	broken error
+	// badPolicy says that the topic is no longer compacted.
+	badPolicy error
+	// away says that the topic cannot be read.
+	away error
+	// cannotLead says why this node cannot join the election or begin a term.
+	cannotLead error
 }
 
-// stopped is why neither this node nor any other should write.
+// stopped says why this node neither writes nor forwards writes, or is nil.
 func (s *state) stopped() error { return cmp.Or(s.broken, s.away, s.badPolicy) }
 
 // Status is a node's view of the log.
@@ -91,18 +114,10 @@ var errClosed = errors.New("the registry is shutting down")
 // Open creates or checks the topic, and returns once machine has been given
 // its records. ctx bounds only that.
 func Open(ctx context.Context, config Config, machine Machine) (*Store, error) {
-	config = config.withDefaults()
-	client, err := newClient(config)
+	s, err := newStore(context.WithoutCancel(ctx), config.withDefaults(), machine)
 	if err != nil {
-		return nil, fmt.Errorf("the Kafka client's settings: %w", err)
+		return nil, err
 	}
-	s := &Store{
-		config: config, machine: machine, topic: newTopic(client, config.Topic),
-		voided: map[string][]registry.Record{}, changed: make(chan struct{}),
-	}
-	s.state = state{progress: progress{own: noWriter, lastForeign: -1, lastOwn: -1}, electing: true}
-	s.running, s.stop = context.WithCancel(context.WithoutCancel(ctx))
-	s.producer = newProducer(s.topic, config)
 	if err := s.start(ctx); err != nil {
 		s.Close()
 		return nil, cmp.Or(ctx.Err(), err)
@@ -110,23 +125,37 @@ func Open(ctx context.Context, config Config, machine Machine) (*Store, error) {
 	return s, nil
 }
 
+// newStore returns a store that has not yet spoken to Kafka. Its tasks end with running.
+func newStore(running context.Context, config Config, machine Machine) (*Store, error) {
+	client, err := newClient(config)
+	if err != nil {
+		return nil, fmt.Errorf("the Kafka client's settings: %w", err)
+	}
+	s := &Store{
+		config: config, machine: machine, topic: newTopic(client, config.Topic), noop: noop,
+		aborted: map[string][]registry.Record{}, changed: make(chan struct{}),
+	}
+	s.state = state{progress: progress{own: noProducer, lastForeign: -1, lastOwn: -1}, electing: true}
+	s.running, s.stop = context.WithCancel(running)
+	s.producer = newProducer(s.topic, config)
+	return s, nil
+}
+
 func (s *Store) start(ctx context.Context) (err error) {
-	if s.config.Election != nil {
+	if !s.config.bundled() {
 		if s.member, err = newMember(s); err != nil {
 			return err
 		}
 	}
-	r, err := s.openTopic(ctx)
+	r, err := s.openTopic(ctx, true)
 	if err != nil {
 		return err
 	}
 	if err := r.replay(ctx, s.config.InitTimeout, s.apply); err != nil {
 		return err
 	}
-	s.firstElection = time.Now().Add(s.config.InitTimeout / 2)
-	s.tasks.Go(func() { s.follow(r) })
+	s.startFollowing(r)
 	if s.member != nil {
-		s.tasks.Go(s.watchTopic)
 		s.tasks.Go(s.member.run)
 		return nil
 	}
@@ -134,13 +163,24 @@ func (s *Store) start(ctx context.Context) (err error) {
 	return s.Lead(ctx)
 }
 
-func (s *Store) openTopic(ctx context.Context) (*reader, error) {
+// startFollowing keeps up with a topic that r has replayed.
+func (s *Store) startFollowing(r *reader) {
+	s.firstElection = time.Now().Add(s.config.InitTimeout / 2)
+	s.tasks.Go(func() { s.follow(r) })
+	if !s.config.bundled() {
+		s.tasks.Go(s.watchTopic)
+	}
+}
+
+// openTopic checks the topic and returns a reader at its start. A missing topic
+// is created, or else gives errNoTopic.
+func (s *Store) openTopic(ctx context.Context, create bool) (*reader, error) {
 	ctx, cancel := context.WithTimeout(ctx, s.config.InitTimeout)
 	defer cancel()
 	if policy, given := s.config.TopicSettings["cleanup.policy"]; given && policy != "compact" {
 		return nil, fmt.Errorf("the schemas topic's cleanup.policy must be compact, not %s", policy)
 	}
-	if err := s.topic.prepare(ctx, s.config); err != nil {
+	if err := s.topic.prepare(ctx, s.config, create); err != nil {
 		return nil, err
 	}
 	current, err := s.topic.settings(ctx)
@@ -150,7 +190,7 @@ func (s *Store) openTopic(ctx context.Context) (*reader, error) {
 	if err := checkPolicy(s.topic.name, current); err != nil {
 		return nil, err
 	}
-	s.adopt(current)
+	s.useSettings(current)
 	r, err := newReader(ctx, s.topic, s.config.WriteTimeout)
 	if err != nil {
 		return nil, err
@@ -165,7 +205,7 @@ func (s *Store) warnOfRisks(current settings, start int64) {
 	if start > 0 {
 		log.Warn("the topic's first records have been deleted, so schemas may be missing", "first_offset", start)
 	}
-	if s.config.Election == nil {
+	if s.config.bundled() {
 		return
 	}
 	if inSync := current.number("min.insync.replicas", 1); s.topic.replicas < 2 || inSync < 2 {
@@ -204,7 +244,7 @@ func (s *Store) await(ctx context.Context, check func() error) error {
 		select {
 		case <-changed:
 		case <-ctx.Done():
-			return plainly(ctx.Err())
+			return asNoAnswer(ctx.Err())
 		}
 	}
 }
@@ -216,7 +256,8 @@ func (s *Store) snapshot() state {
 	return s.state
 }
 
-// report sets one of the state's problems, and logs when it comes and goes.
+// report sets one of the state's problems, or clears it if err is nil. It logs a
+// new problem, and the message cured when one has gone.
 func (s *Store) report(problem *error, err error, cured string) {
 	var was error
 	s.update(func() { was, *problem = *problem, err })
@@ -227,14 +268,14 @@ func (s *Store) report(problem *error, err error, cured string) {
 	}
 }
 
-// Status returns at once.
+// Status returns at once, without asking Kafka.
 func (s *Store) Status() Status {
 	now := s.snapshot()
 	status := Status{
 		ClusterID: s.topic.clusterID, Leader: now.leader, Leading: s.leading(&now),
 		Lag: max(0, now.end-now.applied), Stale: now.broken != nil || now.away != nil,
 	}
-	if problem := cmp.Or(now.stopped(), now.cannotLead); problem != nil {
+	if problem := cmp.Or(now.stopped(), s.config.WriteFailure(s.topic.name), now.cannotLead); problem != nil {
 		status.Problem = problem.Error()
 	}
 	return status
@@ -259,7 +300,11 @@ func (s *Store) Resign(ctx context.Context) error {
 // Close leaves the group, and returns once the machine is no longer called.
 func (s *Store) Close() error {
 	s.stop()
-	s.update(func() { s.broken = errClosed })
+	var sides []*Side
+	s.update(func() { s.broken, sides = errClosed, s.sides })
+	for _, side := range sides {
+		side.close()
+	}
 	s.tasks.Wait()
 	s.topic.client.Close()
 	if s.member != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"slices"
 	"strings"
@@ -55,11 +56,31 @@ func TestSoleWriter(t *testing.T) {
 	if !slices.Equal(again.all(), []string{"a=1", large, "a"}) {
 		t.Fatal("replay differs from what was written")
 	}
-	fits := "k=" + strings.Repeat("x", again.MaxAppendBytes()-registry.RecordOverhead-len("k"))
-	if err := again.Append(t.Context(), again.offset(), records(fits+"x")); !errors.Is(err, registry.ErrTooLarge) {
-		t.Errorf("a byte too many gave %v", err)
+	fits := "k=" + incompressible(again.MaxAppendBytes()-registry.RecordOverhead-len("k"))
+	if err := again.Append(t.Context(), again.offset(), records("k="+incompressible(1000))); !errors.Is(err, registry.ErrTooLarge) {
+		t.Errorf("a record above the limit gave %v", err)
 	}
 	again.write(t, fits)
+	fitsCompressed := "c=" + strings.Repeat("x", 50_000)
+	again.write(t, fitsCompressed)
+	again.want(t, "a=1", large, "a", fits, fitsCompressed)
+}
+
+func incompressible(size int) string {
+	random := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(random) // It never fails.
+	return string(random)
+}
+
+func TestReplicationFactorIsLoweredToTheCluster(t *testing.T) {
+	t.Parallel()
+	config := steady("a")
+	config.ReplicationFactor = 3
+	n := startKafka(t).open(t, config)
+	n.write(t, "a=1")
+	if n.topic.replicas != 1 {
+		t.Errorf("the topic has %d replicas", n.topic.replicas)
+	}
 }
 
 func TestRepairsComeBeforeWrites(t *testing.T) {
@@ -70,7 +91,7 @@ func TestRepairsComeBeforeWrites(t *testing.T) {
 	for i := range 10 {
 		want = append(want, fmt.Sprint("key", i))
 	}
-	n.repairs = records(append(want, "too="+strings.Repeat("large", 100))...)
+	n.repairs = records(append(want, "too="+incompressible(500))...)
 	n.open(t, config)
 	n.want(t, want...)
 	if err := n.Append(t.Context(), -1, records("a=1")); notLeader(err) == nil {

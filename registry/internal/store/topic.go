@@ -24,7 +24,7 @@ const (
 	reachTimeout = 3 * time.Second
 )
 
-// topic is the schemas topic's only partition.
+// topic is a topic's only partition.
 type topic struct {
 	client *kgo.Client
 	name   string
@@ -67,9 +67,11 @@ func (t *topic) reach(ctx context.Context, timeout time.Duration) (*kmsg.Metadat
 		if err == nil {
 			return response, nil
 		}
-		if !transient(err) || tries >= len(seeds) && time.Since(start) > reachTimeout || !sleep(ctx, maxRetryPause) {
-			return nil, fmt.Errorf("cannot connect to Kafka at %s: %w", strings.Join(seeds, ","), plainly(err))
+		triedEnough := tries >= len(seeds) && time.Since(start) > reachTimeout
+		if !retryable(err) || triedEnough || ctx.Err() != nil {
+			return nil, fmt.Errorf("cannot connect to Kafka at %s: %w", strings.Join(seeds, ","), asNoAnswer(err))
 		}
+		sleep(ctx, maxRetryPause)
 	}
 }
 
@@ -81,7 +83,8 @@ func (t *topic) locate(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if found = response.Topics[0]; response.ClusterID != nil {
+		found = response.Topics[0]
+		if response.ClusterID != nil {
 			t.clusterID = *response.ClusterID
 		}
 		_, err = t.leaderIn(found)
@@ -92,7 +95,7 @@ func (t *topic) locate(ctx context.Context) error {
 	}
 	t.id, t.replicas = found.TopicID, len(found.Partitions[0].Replicas)
 	if n := len(found.Partitions); n != 1 {
-		return fmt.Errorf("topic %s has %d partitions, and a schemas topic must have exactly one", t.name, n)
+		return fmt.Errorf("topic %s has %d partitions, and must have exactly one", t.name, n)
 	}
 	return nil
 }
@@ -128,24 +131,28 @@ func (t *topic) sawEpoch(epoch int32) {
 	}
 }
 
-// prepare creates the topic if it is missing, and locates it.
-func (t *topic) prepare(ctx context.Context, config Config) error {
+// prepare locates the topic. If that is missing, it creates it or returns errNoTopic.
+func (t *topic) prepare(ctx context.Context, config Config, create bool) error {
 	cluster, err := t.reach(ctx, config.WriteTimeout)
 	if err != nil {
 		return err
 	}
 	if cluster.Topics[0].ErrorCode == kerr.UnknownTopicOrPartition.Code {
+		if !create {
+			return errNoTopic
+		}
 		if err := t.create(ctx, config, len(cluster.Brokers)); err != nil {
 			return err
 		}
 		return t.locate(ctx)
 	}
-	switch err := t.locate(ctx); {
-	case err != nil:
+	if err := t.locate(ctx); err != nil {
 		return err
-	case config.Election == nil:
+	}
+	switch {
+	case config.bundled():
 		return t.configure(ctx, topicSettings(config, 1))
-	case len(config.TopicSettings) > 0:
+	case create && len(config.TopicSettings) > 0:
 		config.Logger.Info("the topic exists and keeps the settings it has", "topic", t.name)
 	}
 	return nil
@@ -153,7 +160,7 @@ func (t *topic) prepare(ctx context.Context, config Config) error {
 
 func topicSettings(config Config, replicas int) map[string]string {
 	settings := map[string]string{"cleanup.policy": "compact"}
-	if config.Election == nil {
+	if config.bundled() {
 		settings["max.message.bytes"] = strconv.Itoa(largestBatch)
 		// Only closed segments are compacted, and a registry fills them slowly.
 		settings["segment.bytes"] = strconv.Itoa(largestBatch)
@@ -168,7 +175,11 @@ func topicSettings(config Config, replicas int) map[string]string {
 }
 
 func (t *topic) create(ctx context.Context, config Config, brokers int) error {
-	replicas := cmp.Or(config.ReplicationFactor, max(1, min(3, brokers)))
+	replicas := max(1, min(cmp.Or(config.ReplicationFactor, 3), brokers))
+	if replicas < config.ReplicationFactor {
+		config.Logger.Warn("the cluster has fewer brokers than the replication factor, so the topic gets fewer replicas",
+			"topic", t.name, "wanted", config.ReplicationFactor, "replicas", replicas)
+	}
 	settings := map[string]*string{}
 	for name, value := range topicSettings(config, replicas) {
 		settings[name] = &value
@@ -179,7 +190,7 @@ func (t *topic) create(ctx context.Context, config Config, brokers int) error {
 		return err
 	})
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
-		return fmt.Errorf("cannot create topic %s: %w", t.name, explained(err, created.ErrMessage))
+		return fmt.Errorf("cannot create topic %s: %w", t.name, brokerError(err, created.ErrMessage))
 	}
 	return nil
 }
@@ -204,7 +215,7 @@ func (t *topic) configure(ctx context.Context, settings map[string]string) error
 	}
 	responses, err := kadm.NewClient(t.client).AlterTopicConfigs(ctx, changes, t.name)
 	for _, response := range responses {
-		err = cmp.Or(err, explained(response.Err, response.ErrMessage))
+		err = cmp.Or(err, brokerError(response.Err, response.ErrMessage))
 	}
 	if err != nil {
 		return fmt.Errorf("cannot change the settings of topic %s: %w", t.name, err)
@@ -212,8 +223,8 @@ func (t *topic) configure(ctx context.Context, settings map[string]string) error
 	return nil
 }
 
-// explained prefers a broker's own words to those that go with its error code.
-func explained(err error, message string) error {
+// brokerError prefers a broker's own words to those that go with its error code.
+func brokerError(err error, message string) error {
 	if err == nil || message == "" {
 		return err
 	}
@@ -260,7 +271,7 @@ func (s settings) tombstoneRetention() time.Duration {
 
 func checkPolicy(topic string, s settings) error {
 	if policy := s["cleanup.policy"]; policy != "compact" {
-		return fmt.Errorf("topic %s has cleanup.policy=%s, under which Kafka may delete schemas; set it to compact", topic, policy)
+		return fmt.Errorf("topic %s has cleanup.policy=%s, under which Kafka may delete records that are in use; set it to compact", topic, policy)
 	}
 	return nil
 }
