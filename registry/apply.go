@@ -1,19 +1,35 @@
 package registry
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
-	"github.com/tidwall/btree"
 )
 
 // maxListedSkips bounds the unreadable records that are kept for Problems.
 const maxListedSkips = 1000
 
-// apply changes the state by one entry. It never parses a schema or resolves a
-// reference: after compaction a referrer can precede its target. An error means
-// that the entry lost a clash and changed nothing.
+// applyDecoded applies the record at s.offset, or notes it as a Problem.
+func (s *state) applyDecoded(record decodedRecord) error {
+	e := record.entry
+	if record.err != nil {
+		if v := e.version(); v != nil {
+			// Records in other topics may carry its ID.
+			s.raise(v.context, v.ID)
+		}
+		s.skip(Problem{Kind: UnreadableRecord, Offset: s.offset, Message: record.err.Error()})
+		return record.err
+	}
+	err := s.apply(e)
+	if err != nil {
+		s.drop(e, Problem{Kind: ClashingID, Offset: s.offset, Subject: e.key.subject, Message: err.Error()})
+	}
+	return err
+}
+
+// apply changes the state by one entry. It never follows a reference, because after
+// compaction a referrer can precede its target. An error means that the entry's ID
+// belongs to another schema, and that nothing has changed.
 func (s *state) apply(e entry) error {
 	if s.dropped.Len() > 0 {
 		s.dropped.Delete(e.keyBytes())
@@ -21,64 +37,15 @@ func (s *state) apply(e entry) error {
 	if e.void {
 		return nil
 	}
-	if e.version != nil {
-		if err := s.claimID(&e); err != nil {
+	if claimant := e.version(); claimant != nil {
+		stored, err := s.claimID(claimant)
+		if err != nil {
 			return err
 		}
+		e.value = stored
 	}
-	s.trackSpelling(e)
-	subject := e.key.subject
-	switch e.key.kind {
-	case schemaKind:
-		if !e.tombstone {
-			s.put(e.version)
-		} else if v := s.version(subject, e.key.version); v != nil {
-			s.remove(v)
-		}
-	case configKind:
-		setOrDelete(s.configs, subject, e.config, e.tombstone)
-	case modeKind:
-		setOrDelete(s.modes, subject, e.mode, e.tombstone)
-	case contextKind:
-		setOrDelete(s.contexts, subject, struct{}{}, e.tombstone)
-	case associationKind:
-		setOrDelete(s.associations, subject, e.association, e.tombstone)
-	case deleteSubjectKind:
-		s.softDelete(subject, e.upTo)
-	case clearSubjectKind:
-		for _, v := range s.versionsInScope(subject) {
-			if v.Deleted && !e.tombstone {
-				s.remove(v)
-			}
-		}
-	case highestIDsKind:
-		s.marked = new(btree.Map[string, int])
-		for context, id := range e.highestIDs {
-			s.marked.Set(context, id)
-			s.raise(context, id)
-		}
-	case strictKind:
-		s.strict = e.strict
-	case noopKind:
-	}
-	return nil
-}
-
-// claimID lets the first text that claimed an ID keep it. It leaves the entry
-// with a version of its own, ready to be stored.
-func (s *state) claimID(e *entry) error {
-	v := *e.version
-	v.offset = s.offset
-	switch holder := first(s.holders(v.context, v.ID), isAny); {
-	case holder != nil && holder.Text != v.Text:
-		return fmt.Errorf("version %d of %q claims ID %d, which belongs to version %d of %q", v.Number, v.Subject, v.ID, holder.Number, holder.Subject)
-	case holder != nil && holder.GUID == v.GUID && holder.equal(&v.Definition):
-		v.Content = holder.Content
-		e.version = new(v)
-	default:
-		e.version = v.besideItsContent()
-	}
-	s.raise(v.context, v.ID)
+	s.trackKeyVariant(e)
+	e.key.kind.apply(s, e)
 	return nil
 }
 
@@ -109,53 +76,39 @@ func (s *state) versionsInScope(scope string) []*Version {
 	return versions
 }
 
-// trackSpelling notes under which key bytes the log holds values for a key.
+// trackKeyVariant notes under which key bytes the log holds values for a key.
 // Compaction goes by bytes, so a delete must tombstone each of them.
-func (s *state) trackSpelling(e entry) {
-	if !e.key.kind.removable() || e.spelling == "" && s.spellings.Len() == 0 {
+func (s *state) trackKeyVariant(e entry) {
+	if e.key.kind.current == nil || e.rawKey == "" && s.keyVariants.Len() == 0 {
 		return
 	}
-	canonical, spelling := e.key.bytes(), e.keyBytes()
-	spellings, listed := s.spellings.Get(canonical)
+	canonical, written := e.key.bytes(), e.keyBytes()
+	variants, listed := s.keyVariants.Get(canonical)
 	if _, held := s.entryAt(e.key); held && !listed {
-		spellings = []string{canonical}
+		variants = []string{canonical}
 	}
-	spellings = slices.DeleteFunc(slices.Clone(spellings), func(other string) bool { return other == spelling })
+	variants = slices.DeleteFunc(slices.Clone(variants), func(other string) bool { return other == written })
 	if !e.tombstone {
-		spellings = append(spellings, spelling)
+		variants = append(variants, written)
 	}
-	implied := !e.tombstone && slices.Equal(spellings, []string{canonical})
-	setOrDelete(s.spellings, canonical, spellings, implied || len(spellings) == 0)
+	implied := !e.tombstone && slices.Equal(variants, []string{canonical})
+	setOrDelete(s.keyVariants, canonical, variants, implied || len(variants) == 0)
 }
 
 // entryAt returns the entry that would restate what the state holds for a key,
 // or the key's tombstone if it holds nothing.
 func (s *state) entryAt(key entryKey) (e entry, held bool) {
-	e.key = key
-	switch key.kind {
-	case schemaKind:
-		e.version = s.version(key.subject, key.version)
-		held = e.version != nil
-	case configKind:
-		e.config, held = s.configs.Get(key.subject)
-	case modeKind:
-		e.mode, held = s.modes.Get(key.subject)
-	case contextKind:
-		_, held = s.contexts.Get(key.subject)
-	case associationKind:
-		e.association, held = s.associations.Get(key.subject)
-	case strictKind:
-		e.strict, held = s.strict, len(s.strict) > 0
-	case highestIDsKind:
-		e.highestIDs, held = s.highestIDs(), true
-	case deleteSubjectKind, clearSubjectKind, noopKind:
+	if key.kind.current != nil {
+		if value, held := key.kind.current(s, key); held {
+			return entry{key: key, value: value}, true
+		}
 	}
-	e.tombstone = !held
-	return e, held
+	return entry{key: key, tombstone: true}, false
 }
 
 func (s *state) skip(problem Problem) {
-	if s.skippedCount++; len(s.skipped) < maxListedSkips {
+	s.skippedCount++
+	if len(s.skipped) < maxListedSkips {
 		s.skipped = append(s.skipped, problem)
 	}
 }

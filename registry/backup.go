@@ -34,18 +34,16 @@ func (r *Registry) Export() iter.Seq[Record] {
 
 // settings returns entries for all that the state holds beside versions and IDs.
 func (s *state) settings() (entries []entry) {
-	add := func(kind entryKind, subjects ...string) {
-		for _, subject := range subjects {
+	for _, kind := range kinds {
+		if kind.subjects == nil {
+			continue
+		}
+		for _, subject := range kind.subjects(s) {
 			if e, held := s.entryAt(entryKey{kind: kind, subject: subject}); held {
 				entries = append(entries, e)
 			}
 		}
 	}
-	add(contextKind, s.contexts.Keys()...)
-	add(configKind, s.configs.Keys()...)
-	add(modeKind, s.modes.Keys()...)
-	add(associationKind, s.associations.Keys()...)
-	add(strictKind, "")
 	return entries
 }
 
@@ -73,7 +71,8 @@ func (c Caller) Restore(ctx context.Context, revision *int64, records []Record) 
 		if err != nil {
 			return 0, fail(CodeInvalidSchema, "Record %d cannot be restored: %v.", i+1, err)
 		}
-		if e.spelling = ""; e.key.kind != noopKind {
+		e.rawKey = ""
+		if e.key.kind != noopKind {
 			entries = append(entries, e)
 		}
 	}
@@ -86,7 +85,8 @@ func (c Caller) Restore(ctx context.Context, revision *int64, records []Record) 
 		}
 		s = c.registry.fork(s)
 		for _, e := range entries {
-			if s.apply(e) == nil {
+			clash := s.apply(e)
+			if clash == nil {
 				accepted = append(accepted, e)
 			}
 		}
@@ -121,7 +121,7 @@ func (c Caller) RaiseHighestIDs(ctx context.Context, highest map[string]int) err
 	return c.write(ctx, func(s *state) ([]entry, error) {
 		for context, id := range highest {
 			if id > s.highestID(context) {
-				return []entry{{key: entryKey{kind: highestIDsKind}, highestIDs: highest}}, nil
+				return []entry{scopeEntry(highestIDsKind, "", highest)}, nil
 			}
 		}
 		return nil, nil

@@ -2,15 +2,16 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
-// Right is what an operation needs on a subject. Each includes those before it.
+// Right is what an operation needs on a subject.
 type Right int
 
-// The rights, from least to most.
+// The rights. Write includes Read, and Admin includes Write.
 const (
 	// Read covers reads, lookups, checks and references to the subject.
 	Read Right = iota + 1
@@ -18,9 +19,18 @@ const (
 	Write
 	// Admin covers hard deletes, config, modes and skipping the check.
 	Admin
+	// Register lies between Read and Write: it covers registering, but no delete. A
+	// Guard is asked for it only if it does not allow Write.
+	Register
 )
 
-func (r Right) String() string { return [...]string{"no", "read", "write", "admin"}[r] }
+func (r Right) String() string {
+	names := [...]string{"no", "read", "write", "admin", "register"}
+	if r < 0 || int(r) >= len(names) {
+		return fmt.Sprintf("Right(%d)", int(r))
+	}
+	return names[r]
+}
 
 // Guard stands for whoever asks.
 type Guard interface {
@@ -50,7 +60,7 @@ func (c Caller) freshest(ctx context.Context) *state {
 }
 
 func (c Caller) allows(right Right, subject string) bool {
-	return c.guard == nil || c.guard.Allows(right, subject)
+	return c.guard == nil || right == Register && c.guard.Allows(Write, subject) || c.guard.Allows(right, subject)
 }
 
 func (c Caller) require(right Right, subject string) error {
@@ -78,10 +88,12 @@ func (c Caller) resolve(s *state, right Right, name string) (string, error) {
 // found nothing. behind is the failure to catch up, if there was one.
 func confirmed[T any](ctx context.Context, c Caller, read func(*state) (T, error)) (result T, err, behind error) {
 	s := c.state()
-	if result, err = read(s); statusOf(err) != http.StatusNotFound {
+	result, err = read(s)
+	if statusOf(err) != http.StatusNotFound {
 		return result, err, nil
 	}
-	if behind = c.registry.log.CatchUp(ctx); c.state() != s {
+	behind = c.registry.log.CatchUp(ctx)
+	if c.state() != s {
 		result, err = read(c.state())
 	}
 	return result, err, behind

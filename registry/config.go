@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
-	"slices"
 	"strings"
 
 	"github.com/kanon/kanon/compat"
@@ -188,7 +187,32 @@ func (c Caller) updateConfig(s *state, name string, patch map[string]json.RawMes
 	if err := s.requireWritable(scope); err != nil || reflect.DeepEqual(stored, config) {
 		return *config, nil, err
 	}
-	return *config, []entry{{key: entryKey{kind: configKind, subject: scope}, config: config}}, nil
+	before := cmp.Or(stored, &Config{})
+	if config.Level != before.Level && config.Level != "" {
+		err = s.requireLeastLevels(scope, config.Level)
+	}
+	if config.Alias != before.Alias {
+		err = cmp.Or(err, c.requireTopAdmin(s, scope, "changing the alias of"))
+	}
+	return *config, []entry{scopeEntry(configKind, scope, config)}, err
+}
+
+func parseLevel(name compat.Level) (compat.Level, error) {
+	level, err := compat.ParseLevel(string(name))
+	if err != nil {
+		return "", fail(CodeInvalidLevel, "Invalid compatibility level: %v.", err)
+	}
+	return level, nil
+}
+
+func parsePolicy(name compat.Policy) (compat.Policy, error) {
+	switch policy := compat.Policy(strings.ToUpper(string(name))); policy {
+	case "", compat.PolicyStrict, compat.PolicyLenient:
+		return policy, nil
+	case "LOGICAL":
+		return "", fail(CodeInvalidLevel, "The LOGICAL compatibility policy is not supported.")
+	}
+	return "", fail(CodeInvalidLevel, "Invalid compatibility policy %q; the policies are STRICT and LENIENT.", name)
 }
 
 // patched returns a valid, merged copy of a config, which may be nil.
@@ -210,22 +234,14 @@ func (c *Config) patched(patch map[string]json.RawMessage) (*Config, error) {
 	if err := jsontree.Unmarshal(jsontree.AppendAny(nil, members), merged); err != nil {
 		return nil, fail(CodeInvalidLevel, "Invalid config: %v.", err)
 	}
+	var levelErr, policyErr error
 	if level, sent := patch["compatibilityLevel"]; sent && string(level) != "null" {
-		var err error
-		if merged.Level, err = compat.ParseLevel(string(merged.Level)); err != nil {
-			return nil, fail(CodeInvalidLevel, "Invalid compatibility level: %v.", err)
-		}
+		merged.Level, levelErr = parseLevel(merged.Level)
 	}
 	if _, sent := patch["compatibilityPolicy"]; sent {
-		merged.Policy = compat.Policy(strings.ToUpper(string(merged.Policy)))
-		if merged.Policy == "LOGICAL" {
-			return nil, fail(CodeInvalidLevel, "The LOGICAL compatibility policy is not supported.")
-		}
-		if !slices.Contains([]compat.Policy{"", compat.PolicyStrict, compat.PolicyLenient}, merged.Policy) {
-			return nil, fail(CodeInvalidLevel, "Invalid compatibility policy %q; the policies are STRICT and LENIENT.", merged.Policy)
-		}
+		merged.Policy, policyErr = parsePolicy(merged.Policy)
 	}
-	if err := validateRules(merged.DefaultRuleSet, merged.OverrideRuleSet); err != nil {
+	if err := cmp.Or(levelErr, policyErr, validateRules(merged.DefaultRuleSet, merged.OverrideRuleSet)); err != nil {
 		return nil, err
 	}
 	merged.DefaultMetadata, merged.OverrideMetadata = contract.MergeMetadata(merged.DefaultMetadata), contract.MergeMetadata(merged.OverrideMetadata)
@@ -239,15 +255,19 @@ func (c Caller) DeleteConfig(ctx context.Context, name string) (before Config, e
 	if err != nil {
 		return before, err
 	}
-	err = c.write(ctx, func(s *state) ([]entry, error) {
+	err = c.write(ctx, func(s *state) (entries []entry, err error) {
 		stored, ok := s.configs.Get(scope)
-		if before = c.registry.withLevel(stored); !ok && !subjectname.ShowsDefaults(scope) {
+		before = c.registry.withLevel(stored)
+		if !ok && !subjectname.ShowsDefaults(scope) {
 			return nil, subjectNotFound(scope)
 		}
 		if err := s.requireWritable(scope); err != nil || !ok {
 			return nil, err
 		}
-		return []entry{tombstone(configKind, scope)}, nil
+		if stored.Alias != "" {
+			err = c.requireTopAdmin(s, scope, "removing the alias of")
+		}
+		return []entry{tombstone(configKind, scope)}, err
 	})
 	return before, err
 }

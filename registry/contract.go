@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/kanon/kanon/schemas/contract"
 )
@@ -33,6 +34,10 @@ func validateRules(sets ...*RuleSet) error {
 		}
 	}
 	return nil
+}
+
+func withVersion(m *Metadata, number int) *Metadata {
+	return contract.MergeMetadata(m, &Metadata{Properties: map[string]string{versionProperty: strconv.Itoa(number)}})
 }
 
 // withoutVersion drops confluent:version, and gives nil if nothing else is there.

@@ -37,7 +37,8 @@ func (c Caller) DeleteVersion(ctx context.Context, name string, number int, perm
 		if err := c.requireUnreferenced(s, v, func(referrer *Version) bool { return permanent || !referrer.Deleted }); err != nil {
 			return nil, err
 		}
-		if deleted = v.Number; !permanent {
+		deleted = v.Number
+		if !permanent {
 			marked := *v
 			marked.Deleted = true
 			return []entry{versionEntry(&marked)}, nil
@@ -45,7 +46,7 @@ func (c Caller) DeleteVersion(ctx context.Context, name string, number int, perm
 		if !v.Deleted {
 			return nil, fail(CodeVersionNotSoftDeleted, "Subject '%s' Version %d was not deleted first before being permanently deleted.", subject, v.Number)
 		}
-		return s.removalOf(subject, []*Version{v}), nil
+		return s.removalOf(subject, []*Version{v}), c.requireRemovable(s, subject)
 	})
 	return deleted, err
 }
@@ -79,11 +80,11 @@ func (c Caller) DeleteSubject(ctx context.Context, name string, permanent bool) 
 			deleted = append(deleted, v.Number)
 		}
 		if permanent {
-			return s.removalOf(subject, versions), nil
+			return s.removalOf(subject, versions), c.requireRemovable(s, subject)
 		}
 		// Compaction keeps only this record, so it must cover what earlier ones did.
 		highest := first(s.newestFirst(subject), func(v *Version) bool { return !v.Deleted || v.deletedWithSubject })
-		return []entry{{key: entryKey{kind: deleteSubjectKind, subject: subject}, upTo: highest.Number}}, nil
+		return []entry{scopeEntry(deleteSubjectKind, subject, highest.Number)}, nil
 	})
 	return deleted, err
 }
@@ -100,6 +101,11 @@ func (c Caller) requireUnreferenced(s *state, target *Version, blocks func(refer
 	return fail(CodeReferenced, "One or more references exist to version %d of subject %s, among them version %d of %s.", target.Number, target.Subject, referrer.Number, referrer.Subject)
 }
 
+// requireRemovable refuses to erase history that a least level is checked against.
+func (c Caller) requireRemovable(s *state, subject string) error {
+	return c.requireTopAdmin(s, subject, "permanently deleting versions of")
+}
+
 // removalOf returns the tombstones for some of a subject's versions, and for its
 // settings if none is left.
 func (s *state) removalOf(subject string, versions []*Version) (entries []entry) {
@@ -109,12 +115,12 @@ func (s *state) removalOf(subject string, versions []*Version) (entries []entry)
 	if counts, _ := s.subjects.Get(subject); counts.all > len(versions) {
 		return entries
 	}
-	for _, kind := range []entryKind{modeKind, configKind} {
+	for _, kind := range []*kind{modeKind, configKind} {
 		if _, held := s.entryAt(entryKey{kind: kind, subject: subject}); held {
 			entries = append(entries, tombstone(kind, subject))
 		}
 	}
-	return append(entries, s.strictEntry(subject, false)...)
+	return append(entries, strictSubjects.without(s, subject)...)
 }
 
 // DeleteContext removes a context that has no versions. Its IDs are not given again.

@@ -7,71 +7,42 @@ import (
 	"github.com/kanon/kanon/internal/base/jsontree"
 )
 
-// entry is a Record that has been understood. Its key's kind says which of the
-// value fields is set; a tombstone has none.
+// entry is a Record that has been understood.
 type entry struct {
 	key entryKey
-	// spelling holds the key's bytes, unless they are the canonical ones.
-	spelling  string
+	// rawKey holds the key's bytes if they are not the canonical ones. Other
+	// registries write the same key with its members in another order, or with more.
+	rawKey    string
 	tombstone bool
 	// void marks the loser of a race between Redpanda's writers.
 	void bool
-
-	version     *Version
-	config      *Config
-	mode        Mode
-	association *Association
-	upTo        int
-	highestIDs  map[string]int
-	strict      []string
+	// value has the type that the key's kind decodes to. A tombstone has none.
+	value any
 }
 
-// entryKind is a keytype, or for Kanon's own records the whole key.
-type entryKind string
-
-const (
-	schemaKind        entryKind = "SCHEMA"
-	configKind        entryKind = "CONFIG"
-	modeKind          entryKind = "MODE"
-	contextKind       entryKind = "CONTEXT"
-	associationKind   entryKind = "ASSOC"
-	deleteSubjectKind entryKind = "DELETE_SUBJECT"
-	clearSubjectKind  entryKind = "CLEAR_SUBJECT"
-	noopKind          entryKind = "NOOP"
-
-	// Kanon's own state lives under further spellings of the NOOP key. Compaction
-	// sees separate keys, and other registries see a NOOP and ignore its value.
-	highestIDsKind entryKind = `{"keytype":"NOOP","magic":0} `
-	strictKind     entryKind = `{"keytype":"NOOP","magic":0}  `
-)
-
-// removable reports whether a tombstone takes back what the kind's values state.
-func (k entryKind) removable() bool {
-	return k == schemaKind || k == configKind || k == modeKind || k == contextKind
-}
-
-// entryKey is a key whatever its spelling. For a context, subject is the
-// context's name; for an association it is the key's bytes.
+// entryKey is a key whatever its bytes. For a context, subject is the context's
+// name; for an association it is the whole key.
 type entryKey struct {
-	kind    entryKind
+	kind    *kind
 	subject string
 	version int
 }
 
-// ownValue is the value of Kanon's own records.
-type ownValue struct {
-	Version    int            `json:"version"`
-	HighestIDs map[string]int `json:"highestIds,omitempty"`
-	Strict     []string       `json:"strict,omitempty"`
+// version returns the value of a SCHEMA entry, and otherwise nil.
+func (e entry) version() *Version {
+	v, _ := e.value.(*Version)
+	return v
 }
-
-const ownValueVersion = 1
 
 func versionEntry(v *Version) entry {
-	return entry{key: entryKey{schemaKind, v.Subject, v.Number}, version: v}
+	return entry{key: entryKey{schemaKind, v.Subject, v.Number}, value: v}
 }
 
-func tombstone(kind entryKind, subject string) entry {
+func scopeEntry(kind *kind, subject string, value any) entry {
+	return entry{key: entryKey{kind: kind, subject: subject}, value: value}
+}
+
+func tombstone(kind *kind, subject string) entry {
 	return entry{key: entryKey{kind: kind, subject: subject}, tombstone: true}
 }
 
@@ -79,15 +50,15 @@ func versionTombstone(v *Version) entry {
 	return entry{key: entryKey{schemaKind, v.Subject, v.Number}, tombstone: true}
 }
 
-// append appends the key exactly as Confluent spells it.
+// append appends the canonical key, which has exactly the bytes that Confluent writes.
 func (k entryKey) append(dst []byte) []byte {
-	switch k.kind {
-	case highestIDsKind, strictKind:
-		return append(dst, k.kind...)
-	case associationKind:
+	switch {
+	case k.kind.ownKey != "":
+		return append(dst, k.kind.ownKey...)
+	case k.kind == associationKind:
 		return append(dst, k.subject...)
 	}
-	dst = appendAll(dst, `{"keytype":"`, string(k.kind), `"`)
+	dst = appendAll(dst, `{"keytype":"`, k.kind.keytype, `"`)
 	if k.kind == contextKind {
 		dst = jsontree.AppendString(append(dst, `,"tenant":"default","context":`...), k.subject)
 	} else if k.subject != "" {
@@ -102,42 +73,21 @@ func (k entryKey) append(dst []byte) []byte {
 func (k entryKey) bytes() string { return string(k.append(nil)) }
 
 func (e entry) keyBytes() string {
-	if e.spelling != "" {
-		return e.spelling
+	if e.rawKey != "" {
+		return e.rawKey
 	}
 	return e.key.bytes()
 }
 
 func (e entry) record() Record {
-	record := Record{Key: []byte(e.spelling)}
-	if e.spelling == "" {
-		record.Key = e.key.append(nil)
+	record := Record{Key: []byte(e.rawKey)}
+	if e.rawKey == "" {
+		record.Key = e.key.append(make([]byte, 0, 64+len(e.key.subject)))
 	}
 	if !e.tombstone {
-		record.Value = e.value()
+		record.Value = e.key.kind.encode(e)
 	}
 	return record
-}
-
-func (e entry) value() []byte {
-	type scoped struct {
-		Subject string `json:"subject,omitempty"`
-		*Config
-		Mode    Mode `json:"mode,omitempty"`
-		Version int  `json:"version,omitempty"`
-	}
-	switch e.key.kind {
-	case schemaKind:
-		return e.version.value()
-	case contextKind:
-		return append(jsontree.AppendString([]byte(`{"tenant":"default","context":`), e.key.subject), '}')
-	case associationKind:
-		return e.association.stored
-	case highestIDsKind, strictKind:
-		return jsontree.AppendAny(nil, ownValue{ownValueVersion, e.highestIDs, e.strict})
-	default:
-		return jsontree.AppendAny(nil, scoped{e.key.subject, e.config, e.mode, e.upTo})
-	}
 }
 
 func (v *Version) value() []byte {
@@ -159,7 +109,7 @@ func (v *Version) value() []byte {
 }
 
 // AppendExtras appends the JSON members for references, metadata and rules,
-// each after a comma, if there are any.
+// each after a comma, if there are any. It is exported only for Kanon's own packages.
 func (d *Definition) AppendExtras(dst []byte) []byte {
 	if len(d.References) > 0 {
 		dst = jsontree.AppendAny(append(dst, `,"references":`...), d.References)

@@ -2,7 +2,6 @@ package registry
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -43,7 +42,8 @@ func decodeAll(records []Record, ignoreSeq bool) iter.Seq2[int, decodedRecord] {
 	}
 	return func(yield func(int, decodedRecord) bool) {
 		for i := range decoded {
-			if parts[i/decodedTogether](); !yield(i, decoded[i]) {
+			parts[i/decodedTogether]() // This waits for the part, or else decodes it here.
+			if !yield(i, decoded[i]) {
 				return
 			}
 		}
@@ -62,26 +62,37 @@ func decodeEntry(record Record, ignoreSeq bool) (entry, error) {
 	if e.tombstone || e.key.kind == noopKind {
 		return e, nil
 	}
-	if e.void = seq != nil && !ignoreSeq && seq.Text != strconv.FormatInt(record.Offset, 10); e.void {
+	e.void = seq != nil && !ignoreSeq && seq.Text != strconv.FormatInt(record.Offset, 10)
+	if e.void {
 		return e, nil
 	}
-	if err := e.decodeValue(record); err != nil {
-		return entry{key: e.key, version: e.version}, fmt.Errorf("value of %.200s: %w", record.Key, err)
+	fields, err := jsontree.ParseFields(string(record.Value))
+	if err == nil {
+		e.value, err = e.key.kind.decode(e.key, &fields, record)
+		err = cmp.Or(fields.Err(), err)
+	}
+	if err != nil {
+		return e, fmt.Errorf("value of %.200s: %w", record.Key, err)
 	}
 	return e, nil
 }
 
 // decodeKey also returns the offset that a Redpanda writer expected, if it is there.
 func (e *entry) decodeKey(text string) (seq *jsontree.Value, err error) {
-	if kind := entryKind(text); kind == highestIDsKind || kind == strictKind {
-		e.key.kind = kind
+	if i := slices.IndexFunc(kinds, func(k *kind) bool { return k.ownKey == text }); i >= 0 && text != "" {
+		e.key.kind = kinds[i]
 		return nil, nil
 	}
 	fields, err := jsontree.ParseFields(text)
 	if err != nil {
 		return nil, err
 	}
-	e.key = entryKey{kind: entryKind(fields.String("keytype")), subject: strings.Clone(subjectname.Clean(fields.String("subject")))}
+	keytype := fields.String("keytype")
+	i := slices.IndexFunc(kinds, func(k *kind) bool { return k.keytype == keytype })
+	if i < 0 || keytype == "" {
+		return nil, fmt.Errorf("unknown keytype %.40q", keytype)
+	}
+	e.key = entryKey{kind: kinds[i], subject: strings.Clone(subjectname.Clean(fields.String("subject")))}
 	switch e.key.kind {
 	case schemaKind:
 		e.key.version = fields.Int("version", 0)
@@ -95,47 +106,17 @@ func (e *entry) decodeKey(text string) (seq *jsontree.Value, err error) {
 		e.key.subject = fields.String("context")
 	case associationKind:
 		e.key.subject = text
-	case configKind, modeKind, deleteSubjectKind, clearSubjectKind, noopKind:
-	default:
-		return nil, fmt.Errorf("unknown keytype %.40q", e.key.kind)
 	}
 	var buffer [512]byte
 	if string(e.key.append(buffer[:0])) != text {
-		e.spelling = text
+		e.rawKey = text
 	}
 	return fields.Object.Get("seq"), fields.Err()
 }
 
-func (e *entry) decodeValue(record Record) error {
-	fields, err := jsontree.ParseFields(string(record.Value))
-	if err != nil {
-		return err
-	}
-	switch e.key.kind {
-	case schemaKind:
-		e.version, err = decodeVersion(e.key, &fields, record.Timestamp)
-	case configKind:
-		e.config = new(Config)
-		err = json.Unmarshal(record.Value, e.config)
-	case modeKind:
-		e.mode, err = parseMode(fields.String("mode"))
-	case deleteSubjectKind:
-		e.upTo = fields.Int("version", 0)
-	case associationKind:
-		e.association = &Association{stored: slices.Clone(record.Value)}
-		err = json.Unmarshal(record.Value, e.association)
-	case highestIDsKind:
-		e.highestIDs = jsontree.Decode[map[string]int](&fields, "highestIds")
-	case strictKind:
-		e.strict = jsontree.Decode[[]string](&fields, "strict")
-		slices.Sort(e.strict)
-	}
-	return cmp.Or(fields.Err(), err)
-}
-
-func decodeVersion(key entryKey, fields *jsontree.Fields, timestamp int64) (*Version, error) {
+func decodeVersion(key entryKey, fields *jsontree.Fields, record Record) (any, error) {
 	v := place(key.subject, key.version)
-	v.ID, v.Timestamp = fields.Int("id", -1), timestamp
+	v.ID, v.Timestamp = fields.Int("id", -1), record.Timestamp
 	if v.ID < 0 || fields.Err() != nil {
 		return nil, errors.New("it needs an id")
 	}
@@ -160,7 +141,8 @@ func decodeVersion(key entryKey, fields *jsontree.Fields, timestamp int64) (*Ver
 	return v, nil
 }
 
-// DecodeDefinition reads the members that requests and stored records share.
+// DecodeDefinition reads the members that requests and stored records share. It is
+// exported only for Kanon's own packages.
 func DecodeDefinition(fields *jsontree.Fields) Definition {
 	return Definition{
 		Type:       cmp.Or(schemas.Type(fields.String("schemaType")), schemas.Avro),

@@ -89,26 +89,3 @@ func (c Caller) Contexts() []string {
 	})
 	return append([]string{subjectname.DefaultContext}, others...)
 }
-
-// Association binds a resource, such as a topic, to a subject. Kanon serves those
-// that it finds in the schemas topic, and makes none.
-type Association struct {
-	Subject           string `json:"subject"`
-	GUID              string `json:"guid,omitempty"`
-	ResourceName      string `json:"resourceName"`
-	ResourceNamespace string `json:"resourceNamespace"`
-	ResourceID        string `json:"resourceId,omitempty"`
-	ResourceType      string `json:"resourceType"`
-	AssociationType   string `json:"associationType"`
-	Lifecycle         string `json:"lifecycle,omitempty"`
-	Frozen            bool   `json:"frozen"`
-
-	stored []byte
-}
-
-// Associations lists the associations of readable subjects.
-func (c Caller) Associations() []*Association {
-	return slices.DeleteFunc(c.state().associations.Values(), func(a *Association) bool {
-		return !c.allows(Read, subjectname.Clean(a.Subject))
-	})
-}

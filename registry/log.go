@@ -30,7 +30,8 @@ type Log interface {
 	// callers elsewhere, and fails at once while the log is known to be away.
 	CatchUp(ctx context.Context) error
 	// MaxAppendBytes is the most that keys and values, with RecordOverhead for
-	// each record, may add up to in one Append.
+	// each record, may add up to in one Append. A delete or undelete is appended even
+	// if it is larger, and the log may then compress it or give ErrTooLarge.
 	MaxAppendBytes() int
 }
 

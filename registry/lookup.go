@@ -12,7 +12,7 @@ import (
 // Lookup returns the subject's version that holds a schema; deleted lets that
 // be a soft-deleted one. A plain subject is also tried in the other contexts.
 func (c Caller) Lookup(ctx context.Context, request Request, deleted bool) (*Version, error) {
-	p, err := c.propose(request)
+	p, err := c.begin(ctx).propose(request)
 	if err != nil {
 		return nil, err
 	}
@@ -25,13 +25,14 @@ func (c Caller) Lookup(ctx context.Context, request Request, deleted bool) (*Ver
 		if err != nil {
 			return nil, err
 		}
-		found, err := p.lookup(s, subject, keep)
-		if found != nil {
-			return found, nil
+		found, draft, err := p.lookup(s, subject, keep)
+		if found != nil || interrupted(err) {
+			return found, err
 		}
-		for _, namesake := range c.namesakes(s, subject) {
-			if found, _ := p.lookup(s, namesake, keep); found != nil {
-				return found, nil
+		for _, namesake := range c.standIns(s, subject) {
+			found, _, err := p.lookup(s, namesake, keep)
+			if found != nil || interrupted(err) {
+				return found, err
 			}
 		}
 		switch {
@@ -40,7 +41,7 @@ func (c Caller) Lookup(ctx context.Context, request Request, deleted bool) (*Ver
 		case !s.exists(subject, deleted):
 			return nil, subjectNotFound(subject)
 		}
-		return nil, fail(CodeSchemaNotFound, "Schema not found.%s", p.nearest(s, subject, keep))
+		return nil, fail(CodeSchemaNotFound, "Schema not found.%s", p.nearest(s, subject, draft, keep))
 	})
 }
 
@@ -59,36 +60,49 @@ func (c Caller) namesakes(s *state, subject string) []string {
 	return found
 }
 
-// lookup searches for the request as it is, and then as a register would complete it.
-func (p *proposal) lookup(s *state, subject string, keep func(*Version) bool) (*Version, error) {
-	config, _ := p.caller.registry.effectiveConfig(s, subject)
-	mode, _ := s.effectiveMode(subject)
-	found, err := p.findAsSent(s, subject, &config, config.normalizes(p.Normalize, mode), keep)
-	if found != nil || err != nil {
-		return found, err
+// standIns lists the namesakes that may answer for a subject's versions. A subject
+// with a least level has none once it exists, because their versions were not
+// checked against its own.
+func (c Caller) standIns(s *state, subject string) []string {
+	namesakes := c.namesakes(s, subject)
+	if len(namesakes) > 0 && s.exists(subject, true) && len(s.leastLevelsOf(subject)) > 0 {
+		return nil
 	}
-	metadata, rules, _ := p.inherited(s.version(subject, Latest), &config)
-	return p.find(s, subject, p.draft, p.draft.content(metadata, rules), keep), nil
+	return namesakes
 }
 
-// findAsSent returns the version that holds the request, or nil after leaving
-// its parse in p.draft.
-func (p *proposal) findAsSent(s *state, subject string, config *Config, normalize bool, keep func(*Version) bool) (*Version, error) {
-	if p.draft == nil && !normalize {
+// lookup searches for the request as it is, and then as a register would complete it.
+// If it finds nothing, it returns the request's draft.
+func (p *proposal) lookup(s *state, subject string, keep func(*Version) bool) (*Version, *draft, error) {
+	config, _ := p.registry.effectiveConfig(s, subject)
+	mode, _ := s.effectiveMode(subject)
+	found, draft, err := p.findAsSent(s, subject, &config, config.normalizes(p.Normalize, mode), keep)
+	if found != nil || err != nil {
+		return found, nil, err
+	}
+	metadata, rules, _ := p.inherited(s.version(subject, Latest), &config)
+	found, err = p.find(s, subject, draft, draft.content(metadata, rules), keep)
+	return found, draft, err
+}
+
+// findAsSent returns the version that holds the request, or else the request's draft.
+func (p *proposal) findAsSent(s *state, subject string, config *Config, normalize bool, keep func(*Version) bool) (*Version, *draft, error) {
+	if len(p.drafts) == 0 && !normalize {
 		// A text that is sent as it is stored needs no parse.
 		content := newContent(p.Definition)
 		if v := s.holding(subject, content, keep); v != nil {
 			p.remember(content, normalize)
-			return v, nil
+			return v, nil, nil
 		}
 	}
-	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, config, normalize)
+	draft, err := p.draft(s, subject, &p.Definition, config, normalize)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	content := draft.content(p.Metadata, p.RuleSet)
 	p.remember(content, normalize)
-	return p.find(s, subject, draft, content, keep), nil
+	found, err := p.find(s, subject, draft, content, keep)
+	return found, draft, err
 }
 
 // holding returns the subject's newest version with this very content, or nil.
@@ -98,11 +112,23 @@ func (s *state) holding(subject string, content *Content, keep func(*Version) bo
 
 // find returns the subject's newest version with this very content, or else its
 // newest equivalent one, or nil.
-func (p *proposal) find(s *state, subject string, draft *draft, content *Content, keep func(*Version) bool) *Version {
-	if same := s.holding(subject, content, keep); same != nil {
-		return same
+func (p *proposal) find(s *state, subject string, draft *draft, content *Content, keep func(*Version) bool) (*Version, error) {
+	if v := s.holding(subject, content, keep); v != nil {
+		return v, nil
 	}
-	return first(s.newestFirst(subject), func(v *Version) bool { return keep(v) && p.equivalent(s, v, draft, content) })
+	for v := range s.newestFirst(subject) {
+		if !keep(v) || !v.matchesBesideText(content) {
+			continue
+		}
+		same, err := p.sameSchema(s, v, draft)
+		if err != nil {
+			return nil, err
+		}
+		if same {
+			return v, nil
+		}
+	}
+	return nil, nil
 }
 
 // holds reports whether content is what the version's ID stands for.
@@ -110,10 +136,10 @@ func (v *Version) holds(content *Content) bool {
 	return v.GUID == content.GUID && (v.equal(&content.Definition) || v.storedGUID && v.Type == content.Type && v.Text == content.Text)
 }
 
-// equivalent is looser than holds: texts are compared once parsed, a request
-// without references may match a version that has some, and confluent:version
-// need not be on both sides.
-func (p *proposal) equivalent(s *state, v *Version, draft *draft, content *Content) bool {
+// matchesBesideText is looser than holds. It leaves the texts to be compared once
+// parsed, lets a request without references match a version that has some, and does
+// not need confluent:version on both sides.
+func (v *Version) matchesBesideText(content *Content) bool {
 	if v.Type != content.Type || len(content.References) > 0 && !slices.Equal(v.References, content.References) {
 		return false
 	}
@@ -134,15 +160,5 @@ func (p *proposal) equivalent(s *state, v *Version, draft *draft, content *Conte
 			return false
 		}
 	}
-	if v.RuleSet != content.RuleSet && !reflect.DeepEqual(v.RuleSet, content.RuleSet) {
-		return false
-	}
-	if stored, ok := p.caller.storedIdentity(s, v); ok && stored == draft.storedIdentity() {
-		return true
-	}
-	if v.sortedKeys {
-		schema, err := p.caller.parse(s, v)
-		return err == nil && schema.Normalized() == draft.schema.Normalized()
-	}
-	return false
+	return v.RuleSet == content.RuleSet || reflect.DeepEqual(v.RuleSet, content.RuleSet)
 }

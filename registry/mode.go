@@ -104,7 +104,7 @@ func (c Caller) SetMode(ctx context.Context, name string, mode Mode, force bool)
 				return nil, err
 			}
 		}
-		return append(entries, entry{key: entryKey{kind: modeKind, subject: scope}, mode: mode}), nil
+		return append(entries, scopeEntry(modeKind, scope, mode)), nil
 	})
 }
 
@@ -118,12 +118,12 @@ func (c Caller) clearForImport(s *state, scope string) (entries []entry, err err
 		return nil, fail(CodeNotPermitted, "Cannot import since found existing subjects; force=true imports beside them.")
 	}
 	for _, v := range slices.Backward(versions) {
-		if err := c.requireUnreferenced(s, v, isAny); err != nil {
+		if err := cmp.Or(c.requireUnreferenced(s, v, isAny), c.requireRemovable(s, v.Subject)); err != nil {
 			return nil, err
 		}
 		entries = append(entries, versionTombstone(v))
 	}
-	return append(entries, entry{key: entryKey{kind: clearSubjectKind, subject: scope}}), nil
+	return append(entries, scopeEntry(clearSubjectKind, scope, nil)), nil
 }
 
 // DeleteMode removes a scope's mode and returns what it was. On a context,
@@ -135,8 +135,9 @@ func (c Caller) DeleteMode(ctx context.Context, name string, recursive bool) (be
 	}
 	context, subject := subjectname.Split(scope)
 	err = c.write(ctx, func(s *state) (entries []entry, err error) {
-		var stored bool
-		switch before, stored = s.modes.Get(scope); {
+		mode, stored := s.modes.Get(scope)
+		before = mode
+		switch {
 		case stored:
 			entries = append(entries, tombstone(modeKind, scope))
 		case subjectname.ShowsDefaults(scope):

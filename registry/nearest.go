@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -17,12 +16,7 @@ const (
 
 // nearest names the subject's recent version that is most like the request, and
 // how the two differ. It returns "" or a sentence that starts with a space.
-func (p *proposal) nearest(s *state, subject string, keep func(*Version) bool) string {
-	config, _ := p.caller.registry.effectiveConfig(s, subject)
-	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, &config, p.draft.input.normalize)
-	if err != nil {
-		return ""
-	}
+func (p *proposal) nearest(s *state, subject string, draft *draft, keep func(*Version) bool) string {
 	var (
 		best        *Version
 		differences []string
@@ -33,10 +27,12 @@ func (p *proposal) nearest(s *state, subject string, keep func(*Version) bool) s
 		if !keep(v) {
 			continue
 		}
-		if found, score := p.differences(s, v, draft); len(found) > 0 && (best == nil || score < bestScore) {
+		found, score := p.differences(s, v, draft)
+		if len(found) > 0 && (best == nil || score < bestScore) {
 			best, differences, bestScore = v, found, score
 		}
-		if candidates++; candidates == nearestCandidates {
+		candidates++
+		if candidates == nearestCandidates {
 			break
 		}
 	}
@@ -54,22 +50,31 @@ func (p *proposal) differences(s *state, v *Version, draft *draft) (found []stri
 	if v.Type != p.Type {
 		return []string{fmt.Sprintf("is %s, not %s", p.Type, v.Type)}, maxNumber
 	}
-	stored, err := p.caller.parse(s, v)
+	stored, err := p.resolveStored(s, v)
 	if err != nil {
 		return nil, 0
 	}
-	if stored.Name() != draft.schema.Name() {
-		found = append(found, fmt.Sprintf("is named %q, not %q", draft.schema.Name(), stored.Name()))
+	// The hint is a courtesy, so a version that cannot be parsed now is passed over.
+	_ = p.withParsed(func(parsed []schemas.Schema) error {
+		found, score = schemaDifferences(parsed[0], parsed[1], slices.Equal(v.References, draft.references))
+		return nil
+	}, stored, draft.parsable)
+	return found, score
+}
+
+func schemaDifferences(stored, sent schemas.Schema, sameReferences bool) (found []string, score int) {
+	if stored.Name() != sent.Name() {
+		found = append(found, fmt.Sprintf("is named %q, not %q", sent.Name(), stored.Name()))
 	}
-	found = append(found, fieldDifferences(stored.Fields(), draft.schema.Fields())...)
+	found = append(found, fieldDifferences(stored.Fields(), sent.Fields())...)
 	switch {
 	case len(found) > 0:
 		return found, 1 + len(found)
-	case !slices.Equal(v.References, draft.references):
+	case !sameReferences:
 		return []string{"has other references"}, 1
-	case stored.Identity() == draft.schema.Identity():
+	case stored.Identity() == sent.Identity():
 		return []string{"has the same text, but other metadata, rules or normalization"}, 0
-	case stored.Normalized() == draft.schema.Normalized():
+	case stored.Normalized() == sent.Normalized():
 		return []string{"differs only in order or spelling, which normalize=true on both would hide"}, 0
 	}
 	return []string{"has the same fields, but differs in their order, in docs, options or constraints"}, 1

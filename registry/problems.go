@@ -1,10 +1,12 @@
 package registry
 
 import (
+	"context"
 	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/schemas"
 )
 
 // ProblemKind sorts the problems of a schemas topic.
@@ -29,7 +31,7 @@ type Problem struct {
 // Problems examines what has been applied. It parses every schema, and lists
 // the first 1,000 unreadable records.
 func (r *Registry) Problems() []Problem {
-	s := r.applied.Load()
+	s, op := r.applied.Load(), r.For(nil).begin(context.Background())
 	problems := slices.Clone(s.skipped)
 	for _, dropped := range s.dropped.Scan {
 		problems = append(problems, dropped.problem)
@@ -44,7 +46,8 @@ func (r *Registry) Problems() []Problem {
 				add(DanglingReference, "version %d refers to version %d of %q, which does not exist", v.Number, reference.Version, target)
 			}
 		}
-		if _, err := r.For(nil).parse(s, v); err != nil && len(problems) == found {
+		err := op.withStored(s, v, func(schemas.Schema) error { return nil })
+		if err != nil && len(problems) == found {
 			add(UnparsableSchema, "%v", err)
 		}
 		if holder := first(s.holders(v.context, v.ID), isAny); !holder.equal(&v.Definition) {

@@ -20,7 +20,7 @@ func (c Caller) Version(ctx context.Context, name string, number int, deleted bo
 		if v := s.version(subject, number); v != nil && (deleted || !v.Deleted) {
 			return v, nil
 		}
-		for _, namesake := range c.namesakes(s, subject) {
+		for _, namesake := range c.standIns(s, subject) {
 			if v := s.version(namesake, number); v != nil && (deleted || !v.Deleted) {
 				return v, nil
 			}

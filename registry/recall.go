@@ -9,18 +9,19 @@ import (
 // Every producer registers or looks up its schema at start, in the same bytes as
 // the last one did. Those repeats are answered without decoding or parsing them.
 
-// Spelling is a digest of the bytes in which a Definition was sent. Its seeds are
-// secret, so a client cannot make two collide.
+// Spelling is a digest of the request body in which a Definition was sent. Its seeds
+// are secret, so a client cannot make two collide. It is exported only for Kanon's
+// own packages, as are SpellingOf and Recall.
 type Spelling [2]uint64
 
-var spellingSeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
+var bodySeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 
 // SpellingOf returns the digest of a request's body.
 func SpellingOf(body []byte) Spelling {
-	return Spelling{maphash.Bytes(spellingSeeds[0], body), maphash.Bytes(spellingSeeds[1], body)}
+	return Spelling{maphash.Bytes(bodySeeds[0], body), maphash.Bytes(bodySeeds[1], body)}
 }
 
-// under tells a spelling's two meanings apart: with normalizing and without.
+// under gives a body one digest for when it is normalized, and another for when it is not.
 func (s Spelling) under(normalize bool) Spelling {
 	if normalize {
 		s[0] = ^s[0]
@@ -29,9 +30,12 @@ func (s Spelling) under(normalize bool) Spelling {
 }
 
 // Recall returns the live version that Lookup, or with the right Write that
-// Register, would return for a request whose Spelling they have met before. It
+// Register, would return for a request whose body they have met before. It
 // returns nil wherever only they can tell.
-func (c Caller) Recall(ctx context.Context, right Right, name string, spelling Spelling, normalize bool) *Version {
+func (c Caller) Recall(ctx context.Context, right Right, name string, body Spelling, normalize bool) *Version {
+	if right == Write {
+		right = Register
+	}
 	s := c.state()
 	subject, err := c.resolve(s, right, name)
 	if err != nil {
@@ -39,22 +43,22 @@ func (c Caller) Recall(ctx context.Context, right Right, name string, spelling S
 	}
 	config, _ := c.registry.effectiveConfig(s, subject)
 	mode, _ := s.effectiveMode(subject)
-	if right == Write && (config.addsToSchemas() || validateSubject(subject) != nil) {
+	if right == Register && (config.addsToSchemas() || validateSubject(subject) != nil) {
 		return nil
 	}
-	mark, known := c.registry.met.get(spelling.under(config.normalizes(normalize, mode)))
+	mark, known := c.registry.recalled.get(body.under(config.normalizes(normalize, mode)))
 	if !known {
 		return nil
 	}
 	v := first(s.byGUID.ofSubject(mark.key, subject, maxNumber), func(v *Version) bool { return !v.Deleted && markOf(v.Content) == mark })
 	// Another node may have deleted the version since.
-	if v != nil && right == Write && c.freshest(ctx) != s {
+	if v != nil && right == Register && c.freshest(ctx) != s {
 		return nil
 	}
 	return v
 }
 
-// remember notes what a request's spelling came to, unless that may differ next time.
+// remember notes what a request's body came to, unless that may differ next time.
 func (p *proposal) remember(content *Content, normalize bool) {
 	for _, reference := range p.References {
 		if reference.Version == Latest || normalize {
@@ -62,7 +66,7 @@ func (p *proposal) remember(content *Content, normalize bool) {
 		}
 	}
 	if p.Spelling != (Spelling{}) {
-		p.caller.registry.met.put(p.Spelling.under(normalize), markOf(content))
+		p.registry.recalled.put(p.Spelling.under(normalize), markOf(content))
 		p.Spelling = Spelling{} // Deciding again need not do this again.
 	}
 }
@@ -72,38 +76,38 @@ func (p *proposal) remember(content *Content, normalize bool) {
 type contentMark struct{ key, digest uint64 }
 
 func markOf(content *Content) contentMark {
-	digest := maphash.Bytes(spellingSeeds[0], content.GUID[:]) ^ maphash.String(spellingSeeds[1], string(content.Type))
-	return contentMark{guidKey(content.GUID), digest ^ maphash.Bytes(spellingSeeds[1], content.AppendExtras(nil))}
+	digest := maphash.Bytes(bodySeeds[0], content.GUID[:]) ^ maphash.String(bodySeeds[1], string(content.Type))
+	return contentMark{guidKey(content.GUID), digest ^ maphash.Bytes(bodySeeds[1], content.AppendExtras(nil))}
 }
 
-// spellingsMet holds what the latest spellings came to.
-type spellingsMet struct {
+// recallCache holds the content that each of the latest request bodies came to.
+type recallCache struct {
 	mu sync.RWMutex
 	// When recent is full it replaces older, which bounds the memory.
 	recent, older map[Spelling]contentMark
 }
 
-const spellingsPerGeneration = 1 << 17
+const bodiesPerGeneration = 1 << 17
 
-func (m *spellingsMet) get(spelling Spelling) (contentMark, bool) {
+func (m *recallCache) get(body Spelling) (contentMark, bool) {
 	m.mu.RLock()
-	mark, recent := m.recent[spelling]
+	mark, recent := m.recent[body]
 	older := false
 	if !recent {
-		mark, older = m.older[spelling]
+		mark, older = m.older[body]
 	}
 	m.mu.RUnlock()
 	if older {
-		m.put(spelling, mark)
+		m.put(body, mark)
 	}
 	return mark, recent || older
 }
 
-func (m *spellingsMet) put(spelling Spelling, mark contentMark) {
+func (m *recallCache) put(body Spelling, mark contentMark) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.recent == nil || len(m.recent) == spellingsPerGeneration {
+	if m.recent == nil || len(m.recent) == bodiesPerGeneration {
 		m.recent, m.older = map[Spelling]contentMark{}, m.recent
 	}
-	m.recent[spelling] = mark
+	m.recent[body] = mark
 }

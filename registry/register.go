@@ -2,13 +2,11 @@ package registry
 
 import (
 	"context"
-	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
-	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Registration is a Request to store a schema.
@@ -26,12 +24,14 @@ type Registration struct {
 // Register stores a schema as a subject's next version, or returns the version
 // that already holds it.
 func (c Caller) Register(ctx context.Context, registration Registration) (*Version, error) {
-	p, err := c.propose(registration.Request)
+	op := c.begin(ctx)
+	op.repeatsOffline = true
+	p, err := op.propose(registration.Request)
 	if err != nil {
 		return nil, err
 	}
 	var result *Version
-	err = c.writeOrRepeat(ctx, true, func(s *state) (entries []entry, err error) {
+	err = op.write(func(s *state) (entries []entry, err error) {
 		result, entries, err = p.register(s, &registration)
 		return entries, err
 	})
@@ -57,46 +57,38 @@ func validateSubject(subject string) error {
 	return validateScope(subject)
 }
 
+// register is the registry's decision on a schema. It returns the version that holds
+// the schema, and the entries that add that version unless it exists already.
 func (p *proposal) register(s *state, r *Registration) (*Version, []entry, error) {
-	right := Write
-	if r.Force {
-		right = Admin
-	}
-	subject, err := p.caller.resolve(s, right, p.Subject)
+	subject, err := p.authorize(s, r)
 	if err != nil {
-		return nil, nil, err
-	}
-	if err := validateSubject(subject); err != nil {
 		return nil, nil, err
 	}
 	if r.Version < Latest {
 		return nil, nil, fail(CodeInvalidSchema, "The version %d is invalid.", r.Version)
 	}
-	config, _ := p.caller.registry.effectiveConfig(s, subject)
+	config, _ := p.registry.effectiveConfig(s, subject)
 	mode, _ := s.effectiveMode(subject)
 	normalize := config.normalizes(p.Normalize, mode)
-	acceptable := r.acceptable(s, subject)
+	acceptable := p.acceptable(s, subject, r)
 
-	if !p.blank() && (!config.addsToSchemas() || mode.imports()) {
-		if held, err := p.findAsSent(s, subject, &config, normalize, acceptable); held != nil || err != nil {
+	// A repeat succeeds in every mode and under every level.
+	if !isBlank(p.Text) && (!config.addsToSchemas() || mode.imports()) {
+		held, _, err := p.findAsSent(s, subject, &config, normalize, acceptable)
+		if held != nil || err != nil {
 			return held, nil, err
 		}
 	}
-	if err := mode.requireWritable(subject); err != nil {
+	if err := p.obstacle(mode.requireAccepts(subject, r)); err != nil {
 		return nil, nil, err
 	}
-	if mode.imports() != (r.ID != nil) {
-		if r.ID == nil {
-			return nil, nil, fail(CodeNotPermitted, "Subject %s is in IMPORT mode, so a new version needs an id.", subject)
-		}
-		return nil, nil, fail(CodeNotPermitted, "Subject %s is not in IMPORT mode, so a new version cannot bring an id.", subject)
-	}
 	var v *Version
-	if mode.imports() {
+	if r.ID != nil {
 		v, err = p.imported(s, subject, r, &config)
 	} else {
 		var held bool
-		if v, held, err = p.evolved(s, subject, r, &config, normalize); held {
+		v, held, err = p.evolved(s, subject, r, &config, normalize)
+		if held {
 			return v, nil, nil
 		}
 	}
@@ -106,8 +98,44 @@ func (p *proposal) register(s *state, r *Registration) (*Version, []entry, error
 	return v, s.additionOf(v), nil
 }
 
+// authorize returns the subject that a registration goes to, if the caller may write there.
+func (p *proposal) authorize(s *state, r *Registration) (string, error) {
+	right := Register
+	if r.Force {
+		right = Admin
+	}
+	_, err := p.resolve(s, right, p.Subject)
+	if p.obstacle(err) != nil {
+		return "", err
+	}
+	subject := s.dealias(subjectname.Clean(p.Subject))
+	if err := validateSubject(subject); err != nil {
+		return "", err
+	}
+	if r.Force {
+		return subject, p.requireTopAdmin(s, subject, "skipping the check of")
+	}
+	return subject, nil
+}
+
+// requireAccepts refuses a new version that the mode does not take.
+func (m Mode) requireAccepts(subject string, r *Registration) error {
+	switch err := m.requireWritable(subject); {
+	case err != nil:
+		return err
+	case m.imports() && r.ID == nil:
+		return fail(CodeNotPermitted, "Subject %s is in IMPORT mode, so a new version needs an id.", subject)
+	case !m.imports() && r.ID != nil:
+		return fail(CodeNotPermitted, "Subject %s is not in IMPORT mode, so a new version cannot bring an id.", subject)
+	}
+	return nil
+}
+
 // acceptable says which existing versions may be the answer to a registration.
-func (r *Registration) acceptable(s *state, subject string) func(*Version) bool {
+func (p *proposal) acceptable(s *state, subject string, r *Registration) func(*Version) bool {
+	if p.dryRun != nil && p.dryRun.AsNew {
+		return func(*Version) bool { return false }
+	}
 	if r.ID == nil && r.Version == 0 {
 		return isLive
 	}
@@ -126,42 +154,41 @@ func (r *Registration) acceptable(s *state, subject string) func(*Version) bool 
 // evolved completes the request from the latest version and the config, and
 // returns the version that holds the result, or else the one that should.
 func (p *proposal) evolved(s *state, subject string, r *Registration, config *Config, normalize bool) (v *Version, held bool, err error) {
-	context := subjectname.Context(subject)
 	latest := s.version(subject, Latest)
 	definition := &p.Definition
-	if p.blank() && latest != nil {
+	if isBlank(p.Text) && latest != nil {
 		definition = &latest.Definition
 	}
-	draft, err := p.parse(s, context, definition, config, normalize)
+	draft, err := p.draft(s, subject, definition, config, normalize)
 	if err != nil {
 		return nil, false, err
 	}
 	metadata, rules, numbered := p.inherited(latest, config)
 	content := draft.content(metadata, rules)
-	if p.blank() || config.addsToSchemas() || metadata != nil || rules != nil {
-		if v := p.find(s, subject, draft, content, r.acceptable(s, subject)); v != nil {
-			return v, true, nil
+	if isBlank(p.Text) || config.addsToSchemas() || metadata != nil || rules != nil {
+		v, err = p.find(s, subject, draft, content, p.acceptable(s, subject, r))
+		if v != nil || err != nil {
+			return v, v != nil, err
 		}
 	}
 	if draft.invalid != nil {
 		return nil, false, draft.invalid
 	}
 
-	if v, err = s.nextVersion(subject); err != nil {
+	v, err = s.nextVersion(subject)
+	if err != nil {
 		return nil, false, err
 	}
 	if numbered || r.Version != 0 {
-		metadata = contract.MergeMetadata(metadata, &Metadata{Properties: map[string]string{versionProperty: strconv.Itoa(v.Number)}})
+		metadata = withVersion(metadata, v.Number)
 		content = draft.content(metadata, rules)
 	}
+	p.addsTo(subject)
 	if !r.Force {
-		verdict, err := p.judge(s, subject, draft, metadata, config, nil)
-		if err != nil {
-			return nil, false, err
-		}
-		if !verdict.Compatible {
-			return nil, false, &Error{Code: CodeIncompatible, Message: "The schema is incompatible with an earlier one of subject " + subject + ".", Verdict: verdict}
-		}
+		err = p.requireCompatible(s, p.newCheck(s, subject, draft, metadata, rules, config))
+	}
+	if err != nil {
+		return nil, false, err
 	}
 	if r.Version > 0 && r.Version != v.Number {
 		return nil, false, fail(CodeInvalidSchema, "Version %d is not the next version of subject %s, which is %d.", r.Version, subject, v.Number)
@@ -171,25 +198,42 @@ func (p *proposal) evolved(s *state, subject string, r *Registration, config *Co
 	return v, false, err
 }
 
+func (p *proposal) requireCompatible(s *state, check *check) error {
+	verdict, err := p.judge(s, check)
+	if err != nil || verdict.Compatible {
+		return err
+	}
+	return p.obstacle(&Error{Code: CodeIncompatible, Message: "The schema is incompatible with an earlier one of subject " + verdict.Subject + ".", Verdict: verdict})
+}
+
 // imported returns the version that an import asks for, unless that would give
 // an ID or a version number a second meaning.
 func (p *proposal) imported(s *state, subject string, r *Registration, config *Config) (*Version, error) {
-	draft, err := p.parse(s, subjectname.Context(subject), &p.Definition, config, false)
+	if err := p.requireTopAdmin(s, subject, "importing into"); err != nil {
+		return nil, err
+	}
+	draft, err := p.draft(s, subject, &p.Definition, config, false)
 	if err != nil {
 		return nil, err
 	}
+	p.addsTo(subject)
 	v := place(subject, r.Version)
 	if r.Version <= 0 {
-		if v, err = s.nextVersion(subject); err != nil {
-			return nil, err
-		}
+		v, err = s.nextVersion(subject)
+	}
+	if err != nil {
+		return nil, err
 	}
 	v.ID, v.Content = *r.ID, draft.content(p.Metadata, p.RuleSet)
 	if holder := first(s.holders(v.context, v.ID), isAny); holder != nil && !holder.holds(v.Content) {
-		// Another writer may have stored the same schema in its own spelling.
-		stored, ok := p.caller.storedIdentity(s, holder)
-		respelled := v.Definition
-		if respelled.Text = holder.Text; !ok || stored != draft.storedIdentity() || !holder.equal(&respelled) {
+		// Another registry may have stored the same schema as it prints it.
+		apartFromText := v.Definition
+		apartFromText.Text = holder.Text
+		same, err := p.sameSchema(s, holder, draft)
+		if err != nil {
+			return nil, err
+		}
+		if !same || !holder.equal(&apartFromText) {
 			return nil, fail(CodeNotPermitted, "ID %d belongs to a different schema.", v.ID)
 		}
 		v.Content = holder.Content

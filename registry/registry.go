@@ -22,6 +22,7 @@ import (
 const (
 	DefaultMaxSchemaBytes  = 4 << 20
 	DefaultMaxQueuedWrites = 1024
+	DefaultMaxParseMemory  = 256 << 20
 )
 
 // Options configure a Registry. A zero field means its default.
@@ -31,6 +32,9 @@ type Options struct {
 	// MaxSchemaBytes bounds a schema's text.
 	MaxSchemaBytes int
 	Limits         schemas.Limits
+	// MaxParseMemory bounds the memory of all parses and checks under way, in bytes.
+	// Further ones wait their turn.
+	MaxParseMemory int
 	// MaxQueuedWrites bounds the writes that wait for the log.
 	MaxQueuedWrites int
 	// IgnoreSeq applies records whose key has a "seq" other than their offset.
@@ -44,15 +48,17 @@ type Registry struct {
 	options Options
 	applied atomic.Pointer[state]
 	// forking serializes forks, which mark the forked trees as shared.
-	forking    sync.Mutex
-	met        spellingsMet
-	explaining throttle.Gate
+	forking     sync.Mutex
+	recalled    recallCache
+	parseMemory parseMemory
+	explaining  throttle.Gate
 
-	log     Log
-	queue   chan *write
-	waiting atomic.Int64
-	stopped <-chan struct{}
-	stop    func()
+	log          Log
+	queue        chan *queuedWrite
+	subjectLocks subjectLocks
+	waiting      atomic.Int64
+	stopped      <-chan struct{}
+	stop         func()
 }
 
 // New returns an empty registry. It serves reads of whatever is applied to it,
@@ -61,9 +67,11 @@ func New(options Options) *Registry {
 	options.DefaultLevel = cmp.Or(options.DefaultLevel, compat.Backward)
 	options.MaxSchemaBytes = cmp.Or(options.MaxSchemaBytes, DefaultMaxSchemaBytes)
 	options.MaxQueuedWrites = cmp.Or(options.MaxQueuedWrites, DefaultMaxQueuedWrites)
+	options.MaxParseMemory = cmp.Or(options.MaxParseMemory, DefaultMaxParseMemory)
 	options.Limits = options.Limits.WithDefaults()
 	options.Logger = cmp.Or(options.Logger, slog.New(slog.DiscardHandler))
 	r := &Registry{options: options, explaining: throttle.New(), log: noLog{}, stop: func() {}}
+	r.parseMemory, r.subjectLocks.locks = newParseMemory(options.MaxParseMemory), map[string]*subjectLock{}
 	r.applied.Store(newState())
 	return r
 }
@@ -74,19 +82,10 @@ func New(options Options) *Registry {
 func (r *Registry) Apply(records []Record) {
 	s := r.fork(r.applied.Load())
 	for i, decoded := range decodeAll(records, r.options.IgnoreSeq) {
-		record, e, err := records[i], decoded.entry, decoded.err
-		s.offset = record.Offset
+		s.offset = records[i].Offset
+		err := s.applyDecoded(decoded)
 		if err != nil {
-			if e.version != nil {
-				// Records in other topics may carry its ID.
-				s.raise(e.version.context, e.version.ID)
-			}
-			s.skip(Problem{Kind: UnreadableRecord, Offset: record.Offset, Message: err.Error()})
-		} else if err = s.apply(e); err != nil {
-			s.drop(e, Problem{Kind: ClashingID, Offset: record.Offset, Subject: e.key.subject, Message: err.Error()})
-		}
-		if err != nil {
-			r.options.Logger.Warn("skipped a record of the schemas topic", "offset", record.Offset, "reason", err)
+			r.options.Logger.Warn("skipped a record of the schemas topic", "offset", s.offset, "reason", err)
 		}
 	}
 	r.applied.Store(s)

@@ -1,15 +1,11 @@
 package registry
 
-import (
-	"maps"
-
-	"github.com/kanon/kanon/internal/base/subjectname"
-)
+import "github.com/kanon/kanon/internal/base/subjectname"
 
 // Repairs returns the records that a new leader must commit before it takes
 // writes, so that compaction, and readers of uncommitted records, arrive at the
 // applied state. voided holds the aborted records that nothing supersedes.
-// Each returned record is safe on its own.
+// Each returned record is safe on its own. It is exported only for Kanon's own packages.
 func (r *Registry) Repairs(voided []Record) []Record {
 	s := r.fork(r.applied.Load())
 	var repairs []entry
@@ -19,27 +15,27 @@ func (r *Registry) Repairs(voided []Record) []Record {
 		if err != nil {
 			continue
 		}
-		if e.version != nil {
-			s.raise(e.version.context, e.version.ID)
+		if v := e.version(); v != nil {
+			s.raise(v.context, v.ID)
 		}
 		if e.key.kind == highestIDsKind {
 			markVoided = true
 		} else {
-			repairs = append(repairs, s.restate(e.key, e.spelling)...)
+			repairs = append(repairs, s.restate(e.key, e.rawKey)...)
 		}
 	}
-	for spelling, dropped := range s.dropped.Scan {
-		repairs = append(repairs, s.restate(dropped.key, spelling)...)
+	for rawKey, dropped := range s.dropped.Scan {
+		repairs = append(repairs, s.restate(dropped.key, rawKey)...)
 	}
-	for canonical, spellings := range s.spellings.Scan {
-		// A delete by another writer may have missed spellings of its key.
+	for canonical, variants := range s.keyVariants.Scan {
+		// A delete by another writer may have missed variants of its key.
 		var e entry
 		if _, err := e.decodeKey(canonical); err != nil {
 			continue
 		}
 		if _, held := s.entryAt(e.key); !held {
-			for _, spelling := range spellings {
-				repairs = append(repairs, s.restate(e.key, spelling)...)
+			for _, rawKey := range variants {
+				repairs = append(repairs, s.restate(e.key, rawKey)...)
 			}
 		}
 	}
@@ -55,8 +51,8 @@ func (r *Registry) Repairs(voided []Record) []Record {
 	return records
 }
 
-// restate returns entries that supersede one spelling of a key with what is true.
-func (s *state) restate(key entryKey, spelling string) []entry {
+// restate returns entries that supersede one variant of a key with what is true.
+func (s *state) restate(key entryKey, rawKey string) []entry {
 	var entries []entry
 	switch key.kind {
 	case noopKind, clearSubjectKind:
@@ -69,24 +65,22 @@ func (s *state) restate(key entryKey, spelling string) []entry {
 		}
 	}
 	e, _ := s.entryAt(key)
-	e.spelling = spelling
+	e.rawKey = rawKey
 	return append(entries, e)
 }
 
-// otherSpellings returns tombstones for a key's uncanonical spellings.
-func (s *state) otherSpellings(key entryKey) []entry {
+// variantTombstones returns tombstones for the variants of a key but the canonical one.
+func (s *state) variantTombstones(key entryKey) []entry {
 	canonical := key.bytes()
-	spellings, _ := s.spellings.Get(canonical)
+	variants, _ := s.keyVariants.Get(canonical)
 	var tombstones []entry
-	for _, spelling := range spellings {
-		if spelling != canonical {
-			tombstones = append(tombstones, entry{key: key, spelling: spelling, tombstone: true})
+	for _, rawKey := range variants {
+		if rawKey != canonical {
+			tombstones = append(tombstones, entry{key: key, rawKey: rawKey, tombstone: true})
 		}
 	}
 	return tombstones
 }
-
-func (s *state) highestIDs() map[string]int { return maps.Collect(s.highest.Scan) }
 
 // markHighestIDs returns the highest-ID record if some context's highest ID would
 // otherwise be forgotten once the log is compacted.
@@ -105,5 +99,5 @@ func (s *state) contextEntry(context string) []entry {
 	if _, known := s.contexts.Get(context); known || context == subjectname.DefaultContext {
 		return nil
 	}
-	return []entry{{key: entryKey{kind: contextKind, subject: context}}}
+	return []entry{scopeEntry(contextKind, context, nil)}
 }

@@ -179,7 +179,7 @@ func FuzzApplyAndExport(f *testing.F) {
 	f.Add(`{"keytype":"CONFIG","subject":null,"magic":0}`, `{"compatibilityLevel":"FULL","alias":"b"}`)
 	f.Add(`{"keytype":"MODE","subject":":.x:","magic":0}`, `{"mode":"IMPORT"}`)
 	f.Add(`{"keytype":"ASSOC","subject":"s","magic":0}`, `{"subject":"s"}`)
-	f.Add(string(highestIDsKind), `{"version":1,"highestIds":{".":4}}`)
+	f.Add(highestIDsKind.ownKey, `{"version":1,"highestIds":{".":4}}`)
 	f.Fuzz(func(t *testing.T, key, value string) {
 		original, restored := New(Options{}), New(Options{})
 		original.Apply([]Record{{Key: []byte(key), Value: []byte(value)}})

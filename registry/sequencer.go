@@ -3,22 +3,31 @@ package registry
 import (
 	"context"
 	"errors"
-	"net/http"
 	"slices"
 	"sync"
 )
 
-// decision says which entries an operation needs, given a state that it must not
-// change. It may run more than once; what it notes on its last run counts.
-type decision func(*state) ([]entry, error)
+// The sequencer is the one goroutine that puts writes in order. It takes all the
+// writes that are waiting, decides each against the applied state plus the writes
+// before it, and appends their records together. Every write waits for it, so it
+// never parses a schema or runs a check: see [operation.write].
 
-// write is an operation that waits for the sequencer.
-type write struct {
-	ctx     context.Context
-	decide  decision
+// queuedWrite is an operation that waits for the sequencer.
+type queuedWrite struct {
+	ctx    context.Context
+	decide decision
+	// The sequencer sets changed and err, and then closes done.
 	changed bool
 	err     error
 	done    chan struct{}
+}
+
+// finish wakes the writer. An error replaces the outcome of the write's decision.
+func (w *queuedWrite) finish(err error) {
+	if err != nil {
+		w.err = err
+	}
+	close(w.done)
 }
 
 var errStopped = errors.New("the registry takes no writes now")
@@ -28,7 +37,7 @@ var errStopped = errors.New("the registry takes no writes now")
 func (r *Registry) Start(log Log) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
-	r.log, r.queue = log, make(chan *write)
+	r.log, r.queue = log, make(chan *queuedWrite)
 	r.stopped = ctx.Done()
 	r.stop = func() { cancel(); running.Wait() }
 	running.Go(func() { r.sequence(ctx) })
@@ -37,52 +46,8 @@ func (r *Registry) Start(log Log) {
 // Stop fails the writes that are waiting, and all later ones.
 func (r *Registry) Stop() { r.stop() }
 
-// write runs one operation. A node that may be behind the log fails it even if
-// there seems to be nothing to change, as another node may have changed that since.
-func (c Caller) write(ctx context.Context, decide decision) error {
-	return c.writeOrRepeat(ctx, false, decide)
-}
-
-// writeOrRepeat decides first on the caller's goroutine: that answers refusals
-// and repeats without the log, and does slow work such as parsing where it holds
-// up nobody else. With fromMemory, repeats succeed while the log is away.
-func (c Caller) writeOrRepeat(ctx context.Context, fromMemory bool, decide decision) error {
-	r := c.registry
-	behind := r.log.CatchUp(ctx)
-	entries, err := decide(c.state())
-	switch {
-	case err == nil && len(entries) == 0 && (behind == nil || fromMemory), statusOf(err) == http.StatusForbidden:
-		return err
-	case behind != nil:
-		return logError(behind)
-	case err != nil:
-		return err
-	}
-
-	defer r.waiting.Add(-1)
-	if r.waiting.Add(1) > int64(r.options.MaxQueuedWrites) {
-		return fail(CodeOverloaded, "More than the limit of %d writes are waiting (max-queued-writes); try again shortly.", r.options.MaxQueuedWrites)
-	}
-	if err := r.log.Lead(ctx); err != nil {
-		return logError(err)
-	}
-	w := &write{ctx: ctx, decide: decide, done: make(chan struct{})}
-	select {
-	case r.queue <- w:
-	case <-r.stopped:
-		return logError(errStopped)
-	case <-ctx.Done():
-		return logError(ctx.Err())
-	}
-	if <-w.done; w.changed && w.err == nil && c.guard != nil {
-		c.guard.Changed()
-	}
-	return w.err
-}
-
-// sequence is the one place where writes are put in order.
 func (r *Registry) sequence(ctx context.Context) {
-	var next *write
+	var next *queuedWrite
 	for {
 		if next == nil {
 			select {
@@ -95,71 +60,8 @@ func (r *Registry) sequence(ctx context.Context) {
 	}
 }
 
-// commit decides w and the writes that wait with it, each on top of those before,
-// and appends their records together. It returns a write that did not fit.
-func (r *Registry) commit(ctx context.Context, w *write) (leftOver *write) {
-	if err := r.log.Lead(ctx); err != nil {
-		for ; w != nil; w = r.poll() {
-			w.finish(logError(err))
-		}
-		return nil
-	}
-	applied := r.applied.Load()
-	var (
-		pending   = applied
-		unapplied []entry
-		batch     []*write
-		records   []Record
-		room      = r.log.MaxAppendBytes()
-	)
-	for ; w != nil; w = r.poll() {
-		if len(unapplied) > 0 {
-			if pending == applied {
-				pending = r.fork(applied)
-			}
-			pending.suppose(unapplied)
-			unapplied = nil
-		}
-		entries, added, size := r.decide(w, pending)
-		if size > room {
-			if len(records) > 0 {
-				break
-			}
-			w.err = fail(CodeTooLarge, "The write takes %d bytes, and the schemas topic's limit is %d (max.message.bytes).", size, room)
-		} else if len(added) > 0 {
-			w.changed, unapplied, records, room = true, entries, append(records, added...), room-size
-		}
-		if len(records) == 0 {
-			w.finish(nil)
-			return nil
-		}
-		batch = append(batch, w)
-	}
-	// Even a refusal may rest on the pending records, so it shares their fate.
-	err := logError(r.log.Append(ctx, applied.offset, records))
-	for _, member := range batch {
-		member.finish(err)
-	}
-	return w
-}
-
-// decide leaves a refusal in w.err.
-func (r *Registry) decide(w *write, s *state) (entries []entry, records []Record, size int) {
-	if w.err = logError(w.ctx.Err()); w.err != nil {
-		return nil, nil, 0
-	}
-	if entries, w.err = w.decide(s); w.err != nil {
-		return nil, nil, 0
-	}
-	entries = r.makeDurable(s, entries)
-	for _, e := range entries {
-		record := e.record()
-		records, size = append(records, record), size+len(record.Key)+len(record.Value)+RecordOverhead
-	}
-	return entries, records, size
-}
-
-func (r *Registry) poll() *write {
+// poll returns a waiting write, or nil if there is none.
+func (r *Registry) poll() *queuedWrite {
 	select {
 	case w := <-r.queue:
 		return w
@@ -168,23 +70,125 @@ func (r *Registry) poll() *write {
 	}
 }
 
-func (w *write) finish(err error) {
+// commit makes one append out of w and the writes that wait behind it. It returns
+// the write that no longer fitted, if there is one, to start the next append.
+func (r *Registry) commit(ctx context.Context, w *queuedWrite) (leftOver *queuedWrite) {
+	err := r.log.Lead(ctx)
 	if err != nil {
-		w.err = err
+		for ; w != nil; w = r.poll() {
+			w.finish(logError(err))
+		}
+		return nil
 	}
-	close(w.done)
+	applied := r.applied.Load()
+	batch := appendBatch{registry: r, applied: applied, pending: applied, room: r.log.MaxAppendBytes()}
+	for w != nil && batch.add(w) {
+		if len(batch.records) == 0 {
+			// The write changed nothing and saw only applied state, so its outcome stands.
+			w.finish(nil)
+			return nil
+		}
+		w = r.poll()
+	}
+	// Even a refusal may rest on the pending records, so it shares their fate.
+	err = r.log.Append(ctx, applied.offset, batch.records)
+	for _, member := range batch.writes {
+		member.finish(logError(err))
+	}
+	return w
 }
 
-// suppose applies entries that are not in the log yet to a fork.
-func (s *state) suppose(entries []entry) {
+// appendBatch gathers the writes of one append.
+type appendBatch struct {
+	registry *Registry
+	writes   []*queuedWrite
+	records  []Record
+	// room is how many more bytes the append may take.
+	room int
+	// pending is applied plus the writes so far, except for the entries of the last
+	// one. Those wait in unstaged, so that a lone write needs no copy of the state.
+	applied, pending *state
+	unstaged         []entry
+}
+
+// add decides a write and takes in its records or its refusal. It reports false if
+// the records must wait for the next append.
+func (b *appendBatch) add(w *queuedWrite) bool {
+	s := b.state()
+	entries, err := b.registry.decide(w, s)
+	records, size := encodeAll(entries)
+	if len(b.records) > 0 && size > max(b.room, 0) {
+		return false
+	}
+	if size > b.room && len(records) > 0 && !s.addsNothing(entries) {
+		err, records = tooLarge(size, b.room), nil
+	}
+	w.err, w.changed = err, len(records) > 0
+	b.writes = append(b.writes, w)
+	if w.changed {
+		b.records, b.room, b.unstaged = append(b.records, records...), b.room-size, entries
+	}
+	return true
+}
+
+// state returns the applied state plus all the writes in the batch.
+func (b *appendBatch) state() *state {
+	if len(b.unstaged) > 0 {
+		if b.pending == b.applied {
+			b.pending = b.registry.fork(b.applied)
+		}
+		b.pending.stage(b.unstaged)
+		b.unstaged = nil
+	}
+	return b.pending
+}
+
+// decide returns all the entries that a write needs on a state.
+func (r *Registry) decide(w *queuedWrite, s *state) ([]entry, error) {
+	if w.ctx.Err() != nil {
+		return nil, logError(w.ctx.Err())
+	}
+	entries, err := w.decide(s)
+	if err != nil {
+		return nil, err
+	}
+	return r.makeDurable(s, entries), nil
+}
+
+func encodeAll(entries []entry) (records []Record, size int) {
+	for _, e := range entries {
+		record := e.record()
+		records = append(records, record)
+		size += len(record.Key) + len(record.Value) + RecordOverhead
+	}
+	return records, size
+}
+
+func tooLarge(size, limit int) error {
+	return fail(CodeTooLarge, "The write takes %d bytes, and the schemas topic's limit is %d (max.message.bytes).", size, limit)
+}
+
+// addsNothing reports whether entries only remove things or write stored versions
+// again, as a soft delete does. Such a write may exceed the log's limit, because
+// another registry may have stored the schema compressed, and the log will try that too.
+func (s *state) addsNothing(entries []entry) bool {
+	return !slices.ContainsFunc(entries, func(e entry) bool {
+		restates := e.version() != nil && s.version(e.key.subject, e.key.version) != nil
+		return !e.tombstone && !restates && e.key.kind != highestIDsKind
+	})
+}
+
+// stage applies entries that are not in the log yet to a fork of the state.
+func (s *state) stage(entries []entry) {
 	for _, e := range entries {
 		s.offset++
 		_ = s.apply(e) // An entry that loses a clash changes nothing, here as in the log.
 	}
 }
 
-// makeDurable adds what an operation needs to outlast compaction: a tombstone
-// for each spelling of a removed key, and the highest IDs if no version holds one.
+// makeDurable adds what an operation needs to outlast compaction. Each removed key
+// gets a tombstone for every variant of its bytes. If a context's highest ID is no
+// longer held by any version, the record of highest IDs goes first.
 func (r *Registry) makeDurable(s *state, entries []entry) []entry {
 	if !slices.ContainsFunc(entries, func(e entry) bool { return e.tombstone || e.key.kind == highestIDsKind }) {
 		return entries
@@ -193,16 +197,18 @@ func (r *Registry) makeDurable(s *state, entries []entry) []entry {
 	var durable []entry
 	for _, e := range entries {
 		if e.key.kind == highestIDsKind {
-			for context, id := range e.highestIDs {
+			highest, _ := e.value.(map[string]int)
+			for context, id := range highest {
 				after.raise(context, id)
 			}
 			continue
 		}
-		start := len(durable)
-		if durable = append(durable, e); e.tombstone {
-			durable = append(durable, after.otherSpellings(e.key)...)
+		step := []entry{e}
+		if e.tombstone {
+			step = append(step, after.variantTombstones(e.key)...)
 		}
-		after.suppose(durable[start:])
+		after.stage(step)
+		durable = append(durable, step...)
 	}
 	return append(after.markHighestIDs(), durable...)
 }

@@ -39,20 +39,21 @@ func holdFirstAppend(n *node, count int, subject func(int) string, err error) (f
 	}
 }
 
-func oneSubject(int) string { return "a" }
+func oneSubject(int) string   { return "a" }
+func ownSubject(i int) string { return fmt.Sprint(i) }
 
 func TestWaitingWritesShareAnAppendAndReadsGoOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, Options{})
 		n.register("known", `"int"`)
-		finish := holdFirstAppend(n, 10, oneSubject, nil)
+		finish := holdFirstAppend(n, 10, ownSubject, nil)
 		n.wantText(1, `"int"`)
 		n.register("known", `"int"`)
 		n.wantNoID(2)
 		versions, errs := finish()
 		n.must(errors.Join(errs...))
 		for i, v := range versions {
-			if v.Number != i+2 || v.ID != i+3 {
+			if v.Number != 1 || v.ID != i+3 {
 				t.Errorf("write %d got version %d and ID %d", i, v.Number, v.ID)
 			}
 		}
@@ -80,7 +81,7 @@ func TestBatchesStayWithinTheLogsLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, Options{})
 		n.maxBytes = 600
-		_, errs := holdFirstAppend(n, 6, oneSubject, nil)()
+		_, errs := holdFirstAppend(n, 6, ownSubject, nil)()
 		if n.must(errors.Join(errs...)); n.appends != 4 {
 			t.Errorf("there were %d appends, want 4", n.appends)
 		}

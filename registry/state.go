@@ -26,15 +26,15 @@ type state struct {
 	modes        *btree.Map[string, Mode]
 	contexts     *btree.Map[string, struct{}]
 	associations *btree.Map[string, *Association]
-	// strict is the sorted list of subjects that refuse hazards.
-	strict []string
+	// lists holds the items of each ownList. Clones share it, so a change copies it.
+	lists map[*kind]any
 
 	// highest is each context's highest ID ever, and marked what the log's
 	// highest-ID record says of it.
 	highest, marked *btree.Map[string, int]
-	// spellings lists, by canonical key, the key bytes under which the log holds
-	// a value. Keys that are only in their canonical spelling are left out.
-	spellings *btree.Map[string, []string]
+	// keyVariants lists, by canonical key, the key bytes under which the log holds
+	// a value. Keys that were only ever written canonically are left out.
+	keyVariants *btree.Map[string, []string]
 	// dropped holds, by key bytes, the records that lost a clash and that no
 	// later record supersedes.
 	dropped      *btree.Map[string, droppedRecord]
@@ -61,9 +61,10 @@ func newState() *state {
 		modes:        new(btree.Map[string, Mode]),
 		contexts:     new(btree.Map[string, struct{}]),
 		associations: new(btree.Map[string, *Association]),
+		lists:        map[*kind]any{},
 		highest:      new(btree.Map[string, int]),
 		marked:       new(btree.Map[string, int]),
-		spellings:    new(btree.Map[string, []string]),
+		keyVariants:  new(btree.Map[string, []string]),
 		dropped:      new(btree.Map[string, droppedRecord]),
 	}
 }
@@ -73,7 +74,7 @@ func (s *state) clone() *state {
 	c.subjects = s.subjects.Copy()
 	c.bySubject, c.byID, c.byGUID, c.byTarget = s.bySubject.clone(), s.byID.clone(), s.byGUID.clone(), s.byTarget.clone()
 	c.configs, c.modes, c.contexts, c.associations = s.configs.Copy(), s.modes.Copy(), s.contexts.Copy(), s.associations.Copy()
-	c.highest, c.marked, c.spellings, c.dropped = s.highest.Copy(), s.marked.Copy(), s.spellings.Copy(), s.dropped.Copy()
+	c.highest, c.marked, c.keyVariants, c.dropped = s.highest.Copy(), s.marked.Copy(), s.keyVariants.Copy(), s.dropped.Copy()
 	c.skipped = slices.Clip(s.skipped)
 	return &c
 }
@@ -196,7 +197,8 @@ func (s *state) reindex(v *Version, change func(*index, uint64, *Version), step 
 	}
 	s.versionsDigest ^= v.digest()
 	counts, _ := s.subjects.Get(v.Subject)
-	if counts.all += step; !v.Deleted {
+	counts.all += step
+	if !v.Deleted {
 		counts.live += step
 	}
 	setOrDelete(s.subjects, v.Subject, counts, counts.all == 0)

@@ -10,6 +10,7 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/internal/format/hazard"
+	"github.com/kanon/kanon/schemas"
 )
 
 // finders lists every source of hazards beyond the formats' own. They run at every
@@ -18,15 +19,15 @@ var finders = []hazard.Finder{}
 
 // Compare checks the new schema against earlier versions, given oldest first. With
 // explain it adds warnings, example records, fixes and a repaired schema.
-func Compare(change hazard.Change, earlier []compat.Version, explain bool) (compat.Report, error) {
-	format, err := formats.For(change.New.Schema.Format().Type())
+func Compare(proposed schemas.Schema, earlier []compat.Version, options compat.Options, explain bool) (compat.Report, error) {
+	format, err := formats.For(proposed.Format().Type())
 	if err != nil {
 		return compat.Report{}, err
 	}
 	if explain {
-		return compat.Explain(format, change.New.Schema, earlier, change.Options)
+		return compat.Explain(format, proposed, earlier, options)
 	}
-	return compat.Check(format, change.New.Schema, earlier, change.Options)
+	return compat.Check(format, proposed, earlier, options)
 }
 
 // Hazards runs every finder. The findings are errors if the change is judged
@@ -48,7 +49,7 @@ func Hazards(change hazard.Change) []compat.Finding {
 
 // Explain gives the whole verdict on a change, with its explanations.
 func Explain(change hazard.Change, earlier []compat.Version) (compat.Report, error) {
-	report, err := Compare(change, earlier, true)
+	report, err := Compare(change.New.Schema, earlier, change.Options, true)
 	return Join(report, Hazards(change)...), err
 }
 
