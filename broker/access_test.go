@@ -19,7 +19,7 @@ import (
 	"github.com/twmb/franz-go/pkg/sasl/oauth"
 	"github.com/twmb/franz-go/pkg/sasl/plain"
 
-	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 	"github.com/kanon/kanon/internal/testkit/certtest"
 )
 
@@ -212,7 +212,7 @@ func TestTopicRights(t *testing.T) {
 	failsWith(t, err, kerr.TopicAuthorizationFailed)
 	topics, err := admin.ListTopics(n.ctx)
 	check(t, err)
-	equal(t, fmt.Sprint(topics.Names(), access.denials.Load()), "[red shared] 0")
+	equal(t, fmt.Sprint(topics.Names(), access.denials.Load()), "[red shared] 2") // The listing is not audited.
 }
 
 func TestGroupsAndTransactionalIDsBelongToTheirFirstUser(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 const (

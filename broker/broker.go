@@ -12,6 +12,7 @@ import (
 	"net"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -19,7 +20,6 @@ import (
 	"github.com/gofrs/flock"
 	"golang.org/x/sync/semaphore"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/catalog"
 	"github.com/kanon/kanon/broker/internal/disk"
 	"github.com/kanon/kanon/broker/internal/group"
@@ -27,6 +27,7 @@ import (
 	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/settings"
 	"github.com/kanon/kanon/broker/internal/txn"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // Broker is a Kafka broker. Its methods may be called concurrently.
@@ -141,7 +142,23 @@ func (b *Broker) checkTopics() error {
 }
 
 func (b *Broker) protected(topic string) bool {
-	return slices.Contains(b.config.ProtectedTopics, topic)
+	return slices.ContainsFunc(b.config.ProtectedTopics, func(pattern string) bool {
+		prefix, isPrefix := strings.CutSuffix(pattern, "*")
+		return topic == pattern || isPrefix && strings.HasPrefix(topic, prefix)
+	})
+}
+
+// WriteFailure returns why records cannot be written to a topic now, as on a full
+// disk or after a failed fsync, or nil. It is meant for health checks: it turns to
+// nil once the disk has room again, without waiting for another write.
+func (b *Broker) WriteFailure(topic string) error {
+	failure := b.journal.Log.WriteFailure()
+	if t := b.topics.Get(topic); t != nil {
+		for _, log := range t.Logs {
+			failure = cmp.Or(failure, log.WriteFailure())
+		}
+	}
+	return failure
 }
 
 // start runs a task that Close waits for, unless Close has begun.

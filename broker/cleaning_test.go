@@ -9,7 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 const day = 24 * time.Hour

@@ -18,6 +18,9 @@ type Config struct {
 	// ProtectedTopics can be created, written, trimmed, grown, reconfigured and
 	// deleted only through Dial. They are never validated, and Open checks them
 	// in full for damage.
+	// The protection goes by name, so it also covers a topic that does not exist
+	// yet: nobody else can create it first. A name that ends in "*" covers every
+	// topic that starts with the rest.
 	ProtectedTopics []string
 	// Settings holds broker settings under Kafka's names, as docs/broker.md lists
 	// them. An unknown name is an error.
@@ -36,7 +39,9 @@ type Config struct {
 type Validator interface {
 	// Checker is called for each produced batch, once for keys and once for
 	// values as the topic asks. The result is called from one goroutine, for
-	// that batch only, so it may remember what it has looked up.
+	// that batch only, so it may remember what it has looked up. ctx ends when the
+	// producer disconnects, the broker stops or the batch runs out of time, and a
+	// check that can take long should then return ctx's error.
 	Checker(ctx context.Context, rule ValidationRule) Checker
 }
 
@@ -105,4 +110,16 @@ type Principal interface {
 	Allow(topic string, right Right) bool
 	// Visible reports whether a topic, its settings and its offsets may be listed.
 	Visible(topic string) bool
+}
+
+// AuditedPrincipal is a Principal whose Allow keeps an audit trail. With these
+// further methods, the trail holds what a client tried and nothing else. Of any
+// other Principal the broker calls Allow in their place.
+type AuditedPrincipal interface {
+	Principal
+	// Holds answers as Allow would, and records nothing. It is asked when a client
+	// wants to know its authorized operations. The topic "*" stands for all topics.
+	Holds(topic string, right Right) bool
+	// Denied records that a request, such as "Metadata", named a topic that is not Visible.
+	Denied(request, topic string)
 }

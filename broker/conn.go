@@ -16,7 +16,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kbin"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/buffers"
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
 )
 
 // maxPipelined is how many produce requests of a connection may await fsync.
@@ -36,8 +36,9 @@ type conn struct {
 	session
 	socket net.Conn
 	reader *bufio.Reader
-	// clientID is that of the request being handled.
-	clientID string
+	// clientID and requestKey are those of the request being handled.
+	clientID   string
+	requestKey kmsg.Key
 
 	// The replies that await fsync, and the goroutine that sends them.
 	pipeline  chan func()
@@ -117,6 +118,7 @@ func (c *conn) handle(frame []byte) error {
 	if err := c.admits(key); err != nil {
 		return err
 	}
+	c.requestKey = key
 	request := key.Request()
 	request.SetVersion(h.version)
 	if id := r.Span(max(0, int(r.Int16()))); c.clientID != string(id) {

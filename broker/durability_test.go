@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk/simdisk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // file returns the one file under the data directory that matches a pattern.

@@ -9,9 +9,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/group"
 	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 const groupType = "classic"
@@ -58,6 +58,8 @@ func (c *conn) describeGroups(request *kmsg.DescribeGroupsRequest, response *kms
 		if !c.sees(d) {
 			d.DescribeGroupsResponseGroup = kmsg.NewDescribeGroupsResponseGroup()
 			d.Group, d.ErrorCode = id, kerr.GroupAuthorizationFailed.Code
+		} else if request.IncludeAuthorizedOperations {
+			d.AuthorizedOperations = c.operationsOnGroup(d)
 		}
 		response.Groups = append(response.Groups, d.DescribeGroupsResponseGroup)
 	}

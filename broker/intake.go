@@ -6,8 +6,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/buffers"
 	"github.com/kanon/kanon/broker/internal/layout"
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
 )
 
 // Limits on the memory that requests take. It is counted in bytes received, and

@@ -12,8 +12,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/layout"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // fill sets every string to "t", and gives every array two items.

@@ -4,8 +4,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/partition"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // The timestamps of ListOffsets that are not times.

@@ -10,7 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // nodeID is this broker's ID: the leader, replica, coordinator and controller of all.
@@ -50,10 +50,13 @@ func (c *conn) metadata(request *kmsg.MetadataRequest, response *kmsg.MetadataRe
 	self := c.self()
 	response.Brokers = []kmsg.MetadataResponseBroker{{NodeID: nodeID, Host: self.host, Port: self.port}}
 	response.ClusterID, response.ControllerID = &c.clusterID, nodeID
+	if request.IncludeClusterAuthorizedOperations {
+		response.AuthorizedOperations = c.operationsOnCluster()
+	}
 	if request.Topics == nil || request.Version == 0 && len(request.Topics) == 0 {
 		for _, t := range c.topics.All() {
 			if c.visible(t.Name) {
-				response.Topics = append(response.Topics, describeTopic(t))
+				response.Topics = append(response.Topics, c.describeTopic(t, request))
 			}
 		}
 		return
@@ -70,7 +73,7 @@ func (c *conn) metadata(request *kmsg.MetadataRequest, response *kmsg.MetadataRe
 			response.Topics = append(response.Topics, failed)
 		} else if !described[found.ID] {
 			described[found.ID] = true
-			response.Topics = append(response.Topics, describeTopic(found.Topic))
+			response.Topics = append(response.Topics, c.describeTopic(found.Topic, request))
 		}
 	}
 }
@@ -82,10 +85,15 @@ func (c *conn) topicByNameOrID(name *string, id catalog.ID) target {
 		}
 		return c.visibleTopic(*name)
 	}
-	if t := c.topics.ByID(id); t != nil && c.visible(t.Name) {
-		return target{Topic: t}
+	t := c.topics.ByID(id)
+	if t == nil {
+		return target{err: kerr.UnknownTopicID}
 	}
-	return target{err: kerr.UnknownTopicID}
+	if !c.visible(t.Name) {
+		c.auditHidden(t.Name)
+		return target{err: kerr.UnknownTopicID}
+	}
+	return target{Topic: t}
 }
 
 func (c *conn) autoCreate(name string) target {
@@ -102,9 +110,12 @@ func (c *conn) autoCreate(name string) target {
 	return target{t, err}
 }
 
-func describeTopic(t *catalog.Topic) kmsg.MetadataResponseTopic {
+func (c *conn) describeTopic(t *catalog.Topic, request *kmsg.MetadataRequest) kmsg.MetadataResponseTopic {
 	topic := kmsg.NewMetadataResponseTopic()
 	topic.Topic, topic.TopicID = &t.Name, t.ID
+	if request.IncludeTopicAuthorizedOperations {
+		topic.AuthorizedOperations = c.operationsOnTopic(t.Name)
+	}
 	topic.Partitions = make([]kmsg.MetadataResponseTopicPartition, len(t.Logs))
 	for i := range topic.Partitions {
 		topic.Partitions[i] = kmsg.MetadataResponseTopicPartition{Partition: int32(i), Leader: nodeID, Replicas: onlyNode, ISR: onlyNode}
@@ -120,6 +131,9 @@ func (c *conn) describeCluster(request *kmsg.DescribeClusterRequest, response *k
 	self := c.self()
 	response.Brokers = []kmsg.DescribeClusterResponseBroker{{NodeID: nodeID, Host: self.host, Port: self.port}}
 	response.ClusterID, response.ControllerID = c.clusterID, nodeID
+	if request.IncludeClusterAuthorizedOperations {
+		response.ClusterAuthorizedOperations = c.operationsOnCluster()
+	}
 }
 
 func (c *conn) findCoordinator(request *kmsg.FindCoordinatorRequest, response *kmsg.FindCoordinatorResponse) {

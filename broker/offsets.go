@@ -10,8 +10,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/group"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 func (c *conn) offsetCommit(request *kmsg.OffsetCommitRequest, response *kmsg.OffsetCommitResponse) {

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk/simdisk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // atEveryStep cuts the power, out of order, at each disk step of the action that

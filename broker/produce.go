@@ -8,9 +8,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/batch"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/partition"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 func TestIdempotence(t *testing.T) {

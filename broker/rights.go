@@ -6,9 +6,9 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/owner"
 	"github.com/kanon/kanon/broker/internal/partition"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // authorize refuses what the connection may not do to a topic.
@@ -16,10 +16,15 @@ func (c *conn) authorize(topic string, right Right) error {
 	switch {
 	case !c.unrestricted() && !c.principal.Allow(topic, right):
 		return fault.New(kerr.TopicAuthorizationFailed, "%q has no %s right on topic %q", c.principal.Name(), right, topic)
-	case !c.inProcess && right != Read && c.protected(topic):
+	case c.barredByProtection(topic, right):
 		return fault.New(kerr.TopicAuthorizationFailed, "topic %q can be changed only by the server that holds it", topic)
 	}
 	return nil
+}
+
+// barredByProtection reports whether an outside client would change a protected topic.
+func (c *conn) barredByProtection(topic string, right Right) bool {
+	return !c.inProcess && right != Read && c.protected(topic)
 }
 
 func (c *conn) visible(topic string) bool {
@@ -37,16 +42,28 @@ func (c *conn) topicFor(name string, right Right) target {
 	if err := c.authorize(name, right); err != nil {
 		return target{err: err}
 	}
-	return c.findTopic(name, true)
+	return c.findTopic(name)
 }
 
-// visibleTopic finds a topic that the connection may see.
-func (c *conn) visibleTopic(name string) target { return c.findTopic(name, c.visible(name)) }
-
-func (c *conn) findTopic(name string, allowed bool) target {
-	if !allowed {
+// visibleTopic finds a topic that the connection may see. A refusal is audited.
+func (c *conn) visibleTopic(name string) target {
+	if !c.visible(name) {
+		c.auditHidden(name)
 		return target{err: kerr.TopicAuthorizationFailed}
 	}
+	return c.findTopic(name)
+}
+
+// auditHidden records that the present request named a topic that it may not see.
+func (c *conn) auditHidden(topic string) {
+	if audited, ok := c.principal.(AuditedPrincipal); ok {
+		audited.Denied(c.requestKey.Name(), topic)
+	} else {
+		c.principal.Allow(topic, Read)
+	}
+}
+
+func (c *conn) findTopic(name string) target {
 	if t := c.topics.Get(name); t != nil {
 		return target{Topic: t}
 	}

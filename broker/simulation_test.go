@@ -11,8 +11,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk/simdisk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // TestSimulatedFaultsLoseNothing plays a seeded workload once for each of its disk

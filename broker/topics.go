@@ -5,7 +5,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // maxCreatedTopics bounds a reply, which lists every setting of each topic.
@@ -51,11 +51,27 @@ func (c *conn) createTopic(topic kmsg.CreateTopicsRequestTopic, dryRun bool, res
 	if err != nil {
 		return err
 	}
+	if !dryRun {
+		c.warnOfReplicas(topic)
+	}
 	result.TopicID, result.NumPartitions, result.ReplicationFactor = t.ID, int32(partitions), 1
 	for _, value := range c.settings.DescribeTopic(t.Settings) {
 		result.Configs = append(result.Configs, kmsg.CreateTopicsResponseTopicConfig{Name: value.Name, Value: &value.Text, Source: int8(value.Source)})
 	}
 	return nil
+}
+
+// warnOfReplicas logs that a new topic has fewer replicas than its creator asked
+// for. The protocol has no place for a warning to the client.
+func (c *conn) warnOfReplicas(topic kmsg.CreateTopicsRequestTopic) {
+	asked := int(topic.ReplicationFactor)
+	for _, assignment := range topic.ReplicaAssignment {
+		asked = max(asked, len(assignment.Replicas))
+	}
+	if asked > 1 {
+		c.env.Logger.Warn("a topic was created with 1 replica, fewer than its client asked for; a client that checks the number later will fail, "+
+			"as ksqlDB does on its next start unless ksql.internal.topic.replicas is 1", "topic", topic.Topic, "replicas", asked, "client", c.clientID)
+	}
 }
 
 // partitionCount accepts any replicas, since tools made for clusters ask for three.

@@ -7,12 +7,12 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/group"
 	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/txn"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 func (c *conn) holder(transactionalID string, producerID int64, epoch int16) txn.Holder {

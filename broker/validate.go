@@ -10,10 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/catalog"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/settings"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 const (

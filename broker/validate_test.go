@@ -11,7 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // picky refuses data that starts with "bad", unless the record has a header "pardon".

@@ -13,7 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/batch"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // wire sends single requests, with none of a client's retries.

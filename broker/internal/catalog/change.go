@@ -11,10 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/kanon/kanon/broker/internal/disk"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/journal"
 	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/settings"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 var legalName = regexp.MustCompile(`^[a-zA-Z0-9._-]+$`)

@@ -45,10 +45,11 @@ const TempSuffix = ".tmp"
 // ErrUncertain, a failure leaves the old contents.
 func Replace(fs FS, path string, data []byte) error {
 	temp := path + TempSuffix
-	if err := write(fs, temp, data); err != nil {
+	err := WriteFile(fs, temp, data)
+	if err != nil {
 		return errors.Join(err, fs.Remove(temp))
 	}
-	err := fs.Rename(temp, path)
+	err = fs.Rename(temp, path)
 	if err == nil {
 		err = fs.SyncDir(filepath.Dir(path))
 	}
@@ -58,12 +59,14 @@ func Replace(fs FS, path string, data []byte) error {
 	return nil
 }
 
-func write(fs FS, path string, data []byte) error {
+// WriteFile creates a file and syncs its contents, but not its directory.
+func WriteFile(fs FS, path string, data []byte) error {
 	file, err := fs.Create(path)
 	if err != nil {
 		return err
 	}
-	if _, err = file.WriteAt(data, 0); err == nil {
+	_, err = file.WriteAt(data, 0)
+	if err == nil {
 		err = file.Sync()
 	}
 	return errors.Join(err, file.Close())

@@ -6,7 +6,7 @@ import (
 	"os"
 	"runtime"
 
-	"github.com/kanon/kanon/broker/internal/buffers"
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
 )
 
 // OS is the operating system's file system.

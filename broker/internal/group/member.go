@@ -11,8 +11,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // maxProtocols bounds the work of choosing among the members' protocols.

@@ -8,8 +8,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kmsg"
 
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/owner"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 func (g *group) rebalanceTimeout() (longest time.Duration) {

@@ -11,9 +11,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/batch"
-	"github.com/kanon/kanon/broker/internal/fault"
 	"github.com/kanon/kanon/broker/internal/partition"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // maxWrite keeps a batch well within the 32 bits that hold its length.

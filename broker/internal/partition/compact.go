@@ -7,8 +7,8 @@ import (
 	"math"
 	"slices"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // progress is how far compaction has come.

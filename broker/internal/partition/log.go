@@ -13,8 +13,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // Policy is how a log is cut up and cleaned. Times are in milliseconds, and a
@@ -66,8 +66,9 @@ type Log struct {
 	// checkpointed is the active segment's size in the manifest.
 	checkpointed int64
 	// failure stops all writes until the log is opened again.
-	failure  error
-	refusing bool // The last write failed, and that has been logged.
+	failure error
+	// refused is the latest write if it failed, and otherwise nil.
+	refused  *refusal
 	watchers map[chan<- struct{}]struct{}
 }
 
@@ -127,7 +128,7 @@ func (l *Log) Append(b batch.Batch, durable bool) (Receipt, error) {
 		}
 		return Receipt{}, l.refuse(b, err)
 	}
-	l.refusing = false
+	l.refused = nil
 	l.ledger.apply(b, now)
 	if durable {
 		l.awaited = active.Next
@@ -139,10 +140,10 @@ func (l *Log) Append(b batch.Batch, durable bool) (Receipt, error) {
 // refuse notes a write that failed but left the log sound, as on a full disk.
 func (l *Log) refuse(b batch.Batch, err error) error {
 	l.ledger.expect(b, l.now())
-	if !l.refusing && l.writable() == nil {
+	if l.refused == nil && l.writable() == nil {
 		l.env.Logger.Error("a partition is refusing writes", "dir", l.dir, "error", err)
 	}
-	l.refusing = true
+	l.refused = &refusal{err, b.Size()}
 	return err
 }
 

@@ -7,8 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 func newLog(env Env, dir string, policy Policy, m manifest) *Log {

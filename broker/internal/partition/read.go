@@ -9,8 +9,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // Bounds are a log's offsets as readers see them.

@@ -10,9 +10,9 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/batch"
-	"github.com/kanon/kanon/broker/internal/buffers"
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
 )
 
 const (

@@ -5,10 +5,10 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kanon/kanon/broker/internal/batch"
 	"github.com/kanon/kanon/broker/internal/catalog"
 	"github.com/kanon/kanon/broker/internal/journal"
 	"github.com/kanon/kanon/broker/internal/partition"
+	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
 // fence aborts the open transaction under a new epoch, so that its producer can

@@ -7,7 +7,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // Record is one record of a batch. Its slices borrow from the batch or a buffer.

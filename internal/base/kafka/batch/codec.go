@@ -12,8 +12,8 @@ import (
 	"github.com/pierrec/lz4/v4"
 	"github.com/twmb/franz-go/pkg/kerr"
 
-	"github.com/kanon/kanon/broker/internal/buffers"
-	"github.com/kanon/kanon/broker/internal/fault"
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // Codec is a kind of compression.
