@@ -28,6 +28,9 @@ type Options struct {
 	Policy Policy
 	// Strict makes hazards errors.
 	Strict bool
+	// Normalize says that the schema will be stored in its normalized form.
+	// It bears only on warnings.
+	Normalize bool
 }
 
 // Check gives the verdict on proposed, which has the checker's format, given
@@ -38,7 +41,8 @@ func Check(checker Checker, proposed schemas.Schema, earlier []Version, options 
 }
 
 // Explain gives the verdict of Check, and adds warnings, counterexamples, fixes
-// and a repaired schema.
+// and a repaired schema. Warnings about the proposed schema itself come last.
+// They have no Direction or Version, and stay warnings under Strict.
 func Explain(checker Checker, proposed schemas.Schema, earlier []Version, options Options) (Report, error) {
 	c := check{checker: checker, earlier: earlier, options: options, explain: true}
 	report, err := c.run(proposed)
@@ -46,7 +50,23 @@ func Explain(checker Checker, proposed schemas.Schema, earlier []Version, option
 		c.explain = false
 		report.Repaired = c.repair(proposed)
 	}
+	if err == nil {
+		report.Findings = append(report.Findings, SchemaWarnings(proposed, options.Normalize)...)
+	}
 	return report, err
+}
+
+// SchemaWarnings returns the warnings of a [schemas.Warner] as findings.
+func SchemaWarnings(schema schemas.Schema, normalize bool) []Finding {
+	warner, ok := schema.(schemas.Warner)
+	if !ok {
+		return nil
+	}
+	var findings []Finding
+	for _, w := range warner.Warnings(normalize) {
+		findings = append(findings, Finding{Rule: w.Rule, Severity: Warning, Position: w.Position, Message: w.Message, Fix: w.Fix})
+	}
+	return findings
 }
 
 type check struct {
@@ -156,10 +176,12 @@ func (c check) repair(proposed schemas.Schema) string {
 		if !sameFormat(failures[0].comparison) {
 			return ""
 		}
-		if source.Text = c.checker.Repair(failures[0].comparison); source.Text == "" {
+		source.Text = c.checker.Repair(failures[0].comparison)
+		if source.Text == "" {
 			return ""
 		}
-		if proposed, err = proposed.Format().Parse(source, schemas.ParseOptions{}); err != nil {
+		proposed, err = proposed.Format().Parse(source, schemas.ParseOptions{})
+		if err != nil {
 			return ""
 		}
 	}

@@ -14,8 +14,9 @@ const (
 // Finding is one way in which a reader fails a writer.
 type Finding struct {
 	// Rule is a stable name such as "TYPE_MISMATCH".
-	Rule      string    `json:"rule"`
-	Severity  Severity  `json:"severity"`
+	Rule     string   `json:"rule"`
+	Severity Severity `json:"severity"`
+	// Direction is "" in a warning about the new schema by itself.
 	Direction Direction `json:"direction"`
 	// Version is the number of the old schema, if it has one.
 	Version int `json:"version,omitempty"`

@@ -86,10 +86,10 @@ func (d *differ) messages(w, r *protofile.Message, at place) {
 			if rule := d.types(&c, fieldType(d.writer, w, wf), fieldType(d.reader, r, rf), at.under(number)); rule != "" {
 				d.add(rule, c, oneofName(rf), itoa(number))
 			}
-		case wf == nil && rf.Label == protofile.Required:
+		case wf == nil && rf.IsRequired():
 			d.add(requiredAdded, c, itoa(number))
 		case wf == nil:
-		case wf.Label == protofile.Required:
+		case wf.IsRequired():
 			d.add(requiredRemoved, c, itoa(number))
 		case kept[oneofName(wf)]:
 			d.add(oneofFieldRemoved, c, oneofName(wf), itoa(number))
@@ -124,7 +124,8 @@ func (d *differ) oneof(c change, oneof *protofile.Oneof, writers map[int32]*prot
 	plain, origins := 0, map[string]bool{}
 	for _, f := range oneof.Fields {
 		if wf := writers[f.Number]; wf != nil && (wf.Oneof == nil || !origins[wf.Oneof.Name]) {
-			if c.numbers, origins[oneofName(wf)] = append(c.numbers, f.Number), true; wf.Oneof == nil {
+			c.numbers, origins[oneofName(wf)] = append(c.numbers, f.Number), true
+			if wf.Oneof == nil {
 				plain++
 			}
 		}
@@ -141,6 +142,8 @@ type typed struct {
 	protofile.Type
 	// For a map, key is set and name is the value's type.
 	label, key, name string
+	// delimited marks a message that a feature has encoded as a group.
+	delimited bool
 }
 
 func fieldType(set *protofile.Set, m *protofile.Message, f *protofile.Field) typed {
@@ -151,6 +154,7 @@ func fieldType(set *protofile.Set, m *protofile.Message, f *protofile.Field) typ
 		t.key, t.name = key.Type, value.TypeText()
 		t.Type = set.Resolve(m.FullName, t.name)
 	}
+	t.delimited = t.Message != nil && m.IsDelimited(f)
 	return t
 }
 
@@ -181,7 +185,7 @@ func (d *differ) types(c *change, w, r typed, inside place) string {
 		}
 		const valueNumber = 2
 		return d.types(c, typed{Type: w.Type, name: w.name}, typed{Type: r.Type, name: r.name}, inside.under(valueNumber))
-	case w.key != "" || r.key != "" || (w.group() == "") != (r.group() == ""):
+	case w.key != "" || r.key != "" || (w.group() == "") != (r.group() == "") || w.delimited != r.delimited:
 		return kindChanged
 	case w.group() != r.group():
 		return scalarKindChanged

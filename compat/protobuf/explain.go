@@ -40,10 +40,14 @@ func (Checker) Explain(c compat.Comparison, findings []compat.Finding) {
 	}
 	for i := range findings {
 		f := &findings[i]
-		if f.Fix = rules[f.Rule].fix; p.Direction == compat.OldReadsNew {
+		f.Fix = rules[f.Rule].fix
+		if p.Direction == compat.OldReadsNew {
 			f.Fix = cmp.Or(rules[f.Rule].forwardFix, f.Fix)
 		}
 		c, known := changes[[2]string{f.Rule, f.Path}]
+		if c.rule == kindChanged && c.written.message.IsDelimited(c.written.field) != c.read.message.IsDelimited(c.read.field) {
+			f.Fix = "Keep the field's old type and features.message_encoding, and add a field with a new number for the new ones."
+		}
 		if len(c.causes) > 0 {
 			f.Fix = mendImport
 		}
@@ -67,6 +71,9 @@ func (p pair) example(c change) (*compat.Example, string) {
 				return example, ""
 			}
 		}
+	}
+	if c.rule == utf8Enforced {
+		return nil, "None is shown, as JSON cannot hold it: the reader fails on a string with the byte 0xff."
 	}
 	s, err := p.newSearch(c)
 	if err != nil {
@@ -101,6 +108,8 @@ func (p pair) provablySafe(c change) string {
 	switch {
 	case c.rule == packageChanged:
 		return "None exists: records do not hold the package. Generated names and record-name subjects do change."
+	case c.rule == presenceChanged:
+		return "None exists in which a value changes. A zero that the writer sets looks unset to the reader."
 	case c.rule == messageRemoved:
 		return "None exists among the messages that both schemas have, since records do not hold type names. Only a record written as this very message is left without a type."
 	case c.rule == labelChanged && w.Label != protofile.Repeated && r.Label != protofile.Required && w.Type == r.Type && protofile.IsScalar(w.Type):
@@ -118,7 +127,7 @@ func onlyRenamed(writer, reader protoreflect.MessageDescriptor, number protowire
 	if w == nil || r == nil || w.Name() != r.Name() || w.Kind() != r.Kind() || w.Cardinality() != r.Cardinality() || r.IsMap() && !w.IsMap() {
 		return false
 	}
-	if w.Enum() != nil && !proto.Equal(constantsOf(w.Enum()), constantsOf(r.Enum())) || w.Kind() == protoreflect.StringKind && w.Syntax() != r.Syntax() {
+	if w.Enum() != nil && !proto.Equal(constantsOf(w.Enum()), constantsOf(r.Enum())) || w.Kind() == protoreflect.StringKind && protorecord.ChecksUTF8(w) != protorecord.ChecksUTF8(r) {
 		return false
 	}
 	if oneof := realOneof(r); oneof != nil && (realOneof(w) == nil || realOneof(w).Name() != oneof.Name()) {

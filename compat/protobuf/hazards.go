@@ -41,11 +41,7 @@ func (p pair) hazards(refusals []change) ([]change, error) {
 	}
 	h := hazardSearch{pair: p, refused: map[string]bool{}, met: map[[2]protoreflect.Descriptor]bool{}}
 	old, proposed := p.sets()
-	runtime, err := proposed.Runtime()
-	if err == nil {
-		err = runtime.Fault()
-	}
-	if err != nil {
+	if err := proposed.CheckUsable(); err != nil {
 		return []change{{rule: schemaUnusable, path: pathOf(""), detail: err.Error()}}, nil
 	}
 	if _, err := old.Runtime(); err != nil {
@@ -63,7 +59,8 @@ func (p pair) hazards(refusals []change) ([]change, error) {
 		}
 	})
 	for i := 0; i < len(h.queue) && len(h.changes) < maxChanges; i++ {
-		if h.messages(h.queue[i]); h.work > hazardBudget {
+		h.messages(h.queue[i])
+		if h.work > hazardBudget {
 			return nil, fmt.Errorf("%w: more than %d fields to pair", compat.ErrTooComplex, hazardBudget)
 		}
 	}
@@ -206,9 +203,35 @@ func (h *hazardSearch) fields(c change, w, r protoreflect.FieldDescriptor) {
 			h.add(rangeNarrowed, c, "%s read as %s", typeName(w), typeName(r))
 		}
 	}
+	if len(h.changes) == before {
+		h.features(c, w, r)
+	}
 	canBeUnset := w.Cardinality() == protoreflect.Optional && realOneof(w) == nil && r.Cardinality() == protoreflect.Optional
 	if len(h.changes) == before && canBeUnset && essence(w, w.Default()) != essence(r, r.Default()) {
 		h.add(defaultChanged, c, "%s and %s", show(w, w.Default()), show(r, r.Default()))
+	}
+}
+
+// features reports what a change of an edition's features does to a field. The
+// changes of message_encoding and to LEGACY_REQUIRED have other rules, and a
+// reader takes repeated numbers whether they are packed or not.
+func (h *hazardSearch) features(c change, w, r protoreflect.FieldDescriptor) {
+	if w.Syntax() != protoreflect.Editions && r.Syntax() != protoreflect.Editions || w.Kind() != r.Kind() {
+		return
+	}
+	switch {
+	case w.Kind() == protoreflect.StringKind && protorecord.ChecksUTF8(r) && !protorecord.ChecksUTF8(w):
+		h.add(utf8Enforced, c, "")
+	case w.Enum() != nil && r.Enum().IsClosed() && !w.Enum().IsClosed():
+		unlisted := int32(1)
+		for r.Enum().Values().ByNumber(protoreflect.EnumNumber(unlisted)) != nil {
+			unlisted++
+		}
+		h.work += int(unlisted)
+		c.constant = &unlisted
+		h.add(enumClosed, c, "")
+	case w.HasPresence() != r.HasPresence() && !w.IsList() && !r.IsList() && !r.ContainingMessage().IsMapEntry():
+		h.add(presenceChanged, c, "")
 	}
 }
 

@@ -118,7 +118,7 @@ func (j judge) value(wf, rf protoreflect.FieldDescriptor, w, r protoreflect.Valu
 	case rf.Kind() == protoreflect.StringKind && wf.Kind() != protoreflect.StringKind && !utf8.ValidString(r.String()):
 		return found("the field FIELD is written as %s and read as a string that is not UTF-8", show(wf, w))
 	case rf.Enum() != nil && rf.Enum().IsClosed() && rf.Enum().Values().ByNumber(r.Enum()) == nil:
-		return found("the field FIELD is written as %s and lost, because the reader's proto2 enum has no constant %d", show(wf, w), r.Enum())
+		return found("the field FIELD is written as %s and lost, because the reader's closed enum has no constant %d", show(wf, w), r.Enum())
 	case j.differ(wf, rf, w, r):
 		return found("the field FIELD is written as %s and read as %s", show(wf, w), show(rf, r))
 	}

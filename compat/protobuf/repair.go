@@ -33,6 +33,9 @@ func (Checker) Repair(c compat.Comparison) string {
 	}
 	source := c.New().Source()
 	source.Text = r.apply()
+	if source.Text == proposed.Root.Text {
+		return "" // the change lies in a feature, which no edit here touches
+	}
 	// The registry would take two fields of one name, but no compiler would.
 	if _, err := c.New().Format().Parse(source, schemas.ParseOptions{ValidateFields: true, Limits: proposed.Limits}); err != nil {
 		return ""
@@ -131,7 +134,7 @@ func (r *repairer) mendNewField(rule string, old *protofile.Message, proposed de
 // label returns a field's label, with its space, as the new file must spell it.
 func (r *repairer) label(f *protofile.Field, inOneof bool) string {
 	switch {
-	case inOneof || f.Key != "":
+	case inOneof || f.Key != "" || r.file.Edition != "" && f.Label != protofile.Repeated:
 		return ""
 	case f.Label != "":
 		return f.Label + " "

@@ -29,6 +29,9 @@ const (
 	constantUnknown    = "CLOSED_ENUM_CONST_MISSING"
 	enumReplaced       = "FIELD_ENUM_REPLACED"
 	reservedReused     = "RESERVED_NUMBER_REUSED"
+	presenceChanged    = "FIELD_PRESENCE_CHANGED"
+	utf8Enforced       = "FIELD_UTF8_ENFORCED"
+	enumClosed         = "ENUM_BECAME_CLOSED"
 	schemaUnusable     = "SCHEMA_NOT_USABLE"
 )
 
@@ -137,7 +140,7 @@ var rules = map[string]rule{
 		fix:     keepNumber,
 	},
 	constantUnknown: {
-		message:    "The proto2 enum of the %[2]s schema cannot hold the constant at path '%[1]s' in the %[3]s schema (%[4]s)",
+		message:    "The closed enum of the %[2]s schema cannot hold the constant at path '%[1]s' in the %[3]s schema (%[4]s)",
 		fix:        "Keep the constant, and mark it [deprecated = true] if it is no longer wanted.",
 		forwardFix: "Upgrade every consumer before a producer writes the new constant.",
 	},
@@ -148,6 +151,18 @@ var rules = map[string]rule{
 	reservedReused: {
 		message: "The number at path '%[1]s' in the %[2]s schema is reserved in the %[3]s schema, so earlier records may hold something else under it",
 		fix:     "Keep the number reserved, and take one that has never been used.",
+	},
+	presenceChanged: {
+		message: "The field at path '%[1]s' tells unset from zero in only one of the %[2]s schema and the %[3]s schema",
+		fix:     "Set features.field_presence so that the field keeps its presence; that of a plain proto3 field is IMPLICIT.",
+	},
+	utf8Enforced: {
+		message: "The string at path '%[1]s' must be UTF-8 in the %[2]s schema, but need not be in the %[3]s schema",
+		fix:     "Set features.utf8_validation as it was; that of proto2 is NONE, and that of proto3 is VERIFY.",
+	},
+	enumClosed: {
+		message: "The field at path '%[1]s' holds only the listed constants in the %[2]s schema, and any number in the %[3]s schema",
+		fix:     "Set features.enum_type as it was; that of proto2 is CLOSED, and that of proto3 is OPEN.",
 	},
 	schemaUnusable: {
 		message: "Records at path '%[1]s' cannot be read or written under the new schema: %[4]s",

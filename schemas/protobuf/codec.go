@@ -55,7 +55,7 @@ func (s *schema) Codec(message string) (schemas.Codec, error) {
 	if message != "" {
 		m = s.set.Resolve(file.Package, message).Message
 	}
-	if m == nil || m.File != file {
+	if m == nil || m.File != file || m.InGroup() {
 		var names []string
 		for _, m := range file.Messages[:min(len(file.Messages), 10)] {
 			names = append(names, m.FullName)
@@ -81,7 +81,7 @@ func (s *schema) codecOf(m *protofile.Message) (*codec, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.plannerOnce.Do(func() { s.planner = protorecord.NewPlanner(s.set.Limits, runtime.Message) })
+	s.plannerOnce.Do(func() { s.planner = protorecord.NewPlanner(s.set.Limits, runtime) })
 	known, _ := s.codecs.LoadOrStore(m, &codec{s.planner.Plan(descriptor), m.Indexes()})
 	return known.(*codec), nil
 }

@@ -1,9 +1,11 @@
 // Package protobuf reads Protobuf schemas as Confluent's registry does, and
 // converts their records to and from JSON as its console tools do.
 //
-// A schema is the text of a proto2 or proto3 file, or a FileDescriptorProto in
-// base64. It is not compiled by protoc's rules: it need only parse, and the
-// types that it names must exist. The files under google/protobuf, google/type
+// A schema is the text of a file, or a FileDescriptorProto in base64. A proto2
+// or proto3 file need only parse and name types that exist; what protoc would
+// refuse in it is a [schemas.Warning]. A file of edition 2023 must compile.
+//
+// The files under google/protobuf, google/type
 // and confluent that the registry knows can be imported without a reference.
 package protobuf
 
@@ -34,11 +36,11 @@ func (Format) Parse(source schemas.Source, options schemas.ParseOptions) (schema
 	if err == nil && !options.Lenient {
 		err = set.CheckNames()
 	}
+	if err == nil && !options.Lenient {
+		err = set.CheckEdition()
+	}
 	if err == nil && options.ValidateFields {
-		var runtime *protofile.Runtime
-		if runtime, err = set.Runtime(); err == nil {
-			err = runtime.Fault()
-		}
+		err = set.CheckUsable()
 	}
 	if err != nil {
 		return nil, err
@@ -85,6 +87,8 @@ func (s *schema) Canonical() string { return s.canonical() }
 func (s *schema) Identity() string { return s.canonical() }
 
 func (s *schema) Normalized() string { return s.set.Normalized() }
+
+func (s *schema) Warnings(normalize bool) []schemas.Warning { return s.set.Warnings(normalize) }
 
 func (s *schema) Name() string {
 	switch file := s.set.Effective(); {

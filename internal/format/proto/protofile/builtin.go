@@ -4,6 +4,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bufbuild/protocompile"
 	"google.golang.org/genproto/googleapis/type/calendarperiod"
 	"google.golang.org/genproto/googleapis/type/color"
 	"google.golang.org/genproto/googleapis/type/date"
@@ -23,33 +24,12 @@ import (
 	"google.golang.org/protobuf/reflect/protodesc"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/types/descriptorpb"
-	"google.golang.org/protobuf/types/known/anypb"
-	"google.golang.org/protobuf/types/known/apipb"
-	"google.golang.org/protobuf/types/known/durationpb"
-	"google.golang.org/protobuf/types/known/emptypb"
-	"google.golang.org/protobuf/types/known/fieldmaskpb"
-	"google.golang.org/protobuf/types/known/sourcecontextpb"
-	"google.golang.org/protobuf/types/known/structpb"
-	"google.golang.org/protobuf/types/known/timestamppb"
-	"google.golang.org/protobuf/types/known/typepb"
-	"google.golang.org/protobuf/types/known/wrapperspb"
 
 	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
 
-var googleFiles = byPath(
-	anypb.File_google_protobuf_any_proto,
-	apipb.File_google_protobuf_api_proto,
-	descriptorpb.File_google_protobuf_descriptor_proto,
-	durationpb.File_google_protobuf_duration_proto,
-	emptypb.File_google_protobuf_empty_proto,
-	fieldmaskpb.File_google_protobuf_field_mask_proto,
-	sourcecontextpb.File_google_protobuf_source_context_proto,
-	structpb.File_google_protobuf_struct_proto,
-	timestamppb.File_google_protobuf_timestamp_proto,
-	typepb.File_google_protobuf_type_proto,
-	wrapperspb.File_google_protobuf_wrappers_proto,
+var googleFiles = byPath(append(standardFiles(),
 	calendarperiod.File_google_type_calendar_period_proto,
 	color.File_google_type_color_proto,
 	date.File_google_type_date_proto,
@@ -66,7 +46,24 @@ var googleFiles = byPath(
 	postaladdress.File_google_type_postal_address_proto,
 	quaternion.File_google_type_quaternion_proto,
 	timeofday.File_google_type_timeofday_proto,
-)
+))
+
+// standardFiles returns the files under google/protobuf that need no reference:
+// those that Confluent's registry knows, and the features that editions import.
+func standardFiles() (files []protoreflect.FileDescriptor) {
+	standard := protocompile.WithStandardImports(protocompile.CompositeResolver(nil))
+	for _, name := range []string{
+		"any", "api", "descriptor", "duration", "empty", "field_mask", "source_context", "struct", "timestamp", "type", "wrappers",
+		"cpp_features", "go_features", "java_features",
+	} {
+		found, err := standard.FindFileByPath("google/protobuf/" + name + ".proto")
+		if err != nil {
+			panic("built-in " + name + ": " + err.Error())
+		}
+		files = append(files, found.Desc)
+	}
+	return files
+}
 
 // confluentFiles are text, not generated code, which would claim their names in
 // the process-wide registry and so clash with confluent-kafka-go.
@@ -86,7 +83,7 @@ var confluentFiles = map[string]string{
 		message Variant { bytes metadata = 1; bytes value = 2; }`,
 }
 
-func byPath(files ...protoreflect.FileDescriptor) map[string]protoreflect.FileDescriptor {
+func byPath(files []protoreflect.FileDescriptor) map[string]protoreflect.FileDescriptor {
 	index := map[string]protoreflect.FileDescriptor{}
 	for _, file := range files {
 		index[file.Path()] = file

@@ -114,7 +114,7 @@ func singleValue(f protoreflect.FieldDescriptor, v protoreflect.Value) value {
 	case protoreflect.StringKind:
 		return value{kind: stringValue, text: v.String()}
 	case protoreflect.BytesKind:
-		return value{kind: stringValue, text: string(mapped(v.Bytes(), func(b byte) rune { return rune(b) }))}
+		return value{kind: stringValue, text: bytesAsText(v.Bytes())}
 	case protoreflect.EnumKind:
 		if constant := f.Enum().Values().ByNumber(v.Enum()); constant != nil {
 			return value{text: string(constant.Name())}
@@ -127,6 +127,11 @@ func singleValue(f protoreflect.FieldDescriptor, v protoreflect.Value) value {
 		return value{text: text}
 	}
 	return value{text: v.String()}
+}
+
+// bytesAsText gives each byte the character of that code. escapeBytes undoes it.
+func bytesAsText(data []byte) string {
+	return string(mapped(data, func(b byte) rune { return rune(b) }))
 }
 
 // lengthPrefixed yields the strings and messages in an encoded message.
@@ -199,7 +204,7 @@ func stringsFrom(data []byte, keys []string, keepEmpty bool) value {
 func optionsTo[T any, P interface {
 	*T
 	proto.Message
-}](options []option) P {
+}](file *File, options []option) P {
 	if len(options) == 0 {
 		return nil
 	}
@@ -209,8 +214,11 @@ func optionsTo[T any, P interface {
 	for _, o := range options {
 		if name := protoreflect.Name(o.name); o.custom && strings.TrimPrefix(o.name, ".") == metaOptions[m.Descriptor().Name()] {
 			meta = appendMeta(meta, pathAsMap(o.value))
-		} else if !o.custom && name != "features" && !slices.Contains(droppedOptions, name) {
+		} else if !o.custom && (file.Edition != "" || !strings.HasPrefix(o.name, "features")) && !slices.Contains(droppedOptions, name) {
 			var text printer
+			if feature, ok := strings.CutPrefix(o.name, "features."); ok {
+				o = option{name: "features", value: value{kind: mapValue, entries: []option{{name: feature, value: o.value}}}}
+			}
 			text.write(o.name, ": ")
 			text.value(pathAsMap(o.value))
 			if one := P(new(T)); (prototext.UnmarshalOptions{DiscardUnknown: true}).Unmarshal([]byte(text.String()), one) == nil {

@@ -9,13 +9,24 @@ import (
 )
 
 // descriptorText returns the text that the registry stores for a descriptor, in
-// which a map stays a nested entry message.
-func descriptorText(d *descriptorpb.FileDescriptorProto) string { return fileFrom(d).Canonical() }
+// which a map stays a nested entry message and an edition becomes proto2.
+func descriptorText(d *descriptorpb.FileDescriptorProto) string { return fileFrom(d, "").Canonical() }
 
 // CompilableText returns a descriptor's text with maps written as maps. Compilers
 // refuse an entry message that is spelled out, and so does confluent-kafka-go.
+// It keeps edition 2023. For a later edition, it gives the text of Proto2Text.
 func CompilableText(d *descriptorpb.FileDescriptorProto) string {
-	f := fileFrom(d)
+	if d.GetEdition() == descriptorpb.Edition_EDITION_2023 {
+		return textWithMaps(fileFrom(d, edition2023))
+	}
+	return Proto2Text(d)
+}
+
+// Proto2Text is CompilableText for a registry that refuses editions: it writes a
+// file that has one as proto2, as Confluent's registry prints its descriptor.
+func Proto2Text(d *descriptorpb.FileDescriptorProto) string { return textWithMaps(fileFrom(d, "")) }
+
+func textWithMaps(f *File) string {
 	f.Walk(func(m *Message) {
 		m.Messages = slices.DeleteFunc(m.Messages, func(entry *Message) bool {
 			key, value := entry.MapEntry()
@@ -31,8 +42,8 @@ func CompilableText(d *descriptorpb.FileDescriptorProto) string {
 	return f.Canonical()
 }
 
-func fileFrom(d *descriptorpb.FileDescriptorProto) *File {
-	f := &File{Package: d.GetPackage()}
+func fileFrom(d *descriptorpb.FileDescriptorProto, edition string) *File {
+	f := &File{Package: d.GetPackage(), Edition: edition}
 	if syntax := d.GetSyntax(); syntax == "proto2" || syntax == proto3 {
 		f.Syntax = syntax
 	}
@@ -91,7 +102,7 @@ func (f *File) messageFrom(d *descriptorpb.DescriptorProto) *Message {
 	}
 	m.reserved = append(m.reserved, mapped(d.GetReservedName(), reservedNameFrom)...)
 	for _, r := range d.GetExtensionRange() {
-		m.extensions = append(m.extensions, rangeFrom(r.GetStart(), r.GetEnd()-1, optionsFrom(r.GetOptions())))
+		m.extensions = append(m.extensions, rangeFrom(r.GetStart(), min(r.GetEnd()-1, max(r.GetStart(), maxNumber)), optionsFrom(r.GetOptions())))
 	}
 	return m
 }
@@ -109,12 +120,15 @@ func (f *File) fieldFrom(d *descriptorpb.FieldDescriptorProto) *Field {
 	if d.TypeName == nil {
 		field.Type = protoreflect.Kind(d.GetType()).String()
 	}
-	if label := protoreflect.Cardinality(d.GetLabel()); label == protoreflect.Repeated || d.GetProto3Optional() || !f.IsProto3() {
+	if label := protoreflect.Cardinality(d.GetLabel()); label == protoreflect.Repeated || d.GetProto3Optional() || !f.IsProto3() && f.Edition == "" {
 		field.Label = label.String()
 	}
 	if text := d.GetDefaultValue(); d.DefaultValue != nil && !f.IsProto3() {
 		switch field.Type {
 		case "bytes": // descriptors hold these with escapes
+			if f.Edition != "" {
+				field.defaultLiteral = `"` + text + `"`
+			}
 			text = (&scanner{text: `"` + text + `"`, lineEnd: "\n"}).quoted()
 		case "float", "double": // the grammar has no plus sign
 			text = strings.Replace(text, "e+", "e", 1)

@@ -20,31 +20,33 @@ func Parse(text string, limits *schemalimit.Budget) (*File, error) {
 	if err == nil {
 		return file, nil
 	}
-	printed := printEncodedDescriptor(text, limits.SchemaDepth)
+	descriptor := decodeDescriptor(text, limits.SchemaDepth)
+	printed := descriptorText(descriptor)
 	if printed == "" {
 		return nil, err
 	}
-	if file, err = parseText(printed, limits); err != nil {
+	file, err = parseText(printed, limits)
+	if err != nil {
 		return nil, &schemas.SyntaxError{Message: "the descriptor does not describe a valid file; in its text form, " + err.Error()}
 	}
-	file.Printed = true
+	file.Printed, file.lostEdition = true, descriptor.Edition != nil
 	return file, nil
 }
 
-// printEncodedDescriptor returns "" unless text is a descriptor in base64.
-func printEncodedDescriptor(text string, maxDepth int) string {
+// decodeDescriptor returns nil unless text is a descriptor in base64.
+func decodeDescriptor(text string, maxDepth int) *descriptorpb.FileDescriptorProto {
 	data, err := base64.RawStdEncoding.DecodeString(strings.Trim(text, "\ufeff \t\r\n="))
 	if err != nil {
-		return ""
+		return nil
 	}
 	// The margin is for fields and options, which nest inside their message.
 	// No extension is known, so the program's own cannot change stored text.
 	options := proto.UnmarshalOptions{RecursionLimit: maxDepth + 8, Resolver: new(protoregistry.Types)}
 	descriptor := new(descriptorpb.FileDescriptorProto)
 	if options.Unmarshal(data, descriptor) != nil {
-		return ""
+		return nil
 	}
-	return descriptorText(descriptor)
+	return descriptor
 }
 
 type parser struct {
@@ -73,7 +75,8 @@ func (p *parser) fileStatement(first bool) {
 	case p.scopeStatement(&file.Scope):
 	case p.takeWord("syntax"):
 		p.require('=')
-		if file.Syntax = p.quoted(); !first {
+		file.Syntax = p.quoted()
+		if !first {
 			p.failAt(start, "syntax must be the file's first statement")
 		} else if file.Syntax != "proto2" && file.Syntax != proto3 {
 			p.failAt(start, "the syntax is %.40q, not proto2 or proto3", file.Syntax)
@@ -81,7 +84,7 @@ func (p *parser) fileStatement(first bool) {
 		p.require(';')
 		file.SyntaxSpan = Span{start, p.pos}
 	case p.takeWord("package"):
-		file.Package = p.word("a package name")
+		file.Package = p.dottedName("a package name")
 		p.require(';')
 		file.PackageSpan = Span{start, p.pos}
 	case p.takeWord("import"):
@@ -91,7 +94,15 @@ func (p *parser) fileStatement(first bool) {
 	case p.takeWord("reserved"):
 		p.ranges(true) // meaningless here, but the registry lets it pass
 	case p.takeWord("edition"):
-		p.failAt(start, `editions are not supported; use syntax = "proto2" or "proto3"`)
+		p.require('=')
+		file.Edition, p.standard = p.quoted(), true
+		if !first {
+			p.failAt(start, "edition must be the file's first statement")
+		} else if file.Edition != edition2023 {
+			p.failAt(start, "the edition %.40q is not supported; only %s is", file.Edition, edition2023)
+		}
+		p.require(';')
+		file.SyntaxSpan = Span{start, p.pos}
 	default:
 		p.expected("message, enum, import, option, package, service or extend")
 	}
@@ -101,8 +112,8 @@ func (p *parser) importStatement() {
 	switch {
 	case p.takeWord("public"):
 		p.file.PublicImports = append(p.file.PublicImports, p.quoted())
-	case p.takeWord("weak"):
-		p.quoted()
+	case p.takeWord("weak") && !p.standard:
+		p.quoted() // the registry drops it
 	default:
 		p.file.Imports = append(p.file.Imports, p.quoted())
 	}
@@ -131,6 +142,11 @@ func (p *parser) scopeStatement(scope *Scope) bool {
 
 func (p *parser) message(start int) *Message {
 	m := &Message{Name: p.word("a message name"), File: p.file}
+	p.messageBody(m, start)
+	return m
+}
+
+func (p *parser) messageBody(m *Message, start int) {
 	p.block('{', '}', func() {
 		before := p.pos
 		switch start := p.next(); {
@@ -147,7 +163,6 @@ func (p *parser) message(start int) *Message {
 		}
 	})
 	m.Span = Span{start, p.pos}
-	return m
 }
 
 func addField(f *Field, fields, groups *[]*Field) {
@@ -187,12 +202,17 @@ func (p *parser) field(oneof *Oneof) *Field {
 	f.Name = p.identifier("a field name")
 	p.require('=')
 	f.Number, f.NumberSpan = p.integer()
+	f.options = slices.DeleteFunc(p.bracketedOptions(), func(o option) bool {
+		// Confluent takes even the custom option (default) for the field's default.
+		return (!p.standard || !o.custom) && f.takePseudoOption(o)
+	})
 	if f.Type == "group" && f.Key == "" {
-		f.group = p.groupBody(f)
+		f.group = &Message{Name: f.Name, File: p.file, isGroup: true}
+		p.messageBody(f.group, start)
 		f.Span = f.group.Span
 		return f
 	}
-	f.options = slices.DeleteFunc(p.bracketedOptions(), f.takePseudoOption)
+	f.legacyRequired = p.standard && featureIn(f.options, "field_presence") == "LEGACY_REQUIRED"
 	p.require(';')
 	f.Span = Span{start, p.pos}
 	f.comments[1] = p.trailingComment()
@@ -203,7 +223,10 @@ func (p *parser) field(oneof *Oneof) *Field {
 func (f *Field) takePseudoOption(o option) bool {
 	switch text := o.value.text; o.name {
 	case "default":
-		f.Default = &text
+		if f.Type == "bytes" && o.value.literal != "" {
+			text = bytesAsText([]byte(text))
+		}
+		f.Default, f.defaultLiteral = &text, o.value.literal
 	case "json_name":
 		f.jsonName = &text
 	default:
@@ -220,7 +243,7 @@ func (p *parser) checkLabel(f *Field) {
 		p.failAt(start, "a map cannot have a label")
 	case f.Label == Required && p.file.IsProto3():
 		p.failAt(start, "proto3 has no required fields")
-	case f.Label == "" && f.Key == "" && f.Oneof == nil && !p.file.IsProto3():
+	case f.Label == "" && f.Key == "" && f.Oneof == nil && !p.file.IsProto3() && !p.standard:
 		p.failAt(start, `a proto2 field needs optional, required or repeated; for proto3, start the file with syntax = "proto3";`)
 	}
 }
@@ -234,12 +257,16 @@ func (p *parser) identifier(what string) string {
 
 // fieldType returns a key only for a map.
 func (p *parser) fieldType() (key, name string) {
-	if !p.takeWord("map") {
+	before := p.pos
+	if !p.takeWord("map") || !p.take('<') {
+		if p.err == nil {
+			p.pos = before
+		}
 		return "", p.typeName()
 	}
-	p.require('<')
 	start := p.next()
-	if key = p.typeName(); !isMapKey(key) {
+	key = p.typeName()
+	if !isMapKey(key) {
 		p.failAt(start, "a map's key must be an integer, bool or string, not %.40s", key)
 	}
 	p.require(',')
@@ -257,37 +284,23 @@ func isMapKey(name string) bool {
 	return IsScalar(name) && name != "bytes" && name != "float" && name != "double"
 }
 
-// typeName reads a name that may be broken before any of its dots.
-func (p *parser) typeName() string {
-	name, end := p.word("a type"), p.pos
-	if p.peek() == '.' {
-		parts := []string{name}
-		for p.take('.') {
-			parts, end = append(parts, p.word("a type")), p.pos
-		}
-		name = strings.Join(parts, ".")
+func (p *parser) typeName() string { return p.dottedName("a type") }
+
+// dottedName reads a name that may be broken before or after any of its dots.
+func (p *parser) dottedName(what string) string {
+	parts, end := []string{p.word(what)}, p.pos
+	for p.err == nil && (strings.HasSuffix(parts[len(parts)-1], ".") || p.peek() == '.') {
+		parts = append(parts, p.word(what))
+		end = p.pos
 	}
 	if p.err == nil {
 		p.pos = end
 	}
-	return name
-}
-
-func (p *parser) groupBody(f *Field) *Message {
-	body := &Message{Name: f.Name, File: p.file}
-	p.block('{', '}', func() {
-		member := p.field(nil)
-		if member.group != nil {
-			p.failAt(member.Start, "a group cannot hold another group")
-		}
-		body.Fields = append(body.Fields, member)
-	})
-	body.Span = Span{f.TypeSpan.Start, p.pos}
-	return body
+	return strings.Join(parts, "")
 }
 
 func (p *parser) extend(start int) *extend {
-	e := &extend{start: start, target: p.word("a message name")}
+	e := &extend{start: start, target: p.dottedName("a message name")}
 	p.block('{', '}', func() {
 		if !p.take(';') {
 			addField(p.field(nil), &e.fields, new([]*Field)) // the registry drops groups here
@@ -325,14 +338,18 @@ func (p *parser) ranges(reserved bool) ranges {
 	for more := true; more; more = p.take(',') {
 		p.countPart()
 		var item rangeItem
-		if item.isName = reserved && p.atString(); item.isName {
-			item.name = p.quoted()
-		} else {
+		switch c := p.peek(); {
+		case reserved && p.atString():
+			item.name, item.isName = p.quoted(), true
+		case reserved && p.standard && !isDigit(c) && c != '-':
+			item.name, item.isName = p.word("a name or a number"), true
+		default:
 			item.first, _ = p.integer()
 			item.last, item.isRange = item.first, p.takeWord("to")
 		}
 		if item.isRange {
-			if item.last = maxNumber; !p.takeWord("max") {
+			item.last = maxNumber
+			if !p.takeWord("max") {
 				item.last, _ = p.integer()
 			}
 		}
@@ -415,7 +432,8 @@ func (p *parser) refuseRepeatedTypes() {
 // be declared after them.
 func (p *parser) qualify(scope *Scope, prefix string, parent *Message, spent *int) {
 	fullName := func(prefix, name string, start int) string {
-		if *spent += len(prefix); *spent > expansionLimit {
+		*spent += len(prefix)
+		if *spent > expansionLimit {
 			p.failAt(start, tooExpansive)
 			return name
 		}
@@ -424,13 +442,12 @@ func (p *parser) qualify(scope *Scope, prefix string, parent *Message, spent *in
 	for _, e := range scope.Enums {
 		e.FullName, e.Parent = fullName(prefix, e.Name, e.Start), parent
 	}
-	for _, m := range scope.Messages {
+	messages := scope.Messages
+	if parent != nil {
+		messages = slices.Concat(messages, parent.groupBodies())
+	}
+	for _, m := range messages {
 		m.FullName, m.Parent = fullName(prefix, m.Name, m.Start), parent
-		for _, f := range m.FieldsAndGroups() {
-			if f.group != nil {
-				f.group.FullName, f.group.Parent = fullName(m.FullName, f.Name, f.Start), m
-			}
-		}
 		p.qualify(&m.Scope, m.FullName, m, spent)
 	}
 }

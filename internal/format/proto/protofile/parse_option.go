@@ -1,5 +1,9 @@
 package protofile
 
+import (
+	"strings"
+)
+
 func (p *parser) optionStatement() option {
 	o := p.option('=')
 	p.require(';')
@@ -31,13 +35,22 @@ func (p *parser) optionName(dots bool) option {
 	var o option
 	switch {
 	case p.take('('):
-		o.name, o.custom = p.word("an option name"), true
+		o.name, o.custom = p.dottedName("an option name"), true
 		p.require(')')
 	case p.take('['):
-		o.name = "[" + p.word("an extension name") + "]"
+		o.name = p.dottedName("an extension name")
+		if p.take('/') {
+			o.name += "/" + p.dottedName("the type of an Any")
+		}
+		o.name = "[" + o.name + "]"
 		p.require(']')
 	default:
 		o.name = p.wordPart("an option name", dots)
+		// The dot of features.(pb.go) belongs to the next part.
+		if name, cut := strings.CutSuffix(o.name, "."); cut {
+			o.name = name
+			p.pos--
+		}
 	}
 	return o
 }
@@ -51,7 +64,7 @@ func (p *parser) optionRest(separator byte) value {
 		p.depth--
 		return value{kind: pathValue, entries: []option{part}}
 	}
-	if separator != ':' || p.peek() != '{' {
+	if separator != ':' || !strings.ContainsRune("{<[", rune(p.peek())) {
 		p.require(separator)
 	}
 	return p.value()
@@ -60,7 +73,9 @@ func (p *parser) optionRest(separator byte) value {
 func (p *parser) value() value {
 	switch c := p.peek(); {
 	case c == '{':
-		return p.mapValue()
+		return p.mapValue('{', '}')
+	case c == '<':
+		return p.mapValue('<', '>')
 	case c == '[':
 		list := value{kind: listValue}
 		p.block('[', ']', func() {
@@ -70,20 +85,24 @@ func (p *parser) value() value {
 			}
 		})
 		return list
+	case p.atString() && p.standard:
+		return p.standardString()
 	case p.atString():
 		return value{kind: stringValue, text: p.quoted()}
 	case isDigit(c) || c == '-':
-		return value{kind: numberValue, text: p.word("a number")}
+		return value{kind: numberValue, text: p.number()}
+	case c == '.': // Confluent takes .5 for a word, and so does not rewrite it
+		return value{kind: wordValue, text: p.number()}
 	default:
 		return value{kind: wordValue, text: p.word("a value")}
 	}
 }
 
 // mapValue reads a message literal. The values of a repeated key form a list.
-func (p *parser) mapValue() value {
+func (p *parser) mapValue(opening, closing byte) value {
 	var entries []option
 	index := map[string]int{}
-	p.block('{', '}', func() {
+	p.block(opening, closing, func() {
 		entry := p.option(':')
 		entry.custom, entry.value = false, pathAsMap(entry.value)
 		if i, repeated := index[entry.name]; repeated {

@@ -25,9 +25,12 @@ type printer struct {
 	// set is nil unless the printer normalizes.
 	set          *Set
 	noExtensions bool
-	scope        string
-	indent       int
-	midLine      bool
+	// standard is set for a file with an edition, whose text must still compile
+	// and mean the same. Its values are never rewritten, nor its options merged.
+	standard bool
+	scope    string
+	indent   int
+	midLine  bool
 }
 
 func (p *printer) write(parts ...string) {
@@ -80,7 +83,10 @@ func itoa(n int32) string { return strconv.Itoa(int(n)) }
 
 func (p *printer) file(f *File) string {
 	p.Grow(len(f.Text))
-	p.scope = f.Package
+	p.scope, p.standard = f.Package, f.Edition != ""
+	if p.standard {
+		p.line(`edition = "`, f.Edition, `";`)
+	}
 	if f.Syntax != "" && (p.set == nil || f.IsProto3()) {
 		p.line(`syntax = "`, f.Syntax, `";`)
 	}
@@ -127,8 +133,13 @@ func (p *printer) types(scope *Scope) {
 }
 
 func (p *printer) message(m *Message) {
+	p.write("message ", m.Name)
+	p.messageBody(m)
+}
+
+func (p *printer) messageBody(m *Message) {
 	p.scope = m.FullName
-	p.write("message ", m.Name, " {")
+	p.write(" {")
 	section(p, p.splitRanges(m.reserved), p.reserved)
 	section(p, p.filter(m.options), p.optionStatement)
 	section(p, sorted(p, m.Fields, byNumber), p.field)
@@ -175,9 +186,11 @@ func (p *printer) label(label string) {
 
 func (p *printer) group(f *Field) {
 	p.label(f.Label)
-	p.write("group ", f.Name, " = ", itoa(f.Number), " {")
-	section(p, sorted(p, f.group.Fields, byNumber), p.field)
-	p.line("}")
+	p.write("group ", f.Name, " = ", itoa(f.Number))
+	p.bracketedOptions(f.options)
+	outer := p.scope
+	p.messageBody(f.group)
+	p.scope = outer
 }
 
 // typeName gives a name in full if the printer normalizes.
@@ -214,7 +227,7 @@ func (p *printer) field(f *Field) {
 // defaultValue has quotes only on a string field, so a bytes default loses
 // them, unless the text could then not be read back.
 func defaultValue(f *Field) value {
-	v := value{kind: wordValue, text: *f.Default}
+	v := value{kind: wordValue, text: *f.Default, literal: f.defaultLiteral}
 	if f.Type == "string" || !isWord(v.text) {
 		v.kind = stringValue
 	} else if IsScalar(f.Type) && f.Type != "bool" {
@@ -234,6 +247,9 @@ func (p *printer) enum(e *Enum) {
 	values := sorted(p, e.Values, func(a, b *EnumValue) int {
 		return cmp.Or(cmp.Compare(a.Number, b.Number), strings.Compare(a.Name, b.Name))
 	})
+	if p.standard {
+		values = e.Values // the first is the default, so their order has a meaning
+	}
 	each(p, values, func(v *EnumValue) {
 		p.write(v.Name, " = ", itoa(v.Number))
 		p.endWithOptions(v.options)
@@ -275,11 +291,13 @@ func (p *printer) ranges(keyword string, r ranges) {
 	separator := keyword
 	for _, item := range r.items {
 		switch {
+		case item.isName && p.standard:
+			p.write(separator, item.name)
 		case item.isName:
 			p.write(separator, `"`, minimalEscaper.Replace(item.name), `"`)
 		case !item.isRange || p.set != nil && item.first == item.last:
 			p.write(separator, itoa(item.first))
-		case item.last >= maxNumber:
+		case item.last == maxNumber || item.last > maxNumber && !p.standard:
 			p.write(separator, itoa(item.first), " to max")
 		default:
 			p.write(separator, itoa(item.first), " to ", itoa(item.last))

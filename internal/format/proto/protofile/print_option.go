@@ -18,11 +18,16 @@ func (p *printer) optionStatement(o option) {
 
 // endWithOptions ends a statement whose options stand in brackets.
 func (p *printer) endWithOptions(options []option) {
-	if options = p.filter(options); len(options) > 0 {
+	p.bracketedOptions(options)
+	p.line(";")
+}
+
+func (p *printer) bracketedOptions(options []option) {
+	options = p.filter(options)
+	if len(options) > 0 {
 		p.write(" ")
 		bracketed(p, options, p.option)
 	}
-	p.line(";")
 }
 
 // bracketed prints one item on the same line, and several one to a line.
@@ -41,7 +46,8 @@ func listed[T any](p *printer, opening string, items []T, write func(T), closing
 	left := len(items)
 	each(p, items, func(item T) {
 		write(item)
-		if left--; left > 0 {
+		left--
+		if left > 0 {
 			p.write(",")
 		}
 		p.line()
@@ -70,10 +76,12 @@ func (p *printer) option(o option) {
 
 func (p *printer) value(v value) {
 	switch {
+	case v.literal != "":
+		p.write(v.literal)
 	case v.kind == stringValue:
 		p.write(`"`, stringEscaper.Replace(v.text), `"`)
-	case v.kind == numberValue && p.set != nil:
-		p.write(respell(v.text))
+	case v.kind == numberValue && p.set != nil && !p.standard:
+		p.write(javaDecimal(v.text))
 	case v.kind == listValue && p.set != nil && len(v.items) == 1:
 		p.value(v.items[0])
 	case v.kind == listValue:
@@ -120,6 +128,10 @@ func (p *printer) filter(options []option) []option {
 		return options
 	}
 	options = slices.Clone(options)
+	if p.standard {
+		slices.SortStableFunc(options, byName)
+		return options
+	}
 	for i, o := range options {
 		if !o.custom {
 			continue
@@ -192,7 +204,8 @@ func (p *printer) mergeField(f *Field, run []option) value {
 	for _, o := range run {
 		for _, item := range o.value.asList() {
 			var text printer
-			if text.value(item); !seen[text.String()] {
+			text.value(item)
+			if !seen[text.String()] {
 				seen[text.String()], list.items = true, append(list.items, item)
 			}
 		}
@@ -200,9 +213,9 @@ func (p *printer) mergeField(f *Field, run []option) value {
 	return list
 }
 
-// respell writes a number as Java's default decimal format does: in base ten,
+// javaDecimal writes a number as Java's default decimal format does: in base ten,
 // without an exponent, and with at most three digits after the point.
-func respell(text string) string {
+func javaDecimal(text string) string {
 	if len(text) > 400 || strings.Contains(text, "_") || !strings.ContainsAny(text, "0123456789") {
 		return text
 	}

@@ -1,6 +1,7 @@
 package protofile
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,23 +18,20 @@ const UnnamedZero = "UNKNOWN_ENUM_VALUE_"
 
 // Runtime holds descriptors that Go's Protobuf runtime accepts and that read
 // and write the same bytes as the schema. What protoc would refuse but has no
-// bearing on records is mended or left out: reserved ranges, extensions,
+// bearing on records is corrected or left out: reserved and extension ranges,
 // services, missing imports, clashing enum constants, defaults that do not fit.
 type Runtime struct {
-	Files  *protoregistry.Files
-	faults []fault
+	Files *protoregistry.Files
+	// fault is the first in the files that the root's fields reach.
+	fault error
 	// byMessage holds a fault of each message that has one.
-	byMessage map[protoreflect.FullName]error
-	enums     map[protoreflect.FullName]*Enum
+	byMessage  map[protoreflect.FullName]error
+	enums      map[protoreflect.FullName]*Enum
+	extensions map[protoreflect.FullName][]Extension
 }
 
 // Fault returns the first reason why some message cannot be used, or nil.
-func (r *Runtime) Fault() error {
-	if len(r.faults) == 0 {
-		return nil
-	}
-	return r.faults[0].err
-}
+func (r *Runtime) Fault() error { return r.fault }
 
 // Enum returns the declaration behind a descriptor.
 func (r *Runtime) Enum(d protoreflect.EnumDescriptor) *Enum { return r.enums[d.FullName()] }
@@ -52,7 +50,7 @@ func (r *Runtime) Message(fullName string) (protoreflect.MessageDescriptor, erro
 	if root == nil {
 		return nil, fmt.Errorf("the schema has no message %s", fullName)
 	}
-	if len(r.faults) > 0 {
+	if len(r.byMessage) > 0 {
 		for _, d := range Reachable(root) {
 			if err := r.byMessage[d.FullName()]; err != nil {
 				return nil, fmt.Errorf("the message %s cannot be read or written: %w", d.FullName(), err)
@@ -60,6 +58,16 @@ func (r *Runtime) Message(fullName string) (protoreflect.MessageDescriptor, erro
 		}
 	}
 	return root, nil
+}
+
+// AnyType returns the descriptor of the message inside an Any. Besides the
+// schema's own types it knows Google's built-in ones, imported or not.
+func (r *Runtime) AnyType(fullName string) (protoreflect.MessageDescriptor, error) {
+	linked, _ := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(fullName))
+	if message, ok := linked.(protoreflect.MessageDescriptor); ok && IsBuiltIn(message.ParentFile().Path()) && r.Find(fullName) == nil {
+		return message, nil
+	}
+	return r.Message(fullName)
 }
 
 // Reachable lists root and every message type that its records can hold.
@@ -76,8 +84,8 @@ func Reachable(root protoreflect.MessageDescriptor) []protoreflect.MessageDescri
 	return all
 }
 
-// mender keeps what the files of one Runtime must agree on.
-type mender struct {
+// runtimeBuilder keeps what the files of one Runtime must agree on.
+type runtimeBuilder struct {
 	set     *Set
 	runtime *Runtime
 	// taken holds the full names of enum constants, which are siblings of their enum.
@@ -88,25 +96,40 @@ type mender struct {
 }
 
 func (s *Set) buildRuntime() (*Runtime, error) {
-	r := &Runtime{Files: new(protoregistry.Files), byMessage: map[protoreflect.FullName]error{}, enums: map[protoreflect.FullName]*Enum{}}
-	m := &mender{s, r, map[string]bool{}, map[*Message]bool{}, map[*Enum]string{}, map[*File]bool{}}
+	r := &Runtime{
+		Files: new(protoregistry.Files), byMessage: map[protoreflect.FullName]error{},
+		enums: map[protoreflect.FullName]*Enum{}, extensions: map[protoreflect.FullName][]Extension{},
+	}
+	m := &runtimeBuilder{s, r, map[string]bool{}, map[*Message]bool{}, map[*Enum]string{}, map[*File]bool{}}
 	for _, file := range []*File{s.Root, s.Effective()} {
 		if err := m.register(file); err != nil {
 			return nil, fmt.Errorf("the schema's records cannot be read or written: %w", err)
 		}
 	}
+	// What follows adds types that records may hold but need not, so it cannot fail the schema.
+	fault := r.fault
+	if r.Find("google.protobuf.Any") != nil {
+		for _, file := range s.files() {
+			_ = m.register(file) // if it fails, an Any of its types is shown as bytes
+		}
+	}
+	for _, file := range s.files() {
+		m.addExtensions(file, &file.Scope, file.Package)
+	}
+	r.fault = fault
 	return r, nil
 }
 
-func (m *mender) register(file *File) error {
+func (m *runtimeBuilder) register(file *File) error {
 	if m.started[file] {
 		return nil
 	}
 	m.started[file] = true
-	b := &fileBuilder{set: m.set, file: file, mender: m}
+	b := &fileBuilder{set: m.set, file: file, runtime: m}
 	d := b.build()
 	for _, f := range b.faults {
-		m.runtime.faults, m.runtime.byMessage[protoreflect.FullName(f.message.FullName)] = append(m.runtime.faults, f), f.err
+		m.runtime.byMessage[protoreflect.FullName(f.message.FullName)] = f.err
+		m.runtime.fault = cmp.Or[error](m.runtime.fault, f.err)
 	}
 	for _, used := range b.used {
 		if err := m.register(used); err != nil {
@@ -122,7 +145,7 @@ func (m *mender) register(file *File) error {
 
 // name returns a type's full name in the runtime. An enum whose constants clash
 // with other names moves into a message of its own name.
-func (m *mender) name(t Type) string {
+func (m *runtimeBuilder) name(t Type) string {
 	e := t.Enum
 	if e == nil {
 		return t.FullName()
@@ -150,8 +173,8 @@ func (m *mender) name(t Type) string {
 
 func heldEnum(e *Enum) string { return e.Name + "_" }
 
-// mendedScope builds the types that no other declaration of their name hides.
-func (b *fileBuilder) mendedScope(scope *Scope) (messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) {
+// runtimeScope builds the types that no other declaration of their name hides.
+func (b *fileBuilder) runtimeScope(scope *Scope) (messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto) {
 	var rebuilt map[string]bool // the entries that member will add
 	for _, m := range scope.Messages {
 		if m.IsMapEntry() && m.Parent != nil && rebuilt == nil {
@@ -175,7 +198,7 @@ func (b *fileBuilder) mendedScope(scope *Scope) (messages []*descriptorpb.Descri
 		if b.set.Lookup(e.FullName).Enum != e {
 			continue
 		}
-		if d := mendedEnum(e); b.mender.name(Type{Enum: e}) == e.FullName {
+		if d := b.runtimeEnum(e); b.runtime.name(Type{Enum: e}) == e.FullName {
 			enums = append(enums, d)
 		} else {
 			d.Name = new(heldEnum(e))
@@ -185,21 +208,22 @@ func (b *fileBuilder) mendedScope(scope *Scope) (messages []*descriptorpb.Descri
 	return messages, enums
 }
 
-func mendedEnum(e *Enum) *descriptorpb.EnumDescriptorProto {
-	d := enumTo(e)
-	d.ReservedName, d.ReservedRange, d.Options = nil, nil, nil
+func (b *fileBuilder) runtimeEnum(e *Enum) *descriptorpb.EnumDescriptorProto {
+	d := b.enum(e)
+	d.ReservedName, d.ReservedRange = nil, nil
+	d.Options = &descriptorpb.EnumOptions{Features: d.GetOptions().GetFeatures()}
 	names, numbers := map[string]bool{}, map[int32]bool{}
 	d.Value = slices.DeleteFunc(d.Value, func(v *descriptorpb.EnumValueDescriptorProto) bool {
 		if names[v.GetName()] {
 			return true
 		}
 		if numbers[v.GetNumber()] {
-			d.Options = &descriptorpb.EnumOptions{AllowAlias: new(true)}
+			d.Options.AllowAlias = new(true)
 		}
 		names[v.GetName()], numbers[v.GetNumber()] = true, true
 		return false
 	})
-	if e.File.IsProto3() || len(d.Value) == 0 {
+	if e.isOpen() || len(d.Value) == 0 {
 		zero := &descriptorpb.EnumValueDescriptorProto{Name: new(UnnamedZero + e.Name + "_0"), Number: new(int32(0))}
 		if i := slices.IndexFunc(d.Value, func(v *descriptorpb.EnumValueDescriptorProto) bool { return v.GetNumber() == 0 }); i >= 0 {
 			zero = d.Value[i]
@@ -229,10 +253,10 @@ func (b *fileBuilder) foldMap(m *Message, f *Field) (*Field, string) {
 	return &folded, entry.FullName
 }
 
-// takesEnum reports whether the runtime allows a proto2 enum in this place. If
+// takesEnum reports whether the runtime allows a closed enum in this place. If
 // not, the field is read as the int32 that it is on the wire.
 func (b *fileBuilder) takesEnum(f *Field, e *Enum) bool {
-	if e.File.IsProto3() {
+	if e.isOpen() || b.file.Edition != "" {
 		return true
 	}
 	isMapValue := f.Label == "" && f.Oneof == nil // other proto2 fields have a label

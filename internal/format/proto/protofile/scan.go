@@ -6,6 +6,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"google.golang.org/protobuf/encoding/prototext"
+	"google.golang.org/protobuf/types/known/wrapperspb"
+
 	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
@@ -23,8 +26,11 @@ type scanner struct {
 	pos           int
 	depth         int
 	limits        *schemalimit.Budget
-	indentation   int
-	err           error
+	// standard is set after an edition statement. Numbers and strings are then
+	// read by protoc's rules, as there is no stored text of Confluent's to match.
+	standard    bool
+	indentation int
+	err         error
 }
 
 func syntaxError(text string, offset int, format string, args ...any) *schemas.SyntaxError {
@@ -52,9 +58,12 @@ func (s *scanner) expected(wanted string) {
 func (s *scanner) next() int {
 	for s.pos < len(s.text) {
 		switch s.text[s.pos] {
-		case ' ', '\t', '\r', '\n':
+		case ' ', '\t', '\r', '\n', '\f', '\v':
 			s.pos++
 		case '/':
+			if !strings.HasPrefix(s.text[s.pos:], "//") && !strings.HasPrefix(s.text[s.pos:], "/*") {
+				return s.pos
+			}
 			s.skipComment()
 		default:
 			return s.pos
@@ -189,11 +198,25 @@ func (s *scanner) takeWord(word string) bool {
 	return true
 }
 
+// number reads a number with its sign. It drops the plus of an exponent, which
+// Confluent's grammar does not have.
+func (s *scanner) number() string {
+	text := s.word("a number")
+	if text == "-" {
+		text += s.word("a number")
+	}
+	if strings.HasSuffix(strings.ToLower(text), "e") && strings.HasPrefix(s.text[s.pos:], "+") {
+		s.pos++
+		text += s.word("an exponent")
+	}
+	return text
+}
+
 func (s *scanner) integer() (int32, Span) {
 	start := s.next()
-	digits, base := s.word("a number"), 10
-	if len(digits) > 2 && strings.EqualFold(digits[:2], "0x") {
-		digits, base = digits[2:], 16
+	digits, base := s.number(), 10
+	if s.standard || strings.ContainsAny(digits, "xX") {
+		base = 0 // the prefix decides
 	}
 	number, err := strconv.ParseInt(digits, base, 32)
 	if err != nil {
@@ -205,6 +228,31 @@ func (s *scanner) integer() (int32, Span) {
 
 func (s *scanner) atString() bool { return s.peek() == '"' || s.peek() == '\'' }
 
+// standardString reads a string by protoc's rules, under which it may hold any bytes.
+func (s *scanner) standardString() value {
+	start := s.next()
+	var pieces []string
+	for s.atString() {
+		from, quote := s.pos, s.text[s.pos]
+		for s.pos++; s.pos < len(s.text) && s.text[s.pos] != quote; s.pos++ {
+			if s.text[s.pos] == '\\' {
+				s.pos++
+			}
+		}
+		s.pos = min(s.pos+1, len(s.text))
+		pieces = append(pieces, s.text[from:s.pos])
+	}
+	literal := strings.Join(pieces, " ")
+	// The text format has the same strings, except for a capital X in an escape.
+	var decoded wrapperspb.BytesValue
+	if prototext.Unmarshal([]byte("value: "+lowerHexEscapes.Replace(literal)), &decoded) != nil {
+		s.failAt(start, "the string is never closed, or has an unknown escape")
+	}
+	return value{kind: stringValue, text: string(decoded.GetValue()), literal: literal}
+}
+
+var lowerHexEscapes = strings.NewReplacer(`\\`, `\\`, `\X`, `\x`)
+
 // quoted reads a string, joining adjacent ones.
 func (s *scanner) quoted() string {
 	if !s.atString() {
@@ -215,7 +263,8 @@ func (s *scanner) quoted() string {
 		start, quote := s.pos, s.text[s.pos]
 		for s.pos++; s.pos < len(s.text) && s.text[s.pos] != quote; {
 			c := s.text[s.pos]
-			if s.pos++; c == '\\' && s.pos < len(s.text) {
+			s.pos++
+			if c == '\\' && s.pos < len(s.text) {
 				out = s.appendEscape(out)
 			} else {
 				out = append(out, c)
@@ -251,7 +300,8 @@ func (s *scanner) appendEscape(out []byte) []byte {
 	window := s.text[s.pos:min(s.pos+width, len(s.text))]
 	length := len(window) - len(strings.TrimLeft(window, digits))
 	code, err := strconv.ParseUint(window[:length], base, 16)
-	if s.pos += length; err != nil {
+	s.pos += length
+	if err != nil {
 		s.failAt(s.pos, `expected a hexadecimal digit after \x`)
 	}
 	return utf8.AppendRune(out, rune(code))

@@ -77,9 +77,16 @@ func (s symbols) declare(scope *Scope, prefix string) {
 		s.types[e.FullName] = Type{Enum: e}
 	}
 	for _, m := range scope.Messages {
-		s.types[m.FullName] = Type{Message: m}
-		s.declare(&m.Scope, m.FullName)
+		s.declareMessage(m)
 	}
+}
+
+func (s symbols) declareMessage(m *Message) {
+	s.types[m.FullName] = Type{Message: m}
+	for _, body := range m.groupBodies() {
+		s.declareMessage(body)
+	}
+	s.declare(&m.Scope, m.FullName)
 }
 
 // Load parses a source and, once each, the sources that it reaches.
@@ -107,7 +114,8 @@ func parseBounded(text string, limits *schemalimit.Budget) (*File, error) {
 	spent := 0
 	return file, file.uses(func(u use) error {
 		// Looking a name up tries it in every enclosing scope.
-		if spent += (len(u.scope) + len(u.name)) * (strings.Count(u.scope, ".") + 1); spent > expansionLimit {
+		spent += (len(u.scope) + len(u.name)) * (strings.Count(u.scope, ".") + 1)
+		if spent > expansionLimit {
 			return file.errorAt(u.start, tooExpansive)
 		}
 		return nil
@@ -235,7 +243,8 @@ func (s *Set) CheckNames() error {
 	spent := 0
 	return s.Root.uses(func(u use) error {
 		fullName := s.Resolve(u.scope, u.name).FullName()
-		if spent += len(fullName); spent > expansionLimit {
+		spent += len(fullName)
+		if spent > expansionLimit {
 			return s.Root.errorAt(u.start, tooExpansive)
 		}
 		if fullName != "" || u.optional {
@@ -308,11 +317,7 @@ func (w *useWalker) add(u use) {
 func (w *useWalker) scope(name string, scope *Scope, start int) {
 	w.options(name, scope.options, start)
 	for _, m := range scope.Messages {
-		w.fields(m.FullName, m.FieldsAndGroups())
-		for _, oneof := range m.Oneofs {
-			w.options(m.FullName, oneof.options, oneof.Start)
-		}
-		w.scope(m.FullName, &m.Scope, m.Start)
+		w.message(m)
 	}
 	for _, e := range scope.Enums {
 		w.options(e.FullName, e.options, e.Start)
@@ -328,10 +333,18 @@ func (w *useWalker) scope(name string, scope *Scope, start int) {
 	}
 }
 
+func (w *useWalker) message(m *Message) {
+	w.fields(m.FullName, m.FieldsAndGroups())
+	for _, oneof := range m.Oneofs {
+		w.options(m.FullName, oneof.options, oneof.Start)
+	}
+	w.scope(m.FullName, &m.Scope, m.Start)
+}
+
 func (w *useWalker) fields(scope string, fields []*Field) {
 	for _, f := range fields {
 		if f.group != nil {
-			w.fields(scope, f.group.Fields)
+			w.message(f.group)
 		} else if !IsScalar(f.Type) {
 			w.add(use{scope, f.Type, f.Start, f.Key != ""})
 		}

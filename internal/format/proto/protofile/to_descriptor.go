@@ -31,8 +31,8 @@ func (s *Set) Descriptor() (*descriptorpb.FileDescriptorProto, error) {
 type fileBuilder struct {
 	set  *Set
 	file *File
-	// mender is set when the descriptor is for Go's runtime and not for show.
-	mender *mender
+	// runtime is set when the descriptor is for Go's runtime and not for show.
+	runtime *runtimeBuilder
 	// used lists the other files whose types the descriptor names.
 	used   []*File
 	faults []fault
@@ -68,19 +68,28 @@ func (s *Set) path(file *File) string {
 	return builtIns().paths[file]
 }
 
-func (b *fileBuilder) build() *descriptorpb.FileDescriptorProto {
+// header returns the descriptor of the file without its declarations and imports.
+func (b *fileBuilder) header() *descriptorpb.FileDescriptorProto {
 	f := b.file
-	d := &descriptorpb.FileDescriptorProto{Name: new(b.set.path(f)), Options: optionsTo[descriptorpb.FileOptions](f.options)}
+	d := &descriptorpb.FileDescriptorProto{Name: new(b.set.path(f)), Options: optionsTo[descriptorpb.FileOptions](b.file, f.options)}
 	if f.Package != "" {
 		d.Package = &f.Package
 	}
 	if f.Syntax != "" {
 		d.Syntax = &f.Syntax
 	}
+	if f.Edition != "" {
+		d.Syntax, d.Edition = new("editions"), descriptorpb.Edition_EDITION_2023.Enum()
+	}
+	return d
+}
+
+func (b *fileBuilder) build() *descriptorpb.FileDescriptorProto {
+	f, d := b.file, b.header()
 	d.MessageType, d.EnumType, d.Extension = b.scope(&f.Scope, f.Package)
 	var visible []*File
-	if b.mender == nil {
-		d.Service = mapped(f.services, serviceTo)
+	if b.runtime == nil {
+		d.Service = mapped(f.services, b.service)
 		visible = b.declaredImports(d)
 	}
 	for _, file := range b.used {
@@ -112,8 +121,8 @@ func (b *fileBuilder) declaredImports(d *descriptorpb.FileDescriptorProto) (visi
 }
 
 func (b *fileBuilder) scope(scope *Scope, name string) (messages []*descriptorpb.DescriptorProto, enums []*descriptorpb.EnumDescriptorProto, extensions []*descriptorpb.FieldDescriptorProto) {
-	if b.mender != nil {
-		messages, enums = b.mendedScope(scope)
+	if b.runtime != nil {
+		messages, enums = b.runtimeScope(scope)
 		return messages, enums, nil
 	}
 	for _, e := range scope.extends {
@@ -124,11 +133,11 @@ func (b *fileBuilder) scope(scope *Scope, name string) (messages []*descriptorpb
 			}
 		}
 	}
-	return mapped(scope.Messages, b.message), mapped(scope.Enums, enumTo), extensions
+	return mapped(scope.Messages, b.message), mapped(scope.Enums, b.enum), extensions
 }
 
 func (b *fileBuilder) message(m *Message) *descriptorpb.DescriptorProto {
-	d := &descriptorpb.DescriptorProto{Name: &m.Name, Options: optionsTo[descriptorpb.MessageOptions](m.options)}
+	d := &descriptorpb.DescriptorProto{Name: &m.Name, Options: optionsTo[descriptorpb.MessageOptions](b.file, m.options)}
 	d.NestedType, d.EnumType, d.Extension = b.scope(&m.Scope, m.FullName)
 	var oneof *Oneof
 	names := map[string]bool{}
@@ -147,8 +156,8 @@ func (b *fileBuilder) message(m *Message) *descriptorpb.DescriptorProto {
 		d.Field, names[fd.GetName()] = append(d.Field, fd), true
 	}
 	finishOneofs(d, names)
-	if b.mender == nil {
-		addRanges(m, d)
+	if b.runtime == nil {
+		b.addRanges(m, d)
 	}
 	return d
 }
@@ -189,7 +198,7 @@ func (b *fileBuilder) distinctFields(m *Message) []*Field {
 	})
 }
 
-func addRanges(m *Message, d *descriptorpb.DescriptorProto) {
+func (b *fileBuilder) addRanges(m *Message, d *descriptorpb.DescriptorProto) {
 	for _, r := range m.reserved {
 		for _, item := range r.items {
 			if item.isName {
@@ -200,7 +209,7 @@ func addRanges(m *Message, d *descriptorpb.DescriptorProto) {
 		}
 	}
 	for _, r := range m.extensions {
-		options := optionsTo[descriptorpb.ExtensionRangeOptions](r.options)
+		options := optionsTo[descriptorpb.ExtensionRangeOptions](b.file, r.options)
 		for _, item := range r.items {
 			d.ExtensionRange = append(d.ExtensionRange, &descriptorpb.DescriptorProto_ExtensionRange{Start: &item.first, End: new(min(item.last, maxNumber) + 1), Options: options})
 		}
@@ -211,7 +220,7 @@ func addRanges(m *Message, d *descriptorpb.DescriptorProto) {
 // group after those that are spelled out, where it shifts no message index.
 func (b *fileBuilder) member(m *Message, f *Field, parent *descriptorpb.DescriptorProto) *descriptorpb.FieldDescriptorProto {
 	scope := m.FullName
-	if b.mender != nil {
+	if b.runtime != nil {
 		f, scope = b.foldMap(m, f)
 	}
 	if f.Key == "" && f.group == nil {
@@ -234,6 +243,10 @@ func (b *fileBuilder) member(m *Message, f *Field, parent *descriptorpb.Descript
 		value := b.field(m, scope, &Field{Span: f.Span, Name: "value", Number: 2, Type: f.Type})
 		if key == nil || value == nil {
 			return nil
+		}
+		if features := b.fieldOptions(f, false).GetFeatures(); features != nil {
+			key.Options = &descriptorpb.FieldOptions{Features: features}
+			value.Options = key.Options
 		}
 		hidden = &descriptorpb.DescriptorProto{
 			Name:    new(entryName(f.Name)),
@@ -272,20 +285,22 @@ func (b *fileBuilder) field(m *Message, scope string, f *Field) *descriptorpb.Fi
 	d := &descriptorpb.FieldDescriptorProto{Name: &f.Name, Number: &f.Number, JsonName: f.jsonName, Label: labelTo(f.Label)}
 	kind, target := protoreflect.Kind(scalarTypes[f.Type]), b.set.Resolve(scope, f.Type)
 	if kind == 0 {
-		if kind = protoreflect.MessageKind; target.Enum != nil {
+		kind = protoreflect.MessageKind
+		if target.Enum != nil {
 			kind = protoreflect.EnumKind
 		} else if target.Message == nil {
 			b.refuse(m, f, "the type %.200s is not defined", f.Type)
 			return nil
 		}
-		if d.TypeName = &f.Type; b.mender != nil {
-			d.TypeName = new("." + b.mender.name(target))
+		d.TypeName = &f.Type
+		if b.runtime != nil {
+			d.TypeName = new("." + b.runtime.name(target))
 		}
 		if file := target.file(); file != b.file && !slices.Contains(b.used, file) {
 			b.used = append(b.used, file)
 		}
 	}
-	if b.mender != nil && kind == protoreflect.EnumKind && !b.takesEnum(f, target.Enum) {
+	if b.runtime != nil && kind == protoreflect.EnumKind && !b.takesEnum(f, target.Enum) {
 		kind, d.TypeName = protoreflect.Int32Kind, nil
 	}
 	d.Type = descriptorpb.FieldDescriptorProto_Type(kind).Enum()
@@ -300,17 +315,17 @@ func (b *fileBuilder) field(m *Message, scope string, f *Field) *descriptorpb.Fi
 }
 
 func (b *fileBuilder) fieldOptions(f *Field, packable bool) *descriptorpb.FieldOptions {
-	options := optionsTo[descriptorpb.FieldOptions](f.options)
-	if options != nil && b.mender != nil && !packable {
+	options := optionsTo[descriptorpb.FieldOptions](b.file, f.options)
+	if options != nil && b.runtime != nil && !packable {
 		options.Packed = nil
 	}
 	return options
 }
 
-func enumTo(e *Enum) *descriptorpb.EnumDescriptorProto {
-	d := &descriptorpb.EnumDescriptorProto{Name: &e.Name, Options: optionsTo[descriptorpb.EnumOptions](e.options)}
+func (b *fileBuilder) enum(e *Enum) *descriptorpb.EnumDescriptorProto {
+	d := &descriptorpb.EnumDescriptorProto{Name: &e.Name, Options: optionsTo[descriptorpb.EnumOptions](b.file, e.options)}
 	for _, v := range e.Values {
-		d.Value = append(d.Value, &descriptorpb.EnumValueDescriptorProto{Name: &v.Name, Number: &v.Number, Options: optionsTo[descriptorpb.EnumValueOptions](v.options)})
+		d.Value = append(d.Value, &descriptorpb.EnumValueDescriptorProto{Name: &v.Name, Number: &v.Number, Options: optionsTo[descriptorpb.EnumValueOptions](b.file, v.options)})
 	}
 	for _, r := range e.reserved {
 		for _, item := range r.items {
@@ -324,10 +339,10 @@ func enumTo(e *Enum) *descriptorpb.EnumDescriptorProto {
 	return d
 }
 
-func serviceTo(s *service) *descriptorpb.ServiceDescriptorProto {
-	d := &descriptorpb.ServiceDescriptorProto{Name: &s.name, Options: optionsTo[descriptorpb.ServiceOptions](s.options)}
+func (b *fileBuilder) service(s *service) *descriptorpb.ServiceDescriptorProto {
+	d := &descriptorpb.ServiceDescriptorProto{Name: &s.name, Options: optionsTo[descriptorpb.ServiceOptions](b.file, s.options)}
 	for _, m := range s.methods {
-		md := &descriptorpb.MethodDescriptorProto{Name: &m.name, InputType: &m.in.name, OutputType: &m.out.name, Options: optionsTo[descriptorpb.MethodOptions](m.options)}
+		md := &descriptorpb.MethodDescriptorProto{Name: &m.name, InputType: &m.in.name, OutputType: &m.out.name, Options: optionsTo[descriptorpb.MethodOptions](b.file, m.options)}
 		if m.in.stream {
 			md.ClientStreaming = new(true)
 		}

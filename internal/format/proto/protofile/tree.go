@@ -3,7 +3,9 @@
 //
 // The grammar is the registry's, which is not protoc's. It takes hyphens in
 // names, reads 010 as ten and keeps the spelling of option values, and all of
-// that shows in the stored text, so a compiler's parser cannot stand in.
+// that shows in the stored text, so a compiler's parser cannot stand in. On top
+// of it the parser takes the valid files that the registry's refuses, editions
+// among them. protocompile says what protoc would make of a file.
 package protofile
 
 import (
@@ -38,13 +40,16 @@ type File struct {
 	Text    string
 	Printed bool
 
-	Syntax  string
-	Package string
+	// At most one of Syntax and Edition is set.
+	Syntax, Edition string
+	Package         string
 	// SyntaxSpan and PackageSpan cover whole statements, and may be empty.
 	SyntaxSpan, PackageSpan Span
 	Imports, PublicImports  []string
 	Scope
 	services []*service
+	// lostEdition marks a file that came as a descriptor with an edition.
+	lostEdition bool
 }
 
 // Scope holds what both a file and a message can declare.
@@ -65,6 +70,7 @@ type Message struct {
 	Fields []*Field
 	Oneofs []*Oneof
 	Scope
+	isGroup    bool
 	groups     []*Field
 	reserved   []ranges
 	extensions []ranges
@@ -81,10 +87,13 @@ type Field struct {
 	Number    int32
 	Oneof     *Oneof
 	Default   *string
-	jsonName  *string
-	options   []option
-	group     *Message
-	comments  [2]string // before the field and after it
+	// defaultLiteral is a string default as written, in a file with an edition.
+	defaultLiteral string
+	legacyRequired bool
+	jsonName       *string
+	options        []option
+	group          *Message
+	comments       [2]string // before the field and after it
 }
 
 // Oneof is a set of fields of which a record holds at most one.
@@ -172,8 +181,10 @@ const (
 )
 
 type value struct {
-	kind    valueKind
-	text    string
+	kind valueKind
+	text string
+	// literal is a string as written, quotes included, in a file with an edition.
+	literal string
 	items   []value
 	entries []option
 }
@@ -272,8 +283,19 @@ func (f *Field) TypeText() string {
 	return f.Type
 }
 
-// Doc is the text of the comments above the field and beside it.
+// Doc is the doc in the field's confluent.field_meta option, or else the text of
+// the comments above the field and beside it, which the registry does not store.
 func (f *Field) Doc() string {
+	for _, o := range f.options {
+		if !o.custom || strings.TrimPrefix(o.name, ".") != metaOptions["FieldOptions"] {
+			continue
+		}
+		for _, entry := range pathAsMap(o.value).entries {
+			if entry.name == "doc" && entry.value.text != "" {
+				return entry.value.text
+			}
+		}
+	}
 	var lines []string
 	for line := range strings.Lines(f.comments[0] + "\n" + f.comments[1]) {
 		line = strings.TrimSuffix(strings.TrimSpace(line), "*/")
@@ -282,6 +304,19 @@ func (f *Field) Doc() string {
 		}
 	}
 	return strings.Join(lines, "\n")
+}
+
+// InGroup reports whether the message is a group's body or is declared inside
+// one. No message indexes lead to it.
+func (m *Message) InGroup() bool { return m != nil && (m.isGroup || m.Parent.InGroup()) }
+
+// groupBodies lists the messages that the message's groups declare.
+func (m *Message) groupBodies() []*Message {
+	groups := slices.Clip(m.groups)
+	for _, oneof := range m.Oneofs {
+		groups = append(groups, oneof.groups...)
+	}
+	return mapped(groups, (*Field).Group)
 }
 
 // Walk calls visit for every message in the scope, outer ones first.

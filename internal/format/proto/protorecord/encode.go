@@ -92,6 +92,9 @@ func (p *Plan) match(object []jsontree.Member) ([]member, *fault) {
 		if byJSON := fields.ByJSONName(m.Key); byJSON != nil && (d == nil || d.JSONName() != m.Key) {
 			d = byJSON
 		}
+		if extension := p.extensions[m.Key]; extension != nil {
+			d = extension.FieldDescriptor
+		}
 		if d == nil {
 			return nil, faultf("%s has no such field", p.Descriptor.FullName()).under("." + m.Key)
 		}
@@ -121,7 +124,7 @@ func (e *encoder) field(f *field, v *jsontree.Value) *fault {
 	case f.IsMap():
 		return e.entries(f, v)
 	case !f.repeated:
-		return e.single(f, v, !f.HasPresence())
+		return e.single(f, v, !f.HasPresence() && f.extension == "")
 	case v.Kind != jsontree.Array:
 		return mismatch("an array", v)
 	case f.IsPacked() && len(v.Items) > 0:

@@ -1,6 +1,7 @@
 package protorecord
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,7 +26,7 @@ func tooLarge(limits schemas.Limits) *fault {
 	return faultf("the record needs more memory than the limit of %d bytes", limits.RecordBytes)
 }
 
-func (e *fault) in(f *field) *fault { return e.under("." + string(f.Name())) }
+func (e *fault) in(f *field) *fault { return e.under("." + cmp.Or(f.extension, string(f.Name()))) }
 
 func (e *fault) at(index any) *fault { return e.under(fmt.Sprintf("[%v]", index)) }
 

@@ -12,23 +12,24 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 
+	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/schemas"
 )
 
 // Planner compiles message types, each once. It is safe for concurrent use.
 type Planner struct {
 	limits schemas.Limits
-	// find resolves the type of an Any.
-	find func(fullName string) (protoreflect.MessageDescriptor, error)
+	// types is nil for a planner of generated types.
+	types *protofile.Runtime
 
 	mu    sync.Mutex
 	plans map[protoreflect.MessageDescriptor]*Plan
 }
 
-// NewPlanner returns a planner whose plans keep to limits. They call find for
-// the type inside an Any, and only when they convert JSON.
-func NewPlanner(limits schemas.Limits, find func(fullName string) (protoreflect.MessageDescriptor, error)) *Planner {
-	return &Planner{limits: limits.WithDefaults(), find: find, plans: map[protoreflect.MessageDescriptor]*Plan{}}
+// NewPlanner returns a planner whose plans keep to limits. They take extensions,
+// and the type inside an Any, from types. If that is nil, they know neither.
+func NewPlanner(limits schemas.Limits, types *protofile.Runtime) *Planner {
+	return &Planner{limits: limits.WithDefaults(), types: types, plans: map[protoreflect.MessageDescriptor]*Plan{}}
 }
 
 // Plan handles the records of one message type. It is safe for concurrent use.
@@ -41,8 +42,10 @@ type Plan struct {
 	dense []*field
 	// required has the bit of each field that a complete record must have.
 	required uint64
-	cost     int
-	form     jsonForm
+	// extensions holds those of the fields that are extensions, by their names in JSON.
+	extensions map[string]*field
+	cost       int
+	form       jsonForm
 }
 
 type field struct {
@@ -54,6 +57,8 @@ type field struct {
 	utf8     bool
 	bit      uint64
 	message  *Plan
+	// extension is an extension's name in JSON, "[full.name]", and otherwise "".
+	extension string
 }
 
 // jsonForm says how a well-known type is written in JSON.
@@ -95,11 +100,10 @@ func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
 	p.dense = make([]*field, 16+2*p.Descriptor.Fields().Len())
 	for i := range p.Descriptor.Fields().Len() {
 		d := p.Descriptor.Fields().Get(i)
-		f := &field{FieldDescriptor: d, number: d.Number(), kind: d.Kind(), wireType: WireType(d.Kind()), message: planOf(d.Message())}
-		f.repeated = d.Cardinality() == protoreflect.Repeated
-		f.utf8 = f.kind == protoreflect.StringKind && checksUTF8(d)
+		f := newField(d, planOf)
 		if d.Cardinality() == protoreflect.Required || p.Descriptor.IsMapEntry() && f.message != nil {
-			if p.required |= nextBit; nextBit != manyRequired {
+			p.required |= nextBit
+			if nextBit != manyRequired {
 				f.bit, nextBit = nextBit, nextBit<<1
 			}
 		}
@@ -108,10 +112,38 @@ func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
 		}
 		p.fields = append(p.fields, f)
 	}
+	p.addExtensions(planOf)
 	slices.SortFunc(p.fields, func(a, b *field) int { return cmp.Compare(a.number, b.number) })
 }
 
-func checksUTF8(d protoreflect.FieldDescriptor) bool {
+func newField(d protoreflect.FieldDescriptor, planOf func(protoreflect.MessageDescriptor) *Plan) *field {
+	return &field{
+		FieldDescriptor: d, number: d.Number(), kind: d.Kind(), wireType: WireType(d.Kind()), message: planOf(d.Message()),
+		repeated: d.Cardinality() == protoreflect.Repeated, utf8: d.Kind() == protoreflect.StringKind && ChecksUTF8(d),
+	}
+}
+
+// addExtensions leaves out an extension whose number is taken, or that is required.
+func (p *Plan) addExtensions(planOf func(protoreflect.MessageDescriptor) *Plan) {
+	if p.planner.types == nil || p.form != asObject || p.Descriptor.IsMapEntry() {
+		return
+	}
+	taken := map[protowire.Number]bool{}
+	p.extensions = map[string]*field{}
+	for _, e := range p.planner.types.Extensions(p.Descriptor.FullName()) {
+		number := e.Field.Number()
+		if taken[number] || p.Descriptor.Fields().ByNumber(number) != nil || e.Field.Cardinality() == protoreflect.Required {
+			continue
+		}
+		f := newField(e.Field, planOf)
+		f.extension = "[" + e.FullName + "]"
+		taken[number], p.extensions[f.extension] = true, f
+		p.fields = append(p.fields, f)
+	}
+}
+
+// ChecksUTF8 reports whether a reader refuses a string field that is not UTF-8.
+func ChecksUTF8(d protoreflect.FieldDescriptor) bool {
 	if editions, ok := d.(interface{ EnforceUTF8() bool }); ok && d.Syntax() == protoreflect.Editions {
 		return editions.EnforceUTF8()
 	}

@@ -37,7 +37,8 @@ func (p *Plan) gather(parts []piece) []piece {
 	for _, part := range parts {
 		for data := part.data; len(data) > 0; {
 			v, size, _ := p.next(data)
-			if data = data[size:]; v.field != nil {
+			data = data[size:]
+			if v.field != nil {
 				pieces = append(pieces, v)
 			}
 		}
@@ -108,7 +109,7 @@ func (w *printer) members(p *Plan, parts []piece) *fault {
 	pieces := p.gather(parts)
 	for _, f := range p.fields {
 		own := takeField(&pieces, f)
-		if len(own) == 0 && !f.repeated && (f.message != nil || f.ContainingOneof() != nil) {
+		if len(own) == 0 && !f.printsDefault() {
 			continue
 		}
 		name := f.JSONName()
@@ -116,12 +117,24 @@ func (w *printer) members(p *Plan, parts []piece) *fault {
 			name = string(f.Name())
 		}
 		w.comma()
-		w.out = append(appendString(w.out, name), ':')
+		w.out = append(appendString(w.out, cmp.Or(f.extension, name)), ':')
 		if err := w.field(f, own); err != nil {
 			return err.in(f)
 		}
 	}
 	return nil
+}
+
+// printsDefault reports whether the field is printed when a record lacks it. In
+// a file with an edition, that is so only if the two cases cannot be told apart.
+func (f *field) printsDefault() bool {
+	switch {
+	case f.extension != "":
+		return false
+	case f.Syntax() == protoreflect.Editions:
+		return !f.HasPresence()
+	}
+	return f.repeated || f.message == nil && f.ContainingOneof() == nil
 }
 
 func (w *printer) field(f *field, own []piece) *fault {

@@ -99,8 +99,11 @@ func (s *scanner) message(p *Plan, body []byte) *fault {
 			f, size, err = s.anyField(p, rest)
 		} else if f.message != nil {
 			err = s.message(f.message, rest[start:size])
-		} else if s.memory -= size; f.utf8 && !utf8.Valid(rest[start:size]) {
-			err = notUTF8()
+		} else {
+			s.memory -= size
+			if f.utf8 && !utf8.Valid(rest[start:size]) {
+				err = notUTF8()
+			}
 		}
 		if err != nil {
 			return p.locate(err, f, body[:len(body)-len(rest)])

@@ -2,6 +2,7 @@ package protorecord
 
 import (
 	"cmp"
+	"encoding/base64"
 	"math"
 	"slices"
 	"strings"
@@ -63,14 +64,17 @@ func (w *printer) any(p *Plan, pieces []piece) *fault {
 		w.out = append(w.out, "{}"...)
 		return nil
 	}
-	inner, err := p.planner.typeOf(url)
-	if err == nil {
-		err = w.record(inner, body[0].data)
+	w.out = appendString(append(w.out, `{"@type":`...), url)
+	inner := p.planner.typeOf(url)
+	if inner == nil {
+		w.out = append(w.out, `,"`+anyBytesKey+`":"`...)
+		w.out = append(base64.StdEncoding.AppendEncode(w.out, body[0].data), `"}`...)
+		return nil
 	}
+	err := w.record(inner, body[0].data)
 	if err != nil {
 		return err
 	}
-	w.out = appendString(append(w.out, `{"@type":`...), url)
 	if inner.form == asObject {
 		err = w.members(inner, body)
 	} else {
@@ -81,12 +85,20 @@ func (w *printer) any(p *Plan, pieces []piece) *fault {
 	return err
 }
 
-func (p *Planner) typeOf(url string) (*Plan, *fault) {
-	d, err := p.find(url[strings.LastIndexByte(url, '/')+1:])
-	if err != nil {
-		return nil, faultf("an Any has a JSON form only if the schema defines its type, and %.200q is not defined", url)
+// anyBytesKey holds, in base64, the content of an Any whose type is unknown.
+// Protobuf's JSON has no form for that, and no field can have this name.
+const anyBytesKey = "@value"
+
+// typeOf returns the plan of the type that an Any names, or nil if it is unknown.
+func (p *Planner) typeOf(url string) *Plan {
+	if p.types == nil {
+		return nil
 	}
-	return p.Plan(d), nil
+	d, err := p.types.AnyType(url[strings.LastIndexByte(url, '/')+1:])
+	if err != nil {
+		return nil
+	}
+	return p.Plan(d)
 }
 
 func (e *encoder) wellKnown(p *Plan, v *jsontree.Value) *fault {
@@ -116,22 +128,35 @@ func (e *encoder) any(p *Plan, v *jsontree.Value) *fault {
 	if url == nil || url.Kind != jsontree.String {
 		return mismatch(`an object with "@type"`, v)
 	}
-	inner, err := p.planner.typeOf(url.Text)
+	body, err := e.anyContent(p, url.Text, v)
 	if err != nil {
 		return err
 	}
+	e.scalar(p.fields[0], piece{data: []byte(url.Text)})
+	if len(body) > 0 {
+		e.scalar(p.fields[1], piece{data: body})
+	}
+	return nil
+}
+
+// anyContent encodes the message inside the JSON object of an Any.
+func (e *encoder) anyContent(p *Plan, url string, v *jsontree.Value) ([]byte, *fault) {
+	if encoded := v.Get(anyBytesKey); encoded != nil && len(v.Members) == 2 {
+		value, err := p.fields[1].parse(encoded)
+		return value.data, err
+	}
+	inner := p.planner.typeOf(url)
+	if inner == nil {
+		return nil, faultf("the type %.200q is not defined in the schema, so give its bytes in base64 as %q", url, anyBytesKey)
+	}
 	content := &jsontree.Value{Kind: jsontree.Object, Members: slices.DeleteFunc(v.Members, func(m jsontree.Member) bool { return m.Key == "@type" })}
 	if inner.form != asObject {
-		if content = content.Get("value"); content == nil {
-			return mismatch(`an object with "value"`, v)
+		content = content.Get("value")
+		if content == nil {
+			return nil, mismatch(`an object with "value"`, v)
 		}
 	}
 	body := encoder{depth: e.depth}
-	if err := body.message(inner, content); err != nil {
-		return err
-	}
-	if e.scalar(p.fields[0], piece{data: []byte(url.Text)}); len(body.out) > 0 {
-		e.scalar(p.fields[1], piece{data: body.out})
-	}
-	return nil
+	err := body.message(inner, content)
+	return body.out, err
 }
