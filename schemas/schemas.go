@@ -143,6 +143,9 @@ type JSONOptions struct {
 	ProtoNames bool
 	// SkipValidation takes any JSON document, whatever its JSON Schema says.
 	SkipValidation bool
+	// StrictFormats checks a JSON Schema's formats by the specification. By
+	// default, every string is taken that Confluent's validator takes.
+	StrictFormats bool
 	// RefuseTrailing makes bytes after an Avro datum an error.
 	RefuseTrailing bool
 }

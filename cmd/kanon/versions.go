@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/cli/livecheck"
 	"github.com/kanon/kanon/internal/cli/schemafile"
@@ -157,6 +158,8 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	if err != nil {
 		return adminAnswer{}, err
 	}
+	warnings := reportView{file: file, report: compat.Report{Findings: compat.SchemaWarnings(proposed, f.normalize || subject.Options.Normalize)}}
+	warnings.printFindings(terminal.New(cmd.ErrOrStderr()), "")
 	number, err := client.NumberOf(ctx, subject.Name, id)
 	verb := "Registered"
 	if number <= subject.Latest().Version {

@@ -14,8 +14,8 @@ import (
 
 // codec has little to convert: a record's body is its JSON text.
 type codec struct {
-	root      *jsonmodel.Node
-	validator *jsonvalidate.Validator
+	root              *jsonmodel.Node
+	validator, strict *jsonvalidate.Validator
 }
 
 func (c *codec) Name() string               { return c.root.Annotation("title") }
@@ -32,6 +32,9 @@ func (c *codec) AppendJSON(dst, body []byte, options schemas.JSONOptions) ([]byt
 
 func (c *codec) AppendBody(dst, text []byte, options schemas.JSONOptions) ([]byte, error) {
 	check := c.validator.Validate
+	if options.StrictFormats {
+		check = c.strict.Validate
+	}
 	if options.SkipValidation {
 		check = c.validator.WellFormed
 	}

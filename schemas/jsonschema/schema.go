@@ -1,6 +1,7 @@
 package jsonschema
 
 import (
+	"slices"
 	"sync"
 
 	"github.com/kanon/kanon/internal/format/json/jsonmodel"
@@ -19,7 +20,7 @@ func newSchema(source schemas.Source, root *jsonmodel.Node, limits schemas.Limit
 	return &schema{
 		source:    source,
 		root:      root,
-		codec:     &codec{root: root, validator: jsonvalidate.New(root, limits)},
+		codec:     &codec{root: root, validator: jsonvalidate.New(root, limits), strict: jsonvalidate.NewStrict(root, limits)},
 		canonical: sync.OnceValue(func() string { return jsonmodel.Canonical(root.Value) }),
 	}
 }
@@ -35,6 +36,8 @@ func (s *schema) Normalized() string     { return jsonmodel.Sorted(s.root.Value)
 
 // Identity heeds the order of keys, as Confluent does.
 func (s *schema) Identity() string { return s.canonical() }
+
+func (s *schema) Warnings(bool) []schemas.Warning { return slices.Clone(s.root.Document.Warnings) }
 
 func (s *schema) Render(string) (string, error) { return "", nil }
 

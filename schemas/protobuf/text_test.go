@@ -75,7 +75,7 @@ func TestPrintedForms(t *testing.T) {
 func TestRefusals(t *testing.T) {
 	for text, want := range map[string]string{
 		"message {":                            `line 1, column 9: expected a message name but found "{"`,
-		"edition = \"2023\";":                  "line 1, column 1: editions are not supported",
+		"edition = \"2024\";":                  "line 1, column 1: the edition",
 		"syntax = \"proto4\";":                 `not proto2 or proto3`,
 		"package a;\n" + proto3:                "line 2, column 1: syntax must be",
 		"message A { int32 a = 1; }":           "line 1, column 13: a proto2 field needs",

@@ -36,13 +36,13 @@ func TestValidFilesRoundTrip(t *testing.T) {
 		{faultInput(t, "proto-editions", "box.proto"), "", `{"n":0}`, "0800"},
 		{edition + `message M { int32 a = 1; int32 b = 2 [features.field_presence = IMPLICIT]; }`, "", `{"b":0}`, ""},
 		{edition + `option features = { message_encoding: DELIMITED }; message M { M a = 1; map<bool, M> b = 2; }`, "", `{"a":{"b":{}},"b":{"true":{"b":{}}}}`, "0b0c120408011200"},
-		{edition + `message M { repeated int32 a = 1; repeated int32 b = 010 [features.repeated_field_encoding = EXPANDED]; reserved c, 9; }`, "", `{"a":[1],"b":[1]}`, "0a01014001"},
+		{edition + `message M { repeated int32 a = 1; repeated int32 b = 010 [features.repeated_field_encoding = EXPANDED]; reserved c, d; reserved 9; }`, "", `{"a":[1],"b":[1]}`, "0a01014001"},
 		{edition + `import "google/protobuf/go_features.proto"; option features.(pb.go).legacy_unmarshal_json_enum = true;
 			message M { E e = 1; bytes b = 2 [default = "\0\u00e9"]; double d = 3 [default = 1.0005e+1]; }
 			enum E { option features.enum_type = CLOSED; B = 2; A = 1; }`, "", `{"e":"A"}`, "0801"},
 		{`syntax = "proto3"; import "other.proto"; message M { E e = 1; }`, edition + `enum E { A = 0; B = 1; }`, `{"e":"B"}`, "0801"},
 
-		{`message M { optional group G = 1 [deprecated = true] { oneof o { group H = 2 { optional E e = 3; } } enum E { A = 1; } } }`, "", `{"g":{"h":{"e":"A"}}}`, "0b131801140c"},
+		{`message M { optional group G = 1 [deprecated = true] { oneof o { int32 n = 4; group H = 2 { optional E e = 3; } } enum E { A = 1; } } }`, "", `{"g":{"h":{"e":"A"}}}`, "0b131801140c"},
 		{`package a . b; message M { optional map m = 1; optional a. b .M n = 2; optional float f = 3 [default = - 1e+2]; } message map {}`, "", `{"m":{},"f":1.0}`, "0a001d0000803f"},
 		{`import "other.proto"; option (o) = { o < n: 1 > r [ { n: 2 } ] }; message M {}`,
 			`import "google/protobuf/descriptor.proto"; message O { optional O o = 1; repeated O r = 2; optional int32 n = 3; } extend google.protobuf.FileOptions { optional O o = 5000; }`, `{}`, ""},

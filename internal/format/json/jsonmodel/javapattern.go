@@ -24,16 +24,19 @@ var classes = map[string]string{
 	"White_Space": `\t-\r\p{Z}`, "javaWhitespace": `\t-\r\p{Z}`, "BasicLatin": `\x00-\x7F`, "Latin-1Supplement": `\x80-\xFF`,
 }
 
-// javaToken matches the next piece of a pattern that respell takes as a whole.
+// javaToken matches the next piece of a pattern that translate takes as a whole.
 var javaToken = regexp.MustCompile(`^(?s:\\Q.*?(?:\\E|$)|\\[pP]\{[^}]{1,40}\}|\\x\{\w{1,8}\}|\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|\\u[[:xdigit:]]{4}|\\.|\{\d+(?:,\d*)?\})`)
 
-// respell rewrites a Java pattern for the two engines.
-func respell(source string) (string, error) {
-	var r respeller
+// translate rewrites a Java pattern for the two engines.
+func translate(source string) (string, error) {
+	var r translator
 	for rest := source; rest != ""; {
 		_, size := utf8.DecodeRuneInString(rest)
 		if rest[0] == '\\' || rest[0] == '{' && r.classDepth == 0 {
 			size = max(size, len(javaToken.FindString(rest)))
+		}
+		if strings.HasPrefix(rest, `\N{`) || strings.HasPrefix(rest, `\b{g}`) {
+			return "", fmt.Errorf("%s…} is not supported (%w)", rest[:3], ErrUnsupportedPattern)
 		}
 		if rest[:size] == "{" && r.classDepth == 0 {
 			return "", errors.New("a { that starts no repetition must be escaped")
@@ -41,7 +44,8 @@ func respell(source string) (string, error) {
 		if r.possessive && strings.ContainsRune(repetitions, rune(rest[0])) {
 			return "", errors.New("a repetition cannot be repeated")
 		}
-		if r.take(rest[:size]); len(r.groups) > maxGroupDepth {
+		r.take(rest[:size])
+		if len(r.groups) > maxGroupDepth {
 			return "", fmt.Errorf("its groups nest deeper than the limit of %d", maxGroupDepth)
 		}
 		rest = rest[size:]
@@ -52,7 +56,7 @@ func respell(source string) (string, error) {
 	return string(r.out), nil
 }
 
-type respeller struct {
+type translator struct {
 	out        []byte
 	previous   string
 	classDepth int
@@ -64,7 +68,7 @@ type respeller struct {
 	repeated, possessive bool
 }
 
-func (r *respeller) take(token string) {
+func (r *translator) take(token string) {
 	if r.classDepth > 0 {
 		r.takeInClass(token)
 	} else {
@@ -74,7 +78,7 @@ func (r *respeller) take(token string) {
 }
 
 // takeInClass flattens nested classes, which Java reads as a union.
-func (r *respeller) takeInClass(token string) {
+func (r *translator) takeInClass(token string) {
 	opening := string(r.out[r.atom:min(len(r.out), r.atom+3)])
 	switch {
 	case token == "[":
@@ -82,16 +86,17 @@ func (r *respeller) takeInClass(token string) {
 	case token == "]" && (opening == "[" || opening == "[^"):
 		r.out = append(r.out, `\]`...)
 	case token == "]":
-		if r.classDepth--; r.classDepth == 0 {
+		r.classDepth--
+		if r.classDepth == 0 {
 			r.out = append(r.out, intersect(r.cut()+"]")...)
 		}
 	default:
-		r.out = append(r.out, respellEscape(token, true)...)
+		r.out = append(r.out, translateEscape(token, true)...)
 	}
 }
 
 // cut removes the last atom from the output and returns it.
-func (r *respeller) cut() string {
+func (r *translator) cut() string {
 	atom := string(r.out[r.atom:])
 	r.out = r.out[:r.atom]
 	return atom
@@ -106,7 +111,7 @@ func intersect(class string) string {
 	return "(?:(?=" + left + "])[" + right + ")"
 }
 
-func (r *respeller) takeOutside(token string) {
+func (r *translator) takeOutside(token string) {
 	repeats := strings.ContainsRune(repetitions, rune(token[0])) && r.previous != "("
 	switch r.possessive = token == "+" && r.repeated; {
 	case r.possessive:
@@ -123,10 +128,10 @@ func (r *respeller) takeOutside(token string) {
 	if token == "[" {
 		r.classDepth = 1
 	}
-	r.out, r.repeated = append(r.out, respellEscape(token, false)...), repeats
+	r.out, r.repeated = append(r.out, translateEscape(token, false)...), repeats
 }
 
-func respellEscape(token string, inClass bool) string {
+func translateEscape(token string, inClass bool) string {
 	if len(token) < 2 || token[0] != '\\' {
 		return token
 	}
@@ -149,7 +154,7 @@ func respellEscape(token string, inClass bool) string {
 	case letter == 'R':
 		return "(?:\\r\\n|[\\n-\\r\u0085\u2028\u2029])"
 	case letter == 'u' && len(token) > 2:
-		return respellUnicode(token)
+		return translateUnicode(token)
 	case (letter == 'p' || letter == 'P') && len(token) > 2:
 		name := token[3 : len(token)-1]
 		name = name[strings.IndexByte(name, '=')+1:]
@@ -164,8 +169,8 @@ func respellEscape(token string, inClass bool) string {
 	return token
 }
 
-// respellUnicode takes \uXXXX or a surrogate pair of them.
-func respellUnicode(token string) string {
+// translateUnicode takes \uXXXX or a surrogate pair of them.
+func translateUnicode(token string) string {
 	var high, low rune
 	if n, _ := fmt.Sscanf(token, `\u%4x\u%4x`, &high, &low); n == 2 {
 		high = 0x10000 + (high-0xD800)<<10 + low - 0xDC00

@@ -94,7 +94,8 @@ func (k keyword) scalar() bool {
 	case "exclusiveMaximum":
 		n.ExclusiveMaximum = k.exclusiveBound()
 	case "multipleOf":
-		if n.MultipleOf = k.number(); n.MultipleOf != nil && n.MultipleOf.Float == 0 {
+		n.MultipleOf = k.number()
+		if n.MultipleOf != nil && n.MultipleOf.Float == 0 {
 			n.MultipleOf = nil
 			k.refuse(n.Document, k.value, `"multipleOf" cannot be 0`)
 		}
@@ -109,6 +110,7 @@ func (k keyword) scalar() bool {
 	case "format":
 		if k.is(jsontree.String) {
 			n.Format, n.AssertsFormat = k.value.Text, !k.since(Draft2019)
+			n.FormatCheck = formatCheck(n.Format, n.Document.Draft)
 		}
 	default:
 		return false
@@ -231,7 +233,8 @@ func (k keyword) schemaMap() []Property {
 }
 
 func (k keyword) properties() {
-	if k.n.Properties = k.schemaMap(); len(k.n.Properties) >= indexedProperties {
+	k.n.Properties = k.schemaMap()
+	if len(k.n.Properties) >= indexedProperties {
 		k.n.places = make(map[string]int, len(k.n.Properties))
 		for i, property := range k.n.Properties {
 			k.n.places[property.Name] = i + 1
@@ -245,7 +248,8 @@ func (k keyword) dependencies() {
 		entry, dependency := k, Dependency{Name: member.Key}
 		entry.value = member.Value
 		if k.name == "dependentRequired" || k.name == "dependencies" && member.Value.Kind == jsontree.Array {
-			if dependency.Required = entry.names(); len(dependency.Required) == 0 {
+			dependency.Required = entry.names()
+			if len(dependency.Required) == 0 {
 				continue
 			}
 		} else {

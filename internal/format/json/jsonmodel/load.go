@@ -16,6 +16,8 @@ type Document struct {
 	Draft Draft
 	// Name is the name of the reference that brought it in; "" for the main one.
 	Name string
+	// Warnings holds the first few flaws that loading let pass in the text.
+	Warnings []schemas.Warning
 
 	root       *jsontree.Value
 	resource   *Resource

@@ -114,9 +114,10 @@ type Node struct {
 
 	Length  Span
 	Pattern *Pattern
-	// Format is set in every draft, but asserted only if AssertsFormat is.
-	Format        string
-	AssertsFormat bool
+	// Format is set in every draft, and AssertsFormat in those where it is more than
+	// an annotation. FormatCheck names the check that is made by default, if any.
+	Format, FormatCheck string
+	AssertsFormat       bool
 
 	// Tuple holds the schemas of the first items, and Rest that of all others.
 	Tuple []*Node

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"regexp/syntax"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -17,11 +18,18 @@ import (
 // need backtracking.
 const BacktrackingTime = time.Second
 
+// ErrUnsupportedPattern is wrapped by the error of a pattern that may be valid
+// in Java, with a class, a group name or a flag that the engines here lack.
+var ErrUnsupportedPattern = errors.New("it may be valid in Java")
+
+// unsupportedReasons start the messages with which regexp2 refuses such patterns.
+var unsupportedReasons = []string{"unknown unicode category", "unrecognized grouping construct", "reference to undefined group", "unrecognized control character"}
+
 // Pattern is a regular expression in Java's syntax. Go's linear-time engine runs
 // it if it can, and a backtracking one otherwise.
 type Pattern struct {
 	Source string
-	// Portable is Source with the constructs that only Java knows respelled.
+	// Portable is Source with the constructs that only Java knows translated.
 	Portable     string
 	linear       func() (*regexp.Regexp, error)
 	backtracking *regexp2.Regexp
@@ -31,7 +39,7 @@ type Pattern struct {
 
 // NewPattern checks source. A linear pattern is compiled on first use.
 func NewPattern(source string) (*Pattern, error) {
-	portable, err := respell(source)
+	portable, err := translate(source)
 	if err != nil {
 		return nil, err
 	}
@@ -42,8 +50,12 @@ func NewPattern(source string) (*Pattern, error) {
 		p.linear = sync.OnceValues(func() (*regexp.Regexp, error) { return regexp.Compile(portable) })
 		return p, nil
 	}
-	if p.backtracking, err = regexp2.Compile(portable, regexp2.RE2); err != nil {
+	p.backtracking, err = regexp2.Compile(portable, regexp2.RE2)
+	if err != nil {
 		reason, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "error parsing regexp: "), " in `")
+		if slices.ContainsFunc(unsupportedReasons, func(start string) bool { return strings.HasPrefix(reason, start) }) {
+			return nil, fmt.Errorf("%s (%w)", reason, ErrUnsupportedPattern)
+		}
 		return nil, errors.New(reason)
 	}
 	p.backtracking.MatchTimeout = BacktrackingTime

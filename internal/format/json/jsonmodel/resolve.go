@@ -2,6 +2,7 @@ package jsonmodel
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"net/url"
 	"slices"
@@ -40,6 +41,9 @@ type index struct {
 	byURI     map[string]*Resource
 	// holders maps the value of each reference to the resource that holds it.
 	holders map[*jsontree.Value]*Resource
+	// siblings holds the resource of an identifier beside a $ref, up to draft 7.
+	// It does not count there, but is tried if the reference resolves no other way.
+	siblings map[*jsontree.Value]*Resource
 	// members speeds up pointers into large objects.
 	members map[*jsontree.Value]map[string]*jsontree.Value
 }
@@ -63,9 +67,10 @@ func resolveURI(base *url.URL, reference string) *url.URL {
 // nearer reference over a farther one.
 func (l *loader) buildIndex() {
 	l.index = index{
-		byURI:   map[string]*Resource{},
-		holders: map[*jsontree.Value]*Resource{},
-		members: map[*jsontree.Value]map[string]*jsontree.Value{},
+		byURI:    map[string]*Resource{},
+		holders:  map[*jsontree.Value]*Resource{},
+		siblings: map[*jsontree.Value]*Resource{},
+		members:  map[*jsontree.Value]map[string]*jsontree.Value{},
 	}
 	base := &url.URL{Scheme: "mem", Host: "input", Path: "/"}
 	for i, d := range l.documents {
@@ -111,7 +116,7 @@ func (l *loader) scan(r *Resource, v *jsontree.Value) {
 	for _, item := range v.Items {
 		l.scan(r, item)
 	}
-	d := r.document
+	d, outer := r.document, r
 	if id := d.identifier(v); id != "" && v != r.root && len(r.uri.Path) <= maxURI {
 		r = l.addResource(d, v, resolveURI(r.uri, id))
 	}
@@ -120,6 +125,9 @@ func (l *loader) scan(r *Resource, v *jsontree.Value) {
 		case "enum", "const", "default", "examples":
 		case "$ref", "$dynamicRef", "$recursiveRef":
 			l.holders[value] = r
+			if d.Draft <= Draft7 && r != outer {
+				l.holders[value], l.siblings[value] = outer, r
+			}
 		case d.idKeyword():
 			if _, anchor, _ := strings.Cut(value.Text, "#"); anchor != "" {
 				r.anchors[anchor] = v
@@ -154,7 +162,8 @@ func (l *loader) resolveAll() {
 	offered := false
 	for i := 0; i < len(l.pending) && l.err == nil; i++ {
 		p := l.pending[i]
-		if l.resolve(p); p.ref.Anchor != "" && !offered {
+		l.resolve(p)
+		if p.ref.Anchor != "" && !offered {
 			offered = true
 			l.loadDynamicAnchors()
 		}
@@ -175,18 +184,17 @@ func (l *loader) resolve(p pendingRef) {
 	ref.From = cmp.Or(l.holders[p.value], p.document.resource)
 	name, fragment, _ := strings.Cut(ref.URI, "#")
 	r := l.resourceNamed(ref.From, name)
+	if sibling := l.siblings[p.value]; sibling != nil && (r == nil || l.find(r, fragment) == nil) {
+		r = cmp.Or(l.resourceNamed(sibling, name), r)
+	}
 	if r == nil && isMetaSchema(name) {
-		if ref.Target = new(Node); fragment == "" {
+		ref.Target = new(Node)
+		if fragment == "" {
 			ref.Meta = draftsByPath[officialPath(name)]
 		}
 		return
 	}
-	var target *jsontree.Value
-	if r == nil {
-		l.refuse(p.document, p.value, "%s %.200q names a schema that is not among the references; files and URLs are never opened", p.keyword, ref.URI)
-	} else if target = l.find(r, fragment); target == nil {
-		l.refuse(p.document, p.value, "%s %.200q points at nothing", p.keyword, ref.URI)
-	}
+	target := l.target(p, r, fragment)
 	if target == nil {
 		ref.Target, ref.Missing = new(Node), true
 		return
@@ -195,6 +203,38 @@ func (l *loader) resolve(p pendingRef) {
 	if anchor := cmp.Or(fragment, recursiveAnchor); p.keyword != "$ref" && r.dynamicAnchors[anchor] == target {
 		ref.Anchor = anchor
 	}
+}
+
+// maxWarnings bounds the warnings of a document, each of which takes a pass over its text.
+const maxWarnings = 20
+
+// target returns what a reference leads to in its resource, which may be nil.
+// If there is nothing, it notes the fault and returns nil.
+func (l *loader) target(p pendingRef, r *Resource, fragment string) *jsontree.Value {
+	if r == nil {
+		l.refuse(p.document, p.value, "%s %.200q names a schema that is not among the references; files and URLs are never opened", p.keyword, p.ref.URI)
+		return nil
+	}
+	target := l.find(r, fragment)
+	if target != nil {
+		return target
+	}
+	// Confluent's loader of the older drafts skips whatever stands before the
+	// first slash of a fragment, so an unknown anchor means the root.
+	d := p.document
+	if anchor, _, _ := strings.Cut(fragment, "/"); anchor != "" && d.Draft <= Draft7 {
+		target = l.find(r.document.resource, fragment[len(anchor):])
+	}
+	if target == nil {
+		l.refuse(d, p.value, "%s %.200q points at nothing", p.keyword, p.ref.URI)
+	} else if len(d.Warnings) < maxWarnings {
+		d.Warnings = append(d.Warnings, schemas.Warning{
+			Rule: "UNKNOWN_ANCHOR", Position: schemas.PositionAt(d.Text, p.value.Start),
+			Message: fmt.Sprintf("Nothing declares the anchor in $ref %.200q, so it is taken for the root of the document, as in Confluent's registry; other validators refuse the schema", p.ref.URI),
+			Fix:     `Point at the subschema with a JSON pointer, such as "#/definitions/name".`,
+		})
+	}
+	return target
 }
 
 func isMetaSchema(uri string) bool {
@@ -276,7 +316,8 @@ func Names(text string) (schemas.Names, error) {
 	seen := map[string]bool{}
 	for _, value := range slices.SortedFunc(maps.Keys(l.holders), func(a, b *jsontree.Value) int { return a.Start - b.Start }) {
 		name, _, _ := strings.Cut(value.Text, "#")
-		if value.Kind == jsontree.String && !seen[name] && !isMetaSchema(name) && l.resourceNamed(l.holders[value], name) == nil {
+		known := l.resourceNamed(l.holders[value], name) != nil || l.siblings[value] != nil && l.resourceNamed(l.siblings[value], name) != nil
+		if value.Kind == jsontree.String && !seen[name] && !isMetaSchema(name) && !known {
 			names.Needed, seen[name] = append(names.Needed, name), true
 		}
 	}

@@ -122,8 +122,8 @@ func (s *Solver) implies(positive, denied *node) bool {
 		return false
 	case denied.Pattern != nil:
 		return positive.Pattern != nil && positive.Pattern.Source == denied.Pattern.Source
-	case denied.AssertsFormat:
-		return positive.AssertsFormat && positive.Format == denied.Format
+	case denied.FormatCheck != "":
+		return positive.FormatCheck == denied.FormatCheck
 	case denied.Contains != nil && positive.Contains != nil:
 		has, wants := positive.Matches(), denied.Matches()
 		return has.Min.N >= wants.Min.N && (!wants.Max.Set || has.Max.Set && has.Max.N <= wants.Max.N) && s.same(positive.Contains, denied.Contains)

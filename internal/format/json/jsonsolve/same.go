@@ -110,7 +110,7 @@ func writeAssertions(text *strings.Builder, n *node) {
 	if n.Pattern != nil {
 		fmt.Fprintf(text, "p%q", n.Pattern.Source)
 	}
-	if n.AssertsFormat {
-		fmt.Fprintf(text, "f%q", n.Format)
+	if n.FormatCheck != "" {
+		fmt.Fprintf(text, "f%q", n.FormatCheck)
 	}
 }

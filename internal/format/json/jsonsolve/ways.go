@@ -6,7 +6,6 @@ import (
 	"strconv"
 
 	"github.com/kanon/kanon/internal/format/json/jsonmodel"
-	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
 )
 
 // Way is one way in which a value can fail a node.
@@ -168,8 +167,8 @@ func (l *wayList) scalars() {
 	if n.Pattern != nil {
 		l.leaf("pattern", "", l.deny(jsonmodel.String, &node{Pattern: n.Pattern}, nil))
 	}
-	if n.AssertsFormat && jsonvalidate.KnowsFormat(n.Format) {
-		l.leaf("format", "", l.deny(jsonmodel.String, &node{Format: n.Format, AssertsFormat: true}, nil))
+	if n.FormatCheck != "" {
+		l.leaf("format", "", l.deny(jsonmodel.String, &node{Format: n.Format, FormatCheck: n.FormatCheck}, nil))
 	}
 }
 

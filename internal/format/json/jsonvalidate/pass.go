@@ -24,10 +24,11 @@ const (
 // pass validates a document where it lies. Its methods take the offset of a
 // value and return the one after it, or bad if the value is malformed or invalid.
 type pass struct {
-	data   []byte
-	limits schemas.Limits
-	budget *jsonmodel.Budget
-	own    jsonmodel.Budget
+	data          []byte
+	limits        schemas.Limits
+	budget        *jsonmodel.Budget
+	own           jsonmodel.Budget
+	strictFormats bool
 
 	// depth counts the open containers, nesting the subschemas being applied,
 	// and values the values visited.
@@ -75,7 +76,8 @@ func (p *pass) value(n *jsonmodel.Node, start int) int {
 	if n == nil {
 		n = anything
 	}
-	if p.values++; !p.budget.Spend(1) || p.unsure {
+	p.values++
+	if !p.budget.Spend(1) || p.unsure {
 		return bad
 	}
 	var end int
@@ -120,7 +122,8 @@ func (p *pass) container(n *jsonmodel.Node, start int, t jsonmodel.Types) (end i
 		p.fault = fmt.Errorf("the record nests deeper than the limit of %d", p.limits.RecordDepth)
 		return bad
 	}
-	if p.depth++; t == jsonmodel.Array {
+	p.depth++
+	if t == jsonmodel.Array {
 		end = p.array(n, start)
 	} else {
 		marks, keys := len(p.marks), len(p.keys)
@@ -207,7 +210,8 @@ func (p *pass) choices(n *jsonmodel.Node, start int) bool {
 func (p *pass) count(members []*jsonmodel.Node, start, enough int) (matched int) {
 	for _, member := range members {
 		if p.matches(member, start) {
-			if matched++; matched == enough {
+			matched++
+			if matched == enough {
 				break
 			}
 		}

@@ -30,7 +30,8 @@ type reference struct {
 	// nodes is indexed by the number in a schema's Location.
 	nodes []*jsonmodel.Node
 
-	budget *jsonmodel.Budget
+	strictFormats bool
+	budget        *jsonmodel.Budget
 	// scope holds the resources of the references being followed, outermost first.
 	scope   []*jsonmodel.Resource
 	nesting int
@@ -195,7 +196,7 @@ func (e extension) Validate(ctx v5.ValidationContext, value any) error {
 		if n.Pattern != nil && !n.Pattern.Match([]byte(value), e.budget) {
 			errs = append(errs, ctx.Error("pattern", "%.60q does not match the pattern %s", value, n.Pattern.Source))
 		}
-		if n.AssertsFormat && !fitsFormat(n.Format, value, e.budget) {
+		if !fitsFormat(n, value, e.strictFormats, e.budget) {
 			errs = append(errs, ctx.Error("format", "%.60q is not a valid %s", value, n.Format))
 		}
 	case json.Number:

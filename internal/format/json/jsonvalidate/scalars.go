@@ -8,8 +8,6 @@ import (
 	"strconv"
 	"unicode/utf8"
 
-	v5 "github.com/santhosh-tekuri/jsonschema/v5"
-
 	"github.com/kanon/kanon/internal/base/jsonscan"
 	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 )
@@ -28,32 +26,18 @@ func (p *pass) string(n *jsonmodel.Node, start int) int {
 		return bad
 	}
 	p.budget.Steps -= (end - start) / 32
-	if n.Enum == nil && n.Const == nil && n.Pattern == nil && !n.AssertsFormat && !n.Length.Min.Set && !n.Length.Max.Set {
+	checksFormat := n.FormatCheck != "" || p.strictFormats && n.AssertsFormat
+	if n.Enum == nil && n.Const == nil && n.Pattern == nil && !checksFormat && !n.Length.Min.Set && !n.Length.Max.Set {
 		return end
 	}
 	content := jsonscan.Content(p.data[start:end], escaped)
 	if n.Enum != nil && !n.Enum.HasString(content) || n.Const != nil && !n.Const.HasString(content) ||
 		!n.Length.Holds(utf8.RuneCount(content)) ||
 		n.Pattern != nil && !n.Pattern.Match(content, p.budget) ||
-		n.AssertsFormat && !fitsFormat(n.Format, string(content), p.budget) {
+		checksFormat && !fitsFormat(n, string(content), p.strictFormats, p.budget) {
 		return bad
 	}
 	return end
-}
-
-// KnowsFormat reports whether a format can refuse a string.
-func KnowsFormat(format string) bool { return v5.Formats[format] != nil }
-
-func fitsFormat(format, text string, budget *jsonmodel.Budget) bool {
-	if format == "regex" {
-		if !budget.Spend(exactSteps * len(text)) {
-			return false
-		}
-		_, err := jsonmodel.NewPattern(text)
-		return err == nil
-	}
-	check := v5.Formats[format]
-	return check == nil || budget.Spend(len(text)/4) && check(text)
 }
 
 func (p *pass) number(n *jsonmodel.Node, start int) int {

@@ -31,8 +31,9 @@ var anything = new(jsonmodel.Node)
 
 // Validator checks records against one schema. It is safe for concurrent use.
 type Validator struct {
-	root   *jsonmodel.Node
-	limits schemas.Limits
+	root          *jsonmodel.Node
+	limits        schemas.Limits
+	strictFormats bool
 	// references holds graphs of the reference validator, each used by one call at a time.
 	references sync.Pool
 }
@@ -40,6 +41,14 @@ type Validator struct {
 // New returns a validator that keeps to the record limits.
 func New(root *jsonmodel.Node, limits schemas.Limits) *Validator {
 	return &Validator{root: root, limits: limits.WithDefaults()}
+}
+
+// NewStrict is New, but the validator checks every format of drafts 4 to 7 by
+// the specification, and so refuses some records that Confluent's takes.
+func NewStrict(root *jsonmodel.Node, limits schemas.Limits) *Validator {
+	v := New(root, limits)
+	v.strictFormats = true
+	return v
 }
 
 // Validate returns nil or the first of the Failures.
@@ -57,7 +66,7 @@ func (v *Validator) WellFormed(data []byte) error {
 
 func (v *Validator) first(ctx context.Context, n *jsonmodel.Node, data []byte) error {
 	p := passes.Get().(*pass)
-	p.own = recordBudget(ctx, data)
+	p.own, p.strictFormats = recordBudget(ctx, data), v.strictFormats
 	verdict := p.run(n, data, v.limits, &p.own)
 	stopped := p.own.Err
 	p.own.Context = nil
@@ -96,6 +105,7 @@ func (v *Validator) failures(ctx context.Context, n *jsonmodel.Node, data []byte
 	r, ok := v.references.Get().(*reference)
 	if !ok {
 		r = newReference()
+		r.strictFormats = v.strictFormats
 	}
 	defer v.references.Put(r)
 	failures := r.failures(n, data, &budget)
