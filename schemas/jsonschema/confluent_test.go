@@ -53,8 +53,8 @@ func TestFormatsAreNoStricterThanConfluents(t *testing.T) {
 		}
 	}
 	const fault = "json-format-stricter-than-confluent"
-	for record := range strings.Lines(string(fixture.Read(t, "faults", fault, "records.jsonl"))) {
-		if byDefault, strictly := takes(t, string(fixture.Read(t, "faults", fault, "schema.json")), record); !byDefault || strictly {
+	for record := range strings.Lines(fixture.Read(t, "faults", fault, "records.jsonl")) {
+		if byDefault, strictly := takes(t, fixture.Read(t, "faults", fault, "schema.json"), record); !byDefault || strictly {
 			t.Errorf("%s is taken by default: %t, strictly: %t", record, byDefault, strictly)
 		}
 	}
@@ -62,7 +62,7 @@ func TestFormatsAreNoStricterThanConfluents(t *testing.T) {
 
 func TestUnknownAnchorMeansTheRoot(t *testing.T) {
 	var request struct{ Schema string }
-	if err := json.Unmarshal(fixture.Read(t, "faults", "json-unknown-anchor-refused", "request.json"), &request); err != nil {
+	if err := json.Unmarshal([]byte(fixture.Read(t, "faults", "json-unknown-anchor-refused", "request.json")), &request); err != nil {
 		t.Fatal(err)
 	}
 	for record, want := range map[string]bool{`{"owner":{}}`: true, `{"owner":1}`: false} {

@@ -27,7 +27,7 @@ func withOther(text, other string) (schemas.Schema, error) {
 
 func faultInput(t *testing.T, path ...string) string {
 	t.Helper()
-	return string(fixture.Read(t, append([]string{"faults"}, path...)...))
+	return fixture.Read(t, append([]string{"faults"}, path...)...)
 }
 
 // Each file is valid for protoc. Its stored text must be too, and must convert the record both ways.

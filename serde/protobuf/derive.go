@@ -18,7 +18,7 @@ func (c *config) source(file protoreflect.FileDescriptor, done map[string]*schem
 	}
 	descriptor := protodesc.ToFileDescriptorProto(file)
 	dropUsualJSONNames(descriptor.GetExtension(), descriptor.GetMessageType())
-	source := &schemas.Source{Text: protofile.CompilableText(descriptor)}
+	source := &schemas.Source{Text: protofile.Proto2Text(descriptor)}
 	done[file.Path()] = source
 	for i := range file.Imports().Len() {
 		imported := file.Imports().Get(i).FileDescriptor

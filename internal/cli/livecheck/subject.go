@@ -53,6 +53,7 @@ func Load(ctx context.Context, client *remote.Client, resolver *remote.Resolver,
 		return nil, fmt.Errorf("in the config of %q: %w", s.Name, err)
 	}
 	s.Options.Policy = compat.Policy(s.config.Text("compatibilityPolicy"))
+	s.Options.Normalize = s.config.Enabled("normalize")
 	s.Options.Strict, err = client.Strict(ctx, s.Name)
 	return s, err
 }
