@@ -18,7 +18,7 @@ USER 65532:65532
 WORKDIR /data
 VOLUME /data
 EXPOSE 8081 9092
-# As variables, these outlast a command line such as "serve --demo".
-ENV KANON_LISTEN=0.0.0.0:8081 KANON_BROKER_LISTEN=0.0.0.0:9092
+# This outlasts a command line such as "serve --demo", and yields to any listener that is named.
+ENV KANON_DEFAULT_HOST=0.0.0.0
 ENTRYPOINT ["/usr/local/bin/kanon"]
 CMD ["serve"]

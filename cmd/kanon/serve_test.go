@@ -1,7 +1,9 @@
 package main
 
 import (
+	"fmt"
 	"log/slog"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -76,6 +78,44 @@ func TestTheAdvertisedURLFollowsTheListener(t *testing.T) {
 		config, _, err := resolveServe(t, append(strings.Fields(line), "--config", file)...)
 		if err != nil || config.Kafka.AdvertiseURL != want {
 			t.Errorf("%q: got %+v, %v; want %s", line, config.Kafka, err, want)
+		}
+	}
+}
+
+func TestTheImageListensEverywhereUnlessAListenerIsNamed(t *testing.T) {
+	for _, line := range regexp.MustCompile(`(?m)^ENV (.*)`).FindAllStringSubmatch(readPage(t, checkout+"/Dockerfile"), -1) {
+		for pair := range strings.FieldsSeq(line[1]) {
+			name, value, _ := strings.Cut(pair, "=")
+			t.Setenv(name, value)
+		}
+	}
+	for properties, want := range map[string]string{
+		"":                              "0.0.0.0:8081",
+		"kafkastore.topic=t":            "0.0.0.0:8081",
+		"port=8086":                     "0.0.0.0:8086",
+		"listeners=http://0.0.0.0:8085": "0.0.0.0:8085",
+	} {
+		var args []string
+		if properties != "" {
+			args = []string{"--config", certtest.File(t, []byte(properties))}
+		}
+		if config, _, err := resolveServe(t, args...); err != nil || config.Listen != want || config.Broker.Listen != "0.0.0.0:9092" {
+			t.Errorf("%q: got %s and %s, %v", properties, config.Listen, config.Broker.Listen, err)
+		}
+	}
+}
+
+func TestEachIssuerGetsItsAudienceAndClaims(t *testing.T) {
+	const issuers = "--oidc-issuer https://a/?x=1 --oidc-issuer ci=https://b "
+	for line, want := range map[string]string{
+		issuers + "--oidc-audience k": "[{https://a/?x=1  k [groups]} {https://b ci k [groups]}] <nil>",
+		issuers + "--oidc-audience k --oidc-audience l --oidc-groups-claim a.b,scope": "[{https://a/?x=1  k [a.b scope]} {https://b ci l [a.b scope]}] <nil>",
+		issuers + "--oidc-audience k --oidc-audience l --oidc-audience m":             "[] give --oidc-audience",
+		issuers: "[] bearer tokens need both",
+	} {
+		config, _, err := resolveServe(t, strings.Fields(line)...)
+		if got := fmt.Sprint(config.OIDCIssuers, " ", err); !strings.HasPrefix(got, want) {
+			t.Errorf("%s: got %s", line, got)
 		}
 	}
 }

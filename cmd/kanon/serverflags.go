@@ -16,6 +16,7 @@ import (
 	"syscall"
 
 	"github.com/kanon/kanon/internal/base/textfile"
+	"github.com/kanon/kanon/internal/cli/registryconf"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -26,9 +27,10 @@ type serverFlags struct {
 	config         server.Config
 	brokerSettings []string
 
-	certFile, keyFile, caFile string
-	requireClientCert         bool
-	logLevel, logFormat       string
+	certFile, keyFile, caFile       string
+	requireClientCert               bool
+	issuers, audiences, groupClaims []string
+	logLevel, logFormat             string
 }
 
 func (f *serverFlags) add(flags *pflag.FlagSet) {
@@ -44,9 +46,10 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&f.requireClientCert, "tls-require-client-cert", false, "refuse connections without a client certificate")
 	flags.StringVar(&f.config.AccessFile, "access-file", "", "YAML `FILE` of rights, which turns access control on; read again when it changes")
 	flags.StringVar(&f.config.PasswordFile, "htpasswd", "", "`FILE` of users and password hashes; read again when it changes")
-	flags.StringVar(&f.config.OIDCIssuer, "oidc-issuer", "", "`URL` of the issuer of bearer tokens")
-	flags.StringVar(&f.config.OIDCAudience, "oidc-audience", "", "`AUDIENCE` that bearer tokens must have")
-	flags.StringVar(&f.config.OIDCGroupsClaim, "oidc-groups-claim", "groups", "`CLAIM` that lists a token's groups")
+	flags.StringArrayVar(&f.issuers, "oidc-issuer", nil, "`URL` of an issuer of bearer tokens, or NAME=URL to keep its users apart from others'; repeatable")
+	flags.StringArrayVar(&f.audiences, "oidc-audience", nil, "`AUDIENCE` that bearer tokens must have; once, or once for each issuer")
+	flags.StringArrayVar(&f.groupClaims, "oidc-groups-claim", []string{"groups"},
+		"`CLAIMS` that list a token's groups, such as realm_access.roles,scope; once, or once for each issuer")
 
 	flags.StringVar(&f.logLevel, "log-level", "info", "`LEVEL`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`FORMAT`: text or json")
@@ -54,10 +57,15 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 
 // setFromEnvironment gives each flag that is not on the command line, or left out,
 // the value of KANON_<FLAG>. A repeatable flag takes values with white space between them.
+// Listeners that neither names move to the default host.
 func setFromEnvironment(flags *pflag.FlagSet, leftOut ...string) (err error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
 		name := variableOf(flag.Name)
 		values := []string{os.Getenv(name)}
+		if !flag.Changed && strings.HasSuffix(flag.Name, "listen") {
+			// The flag stays unchanged, so that a properties file still wins over this.
+			_ = flag.Value.Set(strings.Replace(flag.DefValue, registryconf.Loopback, registryconf.DefaultHost(), 1)) // Any string will do.
+		}
 		if flag.Changed || values[0] == "" || slices.Contains(leftOut, flag.Name) {
 			return
 		}
@@ -81,6 +89,9 @@ func (f *serverFlags) complete(log io.Writer) (err error) {
 	if f.config.Broker.Settings, err = parseSettings("--broker-setting", f.brokerSettings); err != nil {
 		return err
 	}
+	if f.config.OIDCIssuers, err = f.oidcIssuers(); err != nil {
+		return err
+	}
 	switch {
 	case (f.certFile == "") != (f.keyFile == ""):
 		return errors.New("--tls-cert and --tls-key go together")
@@ -92,6 +103,31 @@ func (f *serverFlags) complete(log io.Writer) (err error) {
 		f.config.TLS = f.loadTLS
 	}
 	return nil
+}
+
+// oidcIssuers pairs each issuer with its audience and claims, in the order of the flags.
+func (f *serverFlags) oidcIssuers() (issuers []server.Issuer, err error) {
+	empty := func(value string) bool { return value == "" }
+	urls, audiences := slices.DeleteFunc(f.issuers, empty), slices.DeleteFunc(f.audiences, empty)
+	switch {
+	case len(urls) == 0 && (len(audiences) == 0 || f.config.AccessFile == ""):
+		return nil, nil
+	case len(urls) == 0 || len(audiences) == 0:
+		return nil, errors.New("bearer tokens need both --oidc-issuer and --oidc-audience")
+	case len(audiences) > 1 && len(audiences) != len(urls), len(f.groupClaims) > 1 && len(f.groupClaims) != len(urls):
+		return nil, errors.New("give --oidc-audience and --oidc-groups-claim once for all issuers, or once for each --oidc-issuer")
+	}
+	for i, url := range urls {
+		issuer := server.Issuer{URL: url, Audience: audiences[i%len(audiences)]}
+		if name, rest, named := strings.Cut(url, "="); named && !strings.Contains(name, "/") {
+			issuer.Name, issuer.URL = name, rest
+		}
+		if claims := f.groupClaims[i%len(f.groupClaims)]; claims != "" {
+			issuer.GroupClaims = strings.Split(claims, ",")
+		}
+		issuers = append(issuers, issuer)
+	}
+	return issuers, nil
 }
 
 func parseSettings(flag string, pairs []string) (map[string]string, error) {
@@ -111,7 +147,8 @@ func (f *serverFlags) logger(log io.Writer) (*slog.Logger, error) {
 	if err := level.UnmarshalText([]byte(f.logLevel)); err != nil {
 		return nil, fmt.Errorf("--log-level must be debug, info, warn or error, not %q", f.logLevel)
 	}
-	switch options := (&slog.HandlerOptions{Level: level}); f.logFormat {
+	options := &slog.HandlerOptions{Level: level}
+	switch f.logFormat {
 	case "text":
 		return slog.New(slog.NewTextHandler(log, options)), nil
 	case "json":

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"log/slog"
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/kanon/kanon/registry"
@@ -32,6 +33,13 @@ type Config struct {
 	// AllowedHosts are the Host names, beside loopback ones, that a loopback
 	// listener answers to while access control is off. "*" allows all.
 	AllowedHosts []string
+	// AllowedOrigins, such as "https://portal.example", may call the API from a browser's scripts.
+	AllowedOrigins []string
+	// TrustedProxies are the addresses or CIDR ranges whose X-Forwarded-For header names the client.
+	TrustedProxies []string
+	// PathPrefix, such as "/registry", is the path under which a reverse proxy
+	// shows the API and the pages. The proxy may strip it or pass it on.
+	PathPrefix string
 
 	// Broker is the bundled broker, which runs unless Kafka is set.
 	Broker BrokerConfig
@@ -96,8 +104,25 @@ type Security struct {
 	// htpasswd format. Both are read again when they change.
 	AccessFile, PasswordFile string
 	// OIDCIssuer and OIDCAudience are what a bearer token must carry, and
-	// OIDCGroupsClaim lists its groups.
+	// OIDCGroupsClaim names the claims that list its groups, with commas between them.
 	OIDCIssuer, OIDCAudience, OIDCGroupsClaim string
+	// OIDCIssuers are further issuers.
+	OIDCIssuers []Issuer
+}
+
+// Issuer is an OIDC issuer whose bearer tokens are accepted.
+type Issuer struct {
+	// URL is spelled as the tokens' iss claim spells it.
+	URL string
+	// Name keeps the issuer's subjects and groups apart from those of others: the
+	// access file calls them token@NAME:SUB and group@NAME:GROUP. All issuers
+	// without a name share token:SUB and group:GROUP.
+	Name string
+	// Audience is what the tokens' aud claim must hold.
+	Audience string
+	// GroupClaims list a token's groups; by default "groups". A name such as
+	// "realm_access.roles" leads into nested objects, and "scope" is split at spaces.
+	GroupClaims []string
 }
 
 func (c Config) withDefaults() Config {
@@ -107,7 +132,7 @@ func (c Config) withDefaults() Config {
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
 	c.MaxRequestMemory = cmp.Or(c.MaxRequestMemory, DefaultMaxRequestMemory)
 	c.IncompatibleCode = cmp.Or(c.IncompatibleCode, http.StatusConflict)
-	c.OIDCGroupsClaim = cmp.Or(c.OIDCGroupsClaim, "groups")
+	c.PathPrefix = strings.TrimSuffix(c.PathPrefix, "/")
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	c.Registry.Logger = cmp.Or(c.Registry.Logger, c.Logger)
 	return c

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"io"
 	"log/slog"
@@ -44,6 +45,8 @@ type running struct {
 	log    *logBuffer
 	client *http.Client
 	header http.Header
+	// base is the URL that requests go to, if it is not the server's own.
+	base string
 }
 
 func start(t *testing.T, config server.Config) running {
@@ -85,7 +88,7 @@ type answer struct {
 func (r running) call(line, body string) answer {
 	r.t.Helper()
 	method, path, _ := strings.Cut(line, " ")
-	request, err := http.NewRequestWithContext(r.t.Context(), method, r.URL()+path, strings.NewReader(body))
+	request, err := http.NewRequestWithContext(r.t.Context(), method, cmp.Or(r.base, r.URL())+path, strings.NewReader(body))
 	must(r.t, err)
 	request.Header, request.Host = r.header, r.header.Get("Host")
 	response, err := r.client.Do(request)

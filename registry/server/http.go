@@ -2,8 +2,11 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"net/netip"
 	"net/url"
+	"regexp"
 	"slices"
 	"time"
 
@@ -29,6 +32,32 @@ func (s *Server) listenHTTP() (net.Listener, error) {
 	return listener, nil
 }
 
+// pathPrefix leaves out what would need escaping in a URL or a page.
+var pathPrefix = regexp.MustCompile(`^(/[\w~-][\w.~-]*)*$`)
+
+// checkProxySettings checks what concerns reverse proxies and browsers, and parses the trusted proxies.
+func (c *Config) checkProxySettings() (trusted []netip.Prefix, err error) {
+	if !pathPrefix.MatchString(c.PathPrefix) {
+		return nil, fmt.Errorf("the path prefix %q must look like /registry, with only letters, digits and . _ ~ - between slashes", c.PathPrefix)
+	}
+	for _, origin := range c.AllowedOrigins {
+		if err := httpd.CheckOrigin(origin); err != nil {
+			return nil, err
+		}
+	}
+	for _, text := range c.TrustedProxies {
+		network, err := netip.ParsePrefix(text)
+		if ip, ipErr := netip.ParseAddr(text); ipErr == nil {
+			network, err = ip.Prefix(ip.BitLen())
+		}
+		if err != nil {
+			return nil, fmt.Errorf("the trusted proxy %q must be an IP address or a range such as 10.0.0.0/8", text)
+		}
+		trusted = append(trusted, network)
+	}
+	return trusted, nil
+}
+
 // httpConfig returns the rules for the requests of a listener. It needs no registry.
 func (s *Server) httpConfig(listener net.Listener) httpd.Config {
 	allowedHosts := slices.Clone(s.config.AllowedHosts)
@@ -38,6 +67,7 @@ func (s *Server) httpConfig(listener net.Listener) httpd.Config {
 	return httpd.Config{
 		Auth: s.security.authority, Metrics: s.metrics, Bodies: s.bodies, Logger: s.config.Logger,
 		LoopbackHostsOnly: isLoopback(listener) && s.security.authority == nil, AllowedHosts: allowedHosts,
+		AllowedOrigins: s.config.AllowedOrigins, TrustedProxies: s.trustedProxies,
 	}
 }
 
@@ -56,6 +86,7 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 
 	config := s.httpConfig(listener)
 	config.Peers, config.Leader = peers, func() string { return s.store.Status().Leader }
+	config.PathPrefix = s.config.PathPrefix
 	handler := httpd.New(config)
 	rest.Mount(handler, rest.Config{
 		Registry: s.registry, Cluster: s.store, Group: s.config.group(), Pages: ui.Home,

@@ -3,16 +3,19 @@ package server
 import (
 	"context"
 	"crypto/tls"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/kanon/kanon/registry/internal/auth"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/metrics"
 )
 
 const (
@@ -29,19 +32,57 @@ type security struct {
 	reloading sync.Mutex
 	// lastFailure keeps one failure from being logged at every reload.
 	lastFailure string
+	failing     atomic.Bool
 }
 
 func newSecurity(config *Config) (s *security, err error) {
 	s = &security{config: config}
 	s.authority, err = auth.New(auth.Config{
 		AccessFile: config.AccessFile, PasswordFile: config.PasswordFile,
-		Issuer: config.OIDCIssuer, Audience: config.OIDCAudience, GroupsClaim: config.OIDCGroupsClaim,
-		OwnTopics: config.ownTopics(), Logger: config.Logger,
+		Issuers: config.issuers(), OwnTopics: config.ownTopics(), Logger: config.Logger,
 	})
 	if err != nil {
 		return nil, err
 	}
 	return s, s.loadTLS()
+}
+
+func (c *Config) issuers() (issuers []auth.Issuer) {
+	all := c.OIDCIssuers
+	if c.OIDCIssuer != "" || c.OIDCAudience != "" && c.AccessFile != "" {
+		first := Issuer{URL: c.OIDCIssuer, Audience: c.OIDCAudience, GroupClaims: strings.FieldsFunc(c.OIDCGroupsClaim, func(r rune) bool { return r == ',' })}
+		all = append([]Issuer{first}, all...)
+	}
+	for _, issuer := range all {
+		if len(issuer.GroupClaims) == 0 {
+			issuer.GroupClaims = []string{"groups"}
+		}
+		issuers = append(issuers, auth.Issuer(issuer))
+	}
+	return issuers
+}
+
+// export adds the metrics of whatever is reloaded.
+func (s *security) export(m *metrics.Metrics) {
+	if s.authority != nil || s.config.TLS != nil {
+		m.Flag("kanon_reload_failed", "1 if a certificate, the access file or the htpasswd file cannot be read, so that an earlier one is in use.", s.failing.Load)
+	}
+	if s.config.TLS != nil {
+		m.Gauge("kanon_certificate_expiry_timestamp_seconds", "When the listeners' certificate, or the first in its chain, expires.", s.certificateExpiry)
+	}
+}
+
+// certificateExpiry is 0 for settings that choose their certificates for each connection.
+func (s *security) certificateExpiry() (first int64) {
+	for _, chain := range s.tls.Load().Certificates {
+		for _, encoded := range chain.Certificate {
+			certificate, err := x509.ParseCertificate(encoded)
+			if err == nil && (first == 0 || certificate.NotAfter.Unix() < first) {
+				first = certificate.NotAfter.Unix()
+			}
+		}
+	}
+	return first
 }
 
 func (s *security) loadTLS() error {
@@ -83,6 +124,7 @@ func (s *security) reload() {
 		s.config.Logger.Error("keeping the earlier security settings", "reason", failure)
 	}
 	s.lastFailure = failure
+	s.failing.Store(failure != "")
 }
 
 func (s *security) serverTLS() *tls.Config {

@@ -7,6 +7,7 @@ import (
 	"context"
 	"errors"
 	"net"
+	"net/netip"
 	"slices"
 	"sync"
 
@@ -22,10 +23,11 @@ import (
 
 // Server is a running registry, bundled broker, or both.
 type Server struct {
-	config   Config
-	security *security
-	metrics  *metrics.Metrics
-	bodies   *httpd.Bodies
+	config         Config
+	security       *security
+	metrics        *metrics.Metrics
+	trustedProxies []netip.Prefix
+	bodies         *httpd.Bodies
 
 	broker   *broker.Broker
 	registry *registry.Registry
@@ -72,9 +74,13 @@ func StartBroker(config Config, client *serde.Client) (*Server, error) {
 func start(config Config, steps func(*Server) error) (_ *Server, err error) {
 	s := &Server{config: config.withDefaults(), metrics: metrics.New(), failed: make(chan error, 3)}
 	s.bodies = httpd.NewBodies(s.config.MaxRequestBytes, s.config.MaxRequestMemory)
+	if s.trustedProxies, err = s.config.checkProxySettings(); err != nil {
+		return nil, err
+	}
 	if s.security, err = newSecurity(&s.config); err != nil {
 		return nil, err
 	}
+	s.security.export(s.metrics)
 	s.onClose(s.security.watch())
 	if err := steps(s); err != nil {
 		_ = s.Close() // The first error is the one to tell.
@@ -189,9 +195,12 @@ func (s *Server) BrokerAddr() string { return s.brokerAddr }
 // Failed delivers an error if a listener stops by itself.
 func (s *Server) Failed() <-chan error { return s.failed }
 
-// Reload reads the certificates, passwords and rights again now. What cannot be
-// read is logged, and stays as it was.
-func (s *Server) Reload() { s.security.reload() }
+// Reload reads the certificates, passwords and rights again now, and the OIDC
+// issuers' keys at their next use. What cannot be read is logged, and stays as it was.
+func (s *Server) Reload() {
+	s.security.reload()
+	s.security.authority.RenewKeys()
+}
 
 // Close hands over leadership, lets running requests finish, and stops.
 func (s *Server) Close() (err error) {

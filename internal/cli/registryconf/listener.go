@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 
@@ -81,10 +82,17 @@ func (f *file) chooseListener() (listener, error) {
 	return chosen, nil
 }
 
+// Loopback is where servers listen unless they are told otherwise.
+const Loopback = "127.0.0.1"
+
+// DefaultHost is the host of a listener that no flag, variable or file names. The
+// container image sets KANON_DEFAULT_HOST, as its loopback cannot be published.
+func DefaultHost() string { return cmp.Or(os.Getenv("KANON_DEFAULT_HOST"), Loopback) }
+
 // defaultHost is Confluent's only for a file that Confluent could have run on.
 func (f *file) defaultHost() string {
 	if f.Peek("kafkastore.bootstrap.servers") == "" {
-		return "127.0.0.1"
+		return DefaultHost()
 	}
 	return "0.0.0.0"
 }

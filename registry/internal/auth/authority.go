@@ -35,9 +35,7 @@ const verifiedCredentials = 10_000
 // Config names the sources of principals and rights.
 type Config struct {
 	AccessFile, PasswordFile string
-	// Issuer and Audience are what a bearer token must carry, and GroupsClaim is
-	// the claim that lists its groups.
-	Issuer, Audience, GroupsClaim string
+	Issuers                  []Issuer
 	// OwnTopics hold the registry's state. Only admins of all subjects may read them.
 	OwnTopics []string
 	Logger    *slog.Logger
@@ -46,7 +44,7 @@ type Config struct {
 // Authority identifies principals. A nil Authority is access control turned off.
 type Authority struct {
 	config  Config
-	tokens  *tokenVerifier
+	tokens  issuers
 	current atomic.Pointer[files]
 	// The texts are those that current was made from, and nil at first.
 	rightsText, passwordsText *string
@@ -62,26 +60,23 @@ type files struct {
 
 type verified struct {
 	principal *Principal
-	// expires is zero for a password.
-	expires time.Time
+	// current is nil for a password, which holds as long as the files do.
+	current func() bool
 }
 
 // New reads the files. It returns nil if the config turns nothing on.
 func New(config Config) (*Authority, error) {
 	switch {
-	case config.AccessFile == "" && config.PasswordFile == "" && config.Issuer == "":
+	case config.AccessFile == "" && config.PasswordFile == "" && len(config.Issuers) == 0:
 		return nil, nil
 	case config.AccessFile == "":
 		return nil, errors.New("authentication needs an access file, since whatever it does not grant is denied")
-	case (config.Issuer == "") != (config.Audience == ""):
-		return nil, errors.New("bearer tokens need both an OIDC issuer and an audience")
-	case config.Issuer != "" && !strings.HasPrefix(config.Issuer, "https://") && !strings.HasPrefix(config.Issuer, "http://"):
-		return nil, fmt.Errorf("the OIDC issuer must be a URL, as the tokens' iss claim spells it, not %q", config.Issuer)
 	}
-	a := &Authority{config: config}
-	if config.Issuer != "" {
-		a.tokens = &tokenVerifier{config: config}
+	tokens, err := newIssuers(config.Issuers, config.Logger)
+	if err != nil {
+		return nil, err
 	}
+	a := &Authority{config: config, tokens: tokens}
 	if err := a.Reload(); err != nil {
 		return nil, err
 	}
@@ -107,11 +102,22 @@ func (a *Authority) Reload() error {
 	if rightsChanged || passwordsChanged {
 		f.anonymous = f.rights.principal(Anonymous)
 		f.verified, _ = lru.New[[sha256.Size]byte, verified](verifiedCredentials) // The size is valid.
-		if a.current.Store(f); earlier != nil {
+		a.current.Store(f)
+		if earlier != nil {
 			a.config.Logger.Info("reloaded rights and passwords", "grants", len(f.rights.Grants), "users", len(f.passwords.hashes))
 		}
 	}
 	return errors.Join(rightsErr, passwordsErr)
+}
+
+// RenewKeys has the issuers' keys fetched again before the next token is accepted.
+func (a *Authority) RenewKeys() {
+	if a == nil {
+		return
+	}
+	for _, issuer := range a.tokens {
+		issuer.keys.renewAt(time.Time{})
+	}
 }
 
 // reread replaces a file's last text and its parsed form, if it has a new and valid one.
@@ -170,7 +176,7 @@ func (a *Authority) Challenges() (challenges []string) {
 	if a.config.PasswordFile != "" {
 		challenges = append(challenges, `Basic realm="Kanon", charset="UTF-8"`)
 	}
-	if a.tokens != nil {
+	if len(a.tokens) > 0 {
 		challenges = append(challenges, `Bearer realm="Kanon"`)
 	}
 	return challenges
@@ -221,7 +227,7 @@ const (
 // remembered spares a slow hash or a signature check for credentials seen before.
 func (f *files) remembered(credentials string, verify func() (verified, error)) (*Principal, error) {
 	key := sha256.Sum256([]byte(credentials))
-	if known, ok := f.verified.Get(key); ok && (known.expires.IsZero() || time.Now().Before(known.expires)) {
+	if known, ok := f.verified.Get(key); ok && (known.current == nil || known.current()) {
 		return known.principal, nil
 	}
 	result, err := verify()
@@ -243,7 +249,7 @@ func (a *Authority) verifyToken(ctx context.Context, f *files, token string) (ve
 	if err != nil {
 		return verified{}, err
 	}
-	return verified{f.rights.principal(bearer.name, bearer.groups...), bearer.expires}, nil
+	return verified{f.rights.principal(bearer.name, bearer.groups...), bearer.current}, nil
 }
 
 // certificateName names a verified client certificate by its common name.

@@ -34,7 +34,9 @@ func parsePasswords(text string) (*passwords, error) {
 		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
 			continue
 		}
-		user, encoded, _ := strings.Cut(line, ":")
+		// Apache and nginx allow a comment after a second colon.
+		user, rest, _ := strings.Cut(line, ":")
+		encoded, _, _ := strings.Cut(rest, ":")
 		if p.hashes[user] != nil {
 			return nil, fmt.Errorf("line %d gives the user %q a second password", i+1, user)
 		}

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"slices"
 	"strings"
 
@@ -31,8 +32,10 @@ const (
 // rights is the access file.
 type rights struct {
 	// Nodes names the certificates that may forward a request for someone else.
-	Nodes  []string `yaml:"nodes"`
-	Grants []grant  `yaml:"grants"`
+	Nodes []string `yaml:"nodes"`
+	// Groups lists the members of each group:NAME, beside those whose token names it.
+	Groups map[string][]string `yaml:"groups"`
+	Grants []grant             `yaml:"grants"`
 }
 
 type grant struct {
@@ -50,11 +53,12 @@ type grant struct {
 // plainYAMLErrors puts the decoder's words for Go's types into the file's terms.
 var plainYAMLErrors = strings.NewReplacer(
 	"yaml: unmarshal errors: ", "", "yaml: ", "",
-	"not found in type auth.rights", "is not one of grants and nodes",
+	"not found in type auth.rights", "is not one of grants, groups and nodes",
 	"not found in type auth.grant", "is not one of who, right, contexts, subjects, topics and consumerGroups",
 	"cannot unmarshal !!map into string", "a name has a space after its colon",
 	"cannot unmarshal !!", "found the ",
 	"into []string", "where a [list] belongs",
+	"into map[string][]string", "where groups belong, as NAME: [members]",
 	"into []auth.grant", "where a list of grants belongs",
 	"into auth.grant", "where a grant belongs",
 	"into auth.rights", `where "grants:" belongs`,
@@ -75,8 +79,15 @@ func parseRights(text string) (*rights, error) {
 		return nil, errors.New(`it goes on after a line "---"; put all grants in one list`)
 	}
 	for _, node := range r.Nodes {
-		if !isName(node, certPrefix) {
+		if name, ok := strings.CutPrefix(node, certPrefix); !ok || name == "" {
 			return nil, fmt.Errorf("the node %q must be a certificate, as in cert:NAME", node)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(r.Groups)) {
+		for _, member := range r.Groups[name] {
+			if err := checkName(member); err != nil {
+				return nil, fmt.Errorf("group %q: %w", name, err)
+			}
 		}
 	}
 	for i := range r.Grants {
@@ -104,11 +115,8 @@ func (g *grant) prepare() error {
 		g.Contexts = []string{subjectname.DefaultContext}
 	}
 	for _, name := range g.Who {
-		if name != Anonymous && name != authenticated && !isName(name, userPrefix, tokenPrefix, groupPrefix, certPrefix) {
-			return fmt.Errorf("%q must be anonymous, authenticated, or start with user:, token:, group: or cert: and a name", name)
-		}
-		if strings.HasSuffix(name, ":*") {
-			return fmt.Errorf("%q is no pattern; authenticated stands for everyone who is signed in", name)
+		if err := checkName(name); err != nil {
+			return err
 		}
 	}
 	for _, context := range g.Contexts {
@@ -127,20 +135,45 @@ func (g *grant) prepare() error {
 	return nil
 }
 
-func isName(text string, prefixes ...string) bool {
+// checkName says why a text cannot stand for principals.
+func checkName(text string) error {
 	source, name, _ := strings.Cut(text, ":")
-	return name != "" && slices.Contains(prefixes, source+":")
+	source, issuer, named := strings.Cut(source, "@")
+	sources := []string{userPrefix, tokenPrefix, groupPrefix, certPrefix}
+	if named {
+		sources = []string{tokenPrefix, groupPrefix}
+	}
+	switch {
+	case text == Anonymous || text == authenticated:
+	case name == "" || !slices.Contains(sources, source+":") || named && !issuerName.MatchString(issuer):
+		return fmt.Errorf("%q must be anonymous, authenticated, or start with user:, token:, group: or cert: and a name", text)
+	case strings.HasSuffix(text, ":*"):
+		return fmt.Errorf("%q is no pattern; authenticated stands for everyone who is signed in", text)
+	}
+	return nil
 }
 
-// principal collects the grants of a name and its groups. Whoever is signed in
-// may also do what the anonymous may.
-func (r *rights) principal(name string, groups ...string) *Principal {
+// principal collects the grants of a name, of its token's groups, and of the
+// file's groups that hold any of those. Whoever is signed in may also do what
+// the anonymous may.
+func (r *rights) principal(name string, tokenGroups ...string) *Principal {
+	names := map[string]bool{name: true, Anonymous: true, authenticated: name != Anonymous}
+	for _, group := range tokenGroups {
+		names[group] = true
+	}
+	named := func(who string) bool { return names[who] }
+	// A group may be a member of another, so this goes on until none is added.
+	for added := true; added; {
+		added = false
+		for group, members := range r.Groups {
+			if slices.ContainsFunc(members, named) && !names[groupPrefix+group] {
+				names[groupPrefix+group], added = true, true
+			}
+		}
+	}
 	p := &Principal{Name: name}
 	for i := range r.Grants {
-		applies := slices.ContainsFunc(r.Grants[i].Who, func(who string) bool {
-			return who == name || who == Anonymous || who == authenticated && name != Anonymous || slices.Contains(groups, who)
-		})
-		if applies {
+		if slices.ContainsFunc(r.Grants[i].Who, named) {
 			p.grants = append(p.grants, &r.Grants[i])
 		}
 	}

@@ -50,10 +50,10 @@ func (v *visit) snippets(version *registry.Version, record string) []snippet {
 	}
 	snippets := []snippet{{"Write it from Go", fmt.Sprintf(
 		"client, err := serde.NewClient(%q)\nserializer, err := %s.NewSerializer[%s](client, %s)\ndata, err := serializer.Serialize(ctx, %q, &record)",
-		v.baseURL(), format.goPackage, goType, options, cmp.Or(topic, "my-topic"))}}
+		v.BaseURL(), format.goPackage, goType, options, cmp.Or(topic, "my-topic"))}}
 
 	connection := fmt.Sprintf("--bootstrap-server %s --topic %s \\\n  --property %s", shellQuote(cmp.Or(v.BrokerAddr, "BROKER:9092")),
-		cmp.Or(topic, "my-topic"), shellQuote("schema.registry.url="+v.baseURL()))
+		cmp.Or(topic, "my-topic"), shellQuote("schema.registry.url="+v.BaseURL()))
 	if topic != "" && !key {
 		snippets = append(snippets, snippet{"Send ten sample records", fmt.Sprintf("kanon produce --format %s %s --generate 10", format.consoleFormat, connection)})
 	}

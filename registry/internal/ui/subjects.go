@@ -40,7 +40,7 @@ type subjectRow struct {
 func subjectsPage(v *visit) (page, error) {
 	list := subjectList{
 		Query: strings.TrimSpace(v.field("q")), Format: v.field("format"), Context: v.field("context"), Deleted: v.field("deleted"), After: v.field("after"),
-		Formats: formats.Types(), Contexts: v.registry.Contexts(), Empty: true, URL: v.baseURL(),
+		Formats: formats.Types(), Contexts: v.registry.Contexts(), Empty: true, URL: v.BaseURL(),
 	}
 	for range v.registry.Subjects(subjectname.AllContexts) {
 		list.Empty = false
@@ -51,13 +51,6 @@ func subjectsPage(v *visit) (page, error) {
 	}
 	list.addSubjects(v)
 	return page{template: "subjects", Title: "Subjects", Section: "subjects", Data: list}, nil
-}
-
-func (v *visit) baseURL() string {
-	if v.r.TLS != nil {
-		return "https://" + v.r.Host
-	}
-	return "http://" + v.r.Host
 }
 
 func (l *subjectList) wants(version *registry.Version) bool {

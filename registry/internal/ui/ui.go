@@ -153,7 +153,7 @@ func statusOf(err error) int {
 func (p page) render(c *httpd.Call) (any, error) {
 	setSecurityHeaders(c.Header())
 	if p.redirect != "" {
-		c.Header().Set("Location", p.redirect)
+		c.Header().Set("Location", c.PathPrefix()+p.redirect)
 		return httpd.Response{Status: http.StatusSeeOther}, nil
 	}
 	if c.Principal != nil {
@@ -169,7 +169,21 @@ func (p page) render(c *httpd.Call) (any, error) {
 	}
 	c.SetMediaType("text/html; charset=utf-8")
 	c.Header().Set("Cache-Control", "no-store")
-	return httpd.Response{Status: max(p.status, http.StatusOK), Answer: httpd.Text(body.String())}, nil
+	return httpd.Response{Status: max(p.status, http.StatusOK), Answer: httpd.Text(underPrefix(body.String(), c.PathPrefix()))}, nil
+}
+
+// underPrefix moves a page's own addresses under a reverse proxy's path prefix,
+// so that links and templates need not know of it. Users' text cannot match, as
+// its quotes are escaped.
+func underPrefix(html, prefix string) string {
+	if prefix == "" {
+		return html
+	}
+	var pairs []string
+	for _, attribute := range []string{` href="`, ` src="`, ` action="`, ` formaction="`} {
+		pairs = append(pairs, attribute+Home, attribute+prefix+Home)
+	}
+	return strings.NewReplacer(pairs...).Replace(html)
 }
 
 func errorPage(c *httpd.Call, refusal httpd.Refusal) any {
