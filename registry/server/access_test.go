@@ -98,6 +98,31 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 	root.wantExactly("GET /kanon/v1/backup", "", before)
 }
 
+func TestRegisteringWithoutDeleting(t *testing.T) {
+	config := server.Config{Security: security(t)}
+	config.AccessFile = certtest.File(t, []byte(accessFile+"  - {who: [user:stranger], right: register, subjects: [orders], topics: [orders]}"))
+	r := start(t, config)
+	producer := r.as("stranger")
+	producer.want("POST /subjects/orders/versions", schemaBody(userV1), 200)
+	producer.want("GET /schemas/ids/1", "", 200)
+	for line, body := range map[string]string{
+		"DELETE /subjects/orders": "", "DELETE /subjects/orders/versions/1": "", "PUT /config/orders": `{"compatibility":"NONE"}`,
+		"POST /subjects/orders/versions?force=true": schemaBody(userV2), "POST /subjects/other/versions": schemaBody(userV1),
+	} {
+		producer.want(line, body, 403)
+	}
+	producer.want("POST /subjects/orders/versions", schemaBody(userV2), 409)
+
+	login := func(user string) kgo.Opt { return kgo.SASL(plain.Auth{User: user, Pass: password}.AsMechanism()) }
+	_, err := kadm.NewClient(kafkaClient(t, r.BrokerAddr(), login("root"))).CreateTopic(t.Context(), 1, 1, nil, "orders")
+	must(t, err)
+	client := kafkaClient(t, r.BrokerAddr(), login("stranger"))
+	must(t, client.ProduceSync(t.Context(), &kgo.Record{Topic: "orders"}).FirstErr())
+	if _, err := kadm.NewClient(client).DeleteTopic(t.Context(), "orders"); !errors.Is(err, kerr.TopicAuthorizationFailed) {
+		t.Errorf("deleting the topic gave %v", err)
+	}
+}
+
 func TestEachRightIncludesThoseBelow(t *testing.T) {
 	r := start(t, server.Config{Security: security(t)})
 	users := []string{"reader", "writer", "owner", "root"}

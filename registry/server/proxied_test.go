@@ -22,7 +22,8 @@ func TestPagesWorkUnderAPathPrefix(t *testing.T) {
 	inner, err := url.Parse(r.URL())
 	must(t, err)
 	forward := httputil.NewSingleHostReverseProxy(inner)
-	for name, handler := range map[string]http.Handler{"kept": forward, "stripped": http.StripPrefix("/tools/registry", forward)} {
+	// One proxy passes the prefix on and one strips it. Each changes a subject of its own.
+	for name, handler := range map[string]http.Handler{"rides-value": forward, "payments-value": http.StripPrefix("/tools/registry", forward)} {
 		only := http.NewServeMux()
 		only.Handle("/tools/registry/", handler)
 		outer := httptest.NewServer(only)
@@ -40,7 +41,7 @@ func TestPagesWorkUnderAPathPrefix(t *testing.T) {
 			}
 		}
 		if !seen["/tools/registry/ui/static/kanon.css"] || !seen["/tools/registry/ui/subject"] {
-			t.Errorf("with the prefix %s, only %v were reached", name, seen)
+			t.Errorf("only %v were reached", seen)
 		}
 		browser.withForm().want("POST /tools/registry/ui/confirm?level=NONE&name="+name, "", 200, "NONE, set here")
 		if !strings.Contains(r.log.String(), `/config/`+name+`" from=198.51.100.7`) {

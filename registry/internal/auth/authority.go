@@ -205,7 +205,7 @@ func (a *Authority) AllowsGroup(p *Principal, right registry.Right, group string
 		return true
 	}
 	named := slices.ContainsFunc(a.current.Load().rights.Grants, func(g grant) bool { return matchesAny(g.ConsumerGroups, group) })
-	return !named || slices.ContainsFunc(p.grants, func(g *grant) bool { return g.right >= right && matchesAny(g.ConsumerGroups, group) })
+	return !named || slices.ContainsFunc(p.grants, func(g *grant) bool { return g.allowsInKafka(right) && matchesAny(g.ConsumerGroups, group) })
 }
 
 // Audit logs a change or a denial, whatever the log level.

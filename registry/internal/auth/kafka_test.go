@@ -15,7 +15,7 @@ func kafkaAccessWithIssuer(t *testing.T) (broker.Access, *issuertest.Issuer) {
 	issuer := issuertest.Start(t)
 	authority, err := New(Config{
 		AccessFile: certtest.File(t, []byte(`grants: [{who: [group:writers], right: write, topics: [orders]}]`)),
-		Issuer:     issuer.URL, Audience: issuertest.Audience, GroupsClaim: "groups", Logger: slog.New(slog.DiscardHandler),
+		Issuers:    []Issuer{{URL: issuer.URL, Audience: issuertest.Audience, GroupClaims: []string{"groups"}}}, Logger: slog.New(slog.DiscardHandler),
 	})
 	if err != nil {
 		t.Fatal(err)

@@ -99,14 +99,14 @@ func parseRights(text string) (*rights, error) {
 }
 
 func (g *grant) prepare() error {
-	for _, right := range []registry.Right{registry.Read, registry.Write, registry.Admin} {
+	for _, right := range []registry.Right{registry.Read, registry.Register, registry.Write, registry.Admin} {
 		if g.Right == right.String() {
 			g.right = right
 		}
 	}
 	switch {
 	case g.right == 0:
-		return fmt.Errorf("the right must be read, write or admin, not %q", g.Right)
+		return fmt.Errorf("the right must be read, register, write or admin, not %q", g.Right)
 	case len(g.Who) == 0:
 		return errors.New("who is missing")
 	case len(g.Subjects)+len(g.Topics)+len(g.ConsumerGroups) == 0:
@@ -210,7 +210,7 @@ func (p *Principal) Allows(right registry.Right, subject string) bool {
 	everywhere := subject == subjectname.AllContexts
 	return slices.ContainsFunc(p.grants, func(g *grant) bool {
 		switch {
-		case g.right < right:
+		case !includes(g.right, right):
 			return false
 		case everywhere:
 			return slices.Contains(g.Contexts, "*") && slices.Contains(g.Subjects, "*")
@@ -222,28 +222,21 @@ func (p *Principal) Allows(right registry.Right, subject string) bool {
 
 // allowsTopic reports whether a grant covers a Kafka topic.
 func (p *Principal) allowsTopic(right registry.Right, topic string) bool {
-	return slices.ContainsFunc(p.grants, func(g *grant) bool { return g.right >= right && matchesAny(g.Topics, topic) })
+	return slices.ContainsFunc(p.grants, func(g *grant) bool { return g.allowsInKafka(right) && matchesAny(g.Topics, topic) })
+}
+
+// includes reports whether whoever holds one right also has another.
+func includes(held, wanted registry.Right) bool {
+	order := [...]registry.Right{registry.Read, registry.Register, registry.Write, registry.Admin}
+	rank := slices.Index(order[:], wanted)
+	return rank >= 0 && slices.Index(order[:], held) >= rank
+}
+
+// allowsInKafka lets register produce too, as that is the right of a producer.
+func (g *grant) allowsInKafka(right registry.Right) bool {
+	return includes(g.right, right) || g.right == registry.Register && right == registry.Write
 }
 
 func matchesAny(patterns []string, text string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool { return matches(pattern, text) })
-}
-
-// matches reports whether text fits a pattern in which * is any run of
-// characters. Unlike in path.Match, that includes slashes.
-func matches(pattern, text string) bool {
-	head, pattern, wild := strings.Cut(pattern, "*")
-	text, found := strings.CutPrefix(text, head)
-	if !found || !wild {
-		return found && text == ""
-	}
-	for {
-		var part string
-		if part, pattern, wild = strings.Cut(pattern, "*"); !wild {
-			return strings.HasSuffix(text, part)
-		}
-		if _, text, found = strings.Cut(text, part); !found {
-			return false
-		}
-	}
+	return slices.ContainsFunc(patterns, func(pattern string) bool { return subjectname.Match(pattern, text) })
 }
