@@ -30,7 +30,7 @@ func TestFormatsAreNoStricterThanConfluents(t *testing.T) {
 		format, lax, bad string
 	}{
 		{4, "date", "tomorrow", ""},
-		{4, "uri", "a/b", "a b"},
+		{4, "uri", "a/b", `a\b`},
 		{6, "uri", "//host/a", "a/b"},
 		{6, "time", "noon", ""},
 		{7, "uri", "http://a:b/", "//host/a"},
