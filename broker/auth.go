@@ -39,6 +39,10 @@ func (c *conn) greet() error {
 	if err := c.socket.SetDeadline(c.deadline(c.settings.StallTimeout)); err != nil {
 		return err
 	}
+	if guest, ok := c.socket.(guest); ok {
+		c.principal, c.authenticated = guest, true
+		return nil
+	}
 	var state *tls.ConnectionState
 	if secure, ok := c.socket.(*tls.Conn); ok {
 		if err := secure.HandshakeContext(c.ctx); err != nil {

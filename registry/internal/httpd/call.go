@@ -86,6 +86,9 @@ func (c *Call) DecodeBody(into any) error {
 	return BadBody(json.Unmarshal(bytes.TrimPrefix(c.Body, []byte("\ufeff")), into))
 }
 
+// Path is the request's path, percent-encoded and without the handler's PathPrefix.
+func (c *Call) Path() string { return c.path }
+
 // PathContext is the context that the path starts with, such as ".eu", or "".
 func (c *Call) PathContext() string { return c.pathContext }
 

@@ -2,7 +2,11 @@ package httpd
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"encoding/json"
+	"errors"
+	"io"
 	"net/http"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
@@ -16,13 +20,7 @@ func (c *Call) Invoke(method, path string, body any) error {
 	if err != nil {
 		return err
 	}
-	r.Host, r.TLS, r.RemoteAddr = c.Request.Host, c.Request.TLS, c.Request.RemoteAddr
-	for _, name := range [...]string{"Authorization", forwardedForHeader} {
-		r.Header[name] = c.Request.Header[name]
-	}
-	r.Header.Set(requestIDHeader, c.RequestID())
-	answer := recorder{header: http.Header{}}
-	c.handler.ServeHTTP(&answer, r)
+	answer := c.handler.serveFor(c, r)
 	if answer.status < http.StatusMultipleChoices {
 		return nil
 	}
@@ -31,6 +29,42 @@ func (c *Call) Invoke(method, path string, body any) error {
 		return err
 	}
 	return Errorf(refusal.Code, "%s", refusal.Message)
+}
+
+// serveFor answers a request that has the identity and the origin of a call's.
+func (h *Handler) serveFor(c *Call, r *http.Request) *recorder {
+	r.Host, r.TLS, r.RemoteAddr = c.Request.Host, c.Request.TLS, c.Request.RemoteAddr
+	for _, name := range [...]string{"Authorization", forwardedForHeader} {
+		r.Header[name] = c.Request.Header[name]
+	}
+	r.Header.Set(requestIDHeader, c.RequestID())
+	answer := &recorder{header: http.Header{}, status: http.StatusOK}
+	h.ServeHTTP(answer, r)
+	return answer
+}
+
+type callerKey struct{}
+
+// WithCaller returns a context in which [Handler.RoundTrip] acts for the call's client.
+func (c *Call) WithCaller(ctx context.Context) context.Context {
+	return context.WithValue(ctx, callerKey{}, c)
+}
+
+// RoundTrip lets an HTTP client in this process reach the handler's routes, for
+// the client of a call on any handler. The request's context must come from
+// [Call.WithCaller]. The route checks, forwards and audits the request as any other.
+func (h *Handler) RoundTrip(r *http.Request) (*http.Response, error) {
+	if r.Body != nil {
+		defer r.Body.Close()
+	}
+	c, ok := r.Context().Value(callerKey{}).(*Call)
+	if !ok {
+		return nil, errors.New("a request within the process names no caller")
+	}
+	served := r.Clone(r.Context())
+	served.Body = cmp.Or(served.Body, io.ReadCloser(http.NoBody))
+	answer := h.serveFor(c, served)
+	return &http.Response{StatusCode: answer.status, Header: answer.header, Body: io.NopCloser(answer), Request: r}, nil
 }
 
 type recorder struct {

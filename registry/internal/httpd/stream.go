@@ -16,6 +16,7 @@ type Streamed func(ctx context.Context, w *Stream)
 
 // Stream is the body of a [Streamed] answer, for one writer at a time.
 type Stream struct {
+	call    *Call
 	w       http.ResponseWriter
 	control *http.ResponseController
 }
@@ -44,7 +45,7 @@ func (c *Call) stream(send Streamed) {
 	if c.Request.Method == http.MethodHead {
 		return
 	}
-	s := &Stream{c.w, http.NewResponseController(c.w)}
+	s := &Stream{c, c.w, http.NewResponseController(c.w)}
 	if c.endpoint.Duplex {
 		_ = s.control.EnableFullDuplex() // HTTP/2 needs no asking.
 	}
@@ -53,17 +54,11 @@ func (c *Call) stream(send Streamed) {
 
 	ctx, cancel := context.WithCancel(c.Context())
 	defer cancel()
-	interrupted := make(chan struct{})
-	detach := context.AfterFunc(c.handler.running, func() {
-		defer close(interrupted)
+	stopInterrupt := afterFunc(c.handler.running, func() {
 		cancel()
 		setReadDeadline(c.w, time.Now())
 	})
-	defer func() {
-		if !detach() {
-			<-interrupted // The writer must not be used once the handler has returned.
-		}
-	}()
+	defer stopInterrupt()
 	send(ctx, s)
 	s.extend()
 }
