@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/contract"
 )
@@ -67,6 +68,7 @@ func (op *operation) propose(request Request) (*proposal, error) {
 	}
 	request.Type = cmp.Or(request.Type, schemas.Avro)
 	request.Metadata, request.RuleSet = contract.MergeMetadata(request.Metadata), contract.MergeRuleSets(request.RuleSet)
+	request.RuleSet = keyset.WithDefaults(request.RuleSet)
 	return &proposal{operation: op, Request: request}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Registration is a Request to store a schema.
@@ -29,6 +30,10 @@ func (c Caller) Register(ctx context.Context, registration Registration) (*Versi
 	p, err := op.propose(registration.Request)
 	if err != nil {
 		return nil, err
+	}
+	if registration.ID != nil {
+		// An import keeps the rules of its source, with no parameter derived.
+		p.RuleSet = contract.MergeRuleSets(registration.RuleSet)
 	}
 	var result *Version
 	err = op.write(func(s *state) (entries []entry, err error) {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/cli/registryconf"
+	"github.com/kanon/kanon/internal/client/allkms"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/schemas"
@@ -98,6 +99,11 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.BoolVar(&config.Registry.IgnoreSeq, "ignore-seq", false, "apply Redpanda's records whatever their offset, for a copied topic")
 	flags.IntVar(&config.IncompatibleCode, "incompatible-error-code", http.StatusConflict, "error_code of an incompatible schema: 409, or 40901 as from Confluent 8.1.2")
 	flags.BoolVar(&config.LegacyAnswers, "legacy-answers", false, "leave out the fields that Confluent added in 8.0, for Java clients before 6.0.3")
+
+	config.Keys.Drivers = allkms.Drivers()
+	flags.StringVar(&config.Keys.Topic, "keys-topic", server.DefaultKeysTopic, "`NAME` of the topic of encryption keys")
+	flags.StringArrayVar(&config.Keys.AllowedKMS, "kms-allow", nil, "KMS keys that the server may use for shared KEKs, as `TYPE://PREFIX`; repeatable")
+	flags.IntVar(&config.Keys.MaxKeys, "max-keys", server.DefaultMaxKeys, "limit on key-encryption keys, and on data keys")
 
 	flags.Int64Var(&config.MaxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "limit on an HTTP request's body")
 	flags.Int64Var(&config.MaxRequestMemory, "max-request-memory", server.DefaultMaxRequestMemory, "limit on the bytes of all request bodies under way; further ones get 503")

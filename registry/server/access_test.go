@@ -63,12 +63,15 @@ func startWithSecret(t *testing.T, config server.Config) running {
 func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 	r := startWithSecret(t, server.Config{Security: security(t)})
 	root := r.as("root")
+	root.want("POST "+keks, plainKEK, 200)
+	root.want("POST "+keks+"/plain/deks/secret", material, 200)
 	before := root.want("GET /kanon/v1/backup", "", 200).body
 	// These answer anyone who has some right, with nothing of others' in them.
 	common := []string{
 		"GET /", "POST /", "GET /schemas", "GET /schemas/types", "GET /subjects", "GET /contexts", "GET /config", "GET /mode", "GET /metrics",
 		"GET /v1/metadata/id", "GET /v1/metadata/version", "GET /v1/metadata/deployment", "GET /schemas/guids/" + secretGUID + "/ids",
 		"GET /associations/resources/{namespace}/{name}", "GET /associations/resources/{resourceId}", "GET /associations/subjects/secret",
+		"GET " + keks, "GET " + keks + "/plain", "GET " + keks + "/plain/deks",
 		"GET /kanon/v1/openapi.json", "GET /kanon/v1/revision", "GET /kanon/v1/highest-ids",
 	}
 	body := schemaBody(secretSchema, `"mode":"READONLY"`, `"compatibility":"NONE"`, `"strict":true`, `"changes":[{"subject":"secret","level":"NONE"}]`)
@@ -80,6 +83,9 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 		body := body
 		if line == "PUT /kanon/v1/highest-ids" {
 			body = `{".":100}`
+		}
+		if strings.Contains(line, keks) {
+			body = `{"subject":"secret",` + sharedKEK[1:]
 		}
 		if got := r.want(line, body, 401, "40101"); got.header.Get("WWW-Authenticate") == "" {
 			t.Errorf("%s has no challenge", line)

@@ -185,7 +185,7 @@ func TestWebPagesCannotReachALoopbackRegistry(t *testing.T) {
 func (r running) operations() (lines []string) {
 	var description struct{ Paths map[string]map[string]any }
 	must(r.t, json.Unmarshal([]byte(r.want("GET /kanon/v1/openapi.json", "", 200).body), &description))
-	fill := strings.NewReplacer("{id}", "1", "{version}", "1", "{guid}", secretGUID, "{context}", ".hidden", "{subject}", "secret")
+	fill := strings.NewReplacer("{id}", "1", "{version}", "1", "{guid}", secretGUID, "{context}", ".hidden", "{subject}", "secret", "{kek}", "plain")
 	for path, methods := range description.Paths {
 		for method := range methods {
 			lines = append(lines, strings.ToUpper(method)+" "+fill.Replace(path))

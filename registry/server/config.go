@@ -59,6 +59,8 @@ type Config struct {
 	// LegacyAnswers leaves out the fields that Confluent added in 8.0.
 	LegacyAnswers bool
 
+	Keys KeysConfig
+
 	// Demo loads example schemas and records. It needs the bundled broker.
 	Demo bool
 
@@ -129,6 +131,7 @@ func (c Config) withDefaults() Config {
 	c.Listen = cmp.Or(c.Listen, DefaultListen)
 	c.Broker.Listen = cmp.Or(c.Broker.Listen, DefaultBrokerListen)
 	c.Topic = cmp.Or(c.Topic, DefaultTopic)
+	c.Keys.Topic = cmp.Or(c.Keys.Topic, DefaultKeysTopic)
 	c.MaxRequestBytes = cmp.Or(c.MaxRequestBytes, DefaultMaxRequestBytes)
 	c.MaxRequestMemory = cmp.Or(c.MaxRequestMemory, DefaultMaxRequestMemory)
 	c.IncompatibleCode = cmp.Or(c.IncompatibleCode, http.StatusConflict)
@@ -140,7 +143,7 @@ func (c Config) withDefaults() Config {
 
 // ownTopics lists the topics that hold the registry's state. On the bundled
 // broker only this process may change them, and only admins may read them.
-func (c *Config) ownTopics() []string { return []string{c.Topic} }
+func (c *Config) ownTopics() []string { return []string{c.Topic, c.Keys.Topic} }
 
 func (c *Config) group() string {
 	if c.Kafka == nil {

@@ -92,6 +92,7 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 		Registry: s.registry, Cluster: s.store, Group: s.config.group(), Pages: ui.Home,
 		IncompatibleCode: s.config.IncompatibleCode, LegacyAnswers: s.config.LegacyAnswers,
 	})
+	s.keys.Mount(handler)
 	ui.Mount(handler, ui.Config{
 		Registry: s.registry, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
 	})

@@ -14,6 +14,7 @@ import (
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/keyregistry"
 	"github.com/kanon/kanon/registry/internal/metrics"
 	"github.com/kanon/kanon/registry/internal/store"
 	"github.com/kanon/kanon/registry/internal/validation"
@@ -32,6 +33,7 @@ type Server struct {
 	broker   *broker.Broker
 	registry *registry.Registry
 	store    *store.Store
+	keys     *keyregistry.Registry
 	// kafka connects to whichever broker holds the topic.
 	kafka []kgo.Opt
 	// hidesTopics keeps the web pages from lending that connection to strangers.
@@ -164,7 +166,7 @@ func (s *Server) replay(ctx context.Context, config store.Config) (err error) {
 		s.registry.Stop()
 		return s.store.Close()
 	})
-	return nil
+	return s.openKeys(ctx)
 }
 
 func (s *Server) serveKafka() error {

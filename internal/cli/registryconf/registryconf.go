@@ -117,6 +117,8 @@ func (f *file) readFlags() error {
 		names   []string
 	}{
 		{"topic", asText, []string{"kafkastore.topic"}},
+		{"keys-topic", asText, []string{"dek.registry.topic"}},
+		{"max-keys", asCount, []string{"dek.registry.max.keys"}},
 		{"group", asText, []string{"schema.registry.group.id"}},
 		{"leader-eligible", asBool, []string{"leader.eligibility", "master.eligibility"}},
 		{"compatibility", asLevel, []string{"schema.compatibility.level", "avro.compatibility.level"}},

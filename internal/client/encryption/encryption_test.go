@@ -81,7 +81,7 @@ func ruleContext(mode rules.Mode, changes map[string]string) *rules.Context {
 		"rule.executors._default_.param.secret": "right",
 	}
 	maps.Copy(values, changes)
-	return &rules.Context{Rule: contract.Rule{Name: "seal", Type: payloadType, Params: values}, Mode: mode, Subject: "orders-value", Settings: values}
+	return &rules.Context{Rule: contract.Rule{Name: "seal", Type: keyset.PayloadRule, Params: values}, Mode: mode, Subject: "orders-value", Settings: values}
 }
 
 func ring(t testing.TB, source Source, mode rules.Mode, changes map[string]string) *keyring {
@@ -266,7 +266,7 @@ func TestRulesThatCannotRun(t *testing.T) {
 		`the rule names "other"`:       {keyset.ParamKMSKeyID: "other"},
 		`the rule names "hcvault"`:     {keyset.ParamKMSType: "hcvault"},
 		"to create it":                 {keyset.ParamKEKName: "new", keyset.ParamKMSType: ""},
-		`no driver for the KMS type "`: {keyset.ParamKEKName: "new", keyset.ParamKMSType: "hcvault"},
+		`no driver for the KMS type "`: {keyset.ParamKEKName: "vault", keyset.ParamKMSType: "hcvault"},
 	} {
 		write, err := Executors(source, localkms.Driver{})[1].Compile(ruleContext(rules.Write, changes))
 		if err == nil {

@@ -17,15 +17,9 @@ import (
 	"github.com/kanon/kanon/serde/rules/kms"
 )
 
-// The rule types.
-const (
-	fieldType   = "ENCRYPT"
-	payloadType = "ENCRYPT_PAYLOAD"
-)
-
 // Executors returns the executors of both rule types.
 func Executors(source Source, drivers ...kms.Driver) []rules.Executor {
-	return []rules.Executor{&executor{fieldType, source, drivers}, &executor{payloadType, source, drivers}}
+	return []rules.Executor{&executor{keyset.FieldRule, source, drivers}, &executor{keyset.PayloadRule, source, drivers}}
 }
 
 type executor struct {
@@ -44,7 +38,7 @@ func (e *executor) Compile(c *rules.Context) (rules.Func, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case e.ruleType == fieldType:
+	case e.ruleType == keyset.FieldRule:
 		return c.Fields(ring.field)
 	default:
 		return ring.payload, nil

@@ -91,14 +91,13 @@ func (r *keyring) createDEK(ctx context.Context, kek keyset.KEK, asked keyset.DE
 	fresh := keyset.DEK{DEKID: asked}
 	fresh.Version = version
 	if !kek.Shared {
-		fresh.Wrapped, err = r.wrapper.Wrap(ctx, kek, NewMaterial(asked.Algorithm))
+		fresh.Plain = NewMaterial(asked.Algorithm)
+		fresh.Wrapped, err = r.wrapper.Wrap(ctx, kek, fresh.Plain)
 		if err != nil {
 			return dek, kmsFailure(fmt.Errorf("wrapping %s: %w", fresh.DEKID, err))
 		}
 	}
-	// The stored key is unwrapped like any other, although it is known here. That
-	// proves that it can be read back before a record depends on it.
-	dek, err = r.source.CreateDEK(ctx, fresh)
+	dek, err = r.source.CreateDEK(ctx, keyset.DEK{DEKID: fresh.DEKID, Wrapped: fresh.Wrapped})
 	if errors.Is(err, errConflict) {
 		conflict := err
 		dek, err = r.source.DEK(ctx, asked, false)
@@ -106,6 +105,9 @@ func (r *keyring) createDEK(ctx context.Context, kek keyset.KEK, asked keyset.DE
 	}
 	if err != nil {
 		return dek, fmt.Errorf("creating %s: %w", fresh.DEKID, err)
+	}
+	if dek.Plain == nil && dek.Wrapped == fresh.Wrapped {
+		dek.Plain = fresh.Plain
 	}
 	return dek, nil
 }

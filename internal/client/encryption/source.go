@@ -72,9 +72,9 @@ func (s remoteSource) DEK(ctx context.Context, id keyset.DEKID, deleted bool) (k
 }
 
 func (s remoteSource) CreateKEK(ctx context.Context, kek keyset.KEK) (keyset.KEK, error) {
-	return classified(s.client.CreateKEK(ctx, kek))
+	return classified(s.client.CreateKEK(ctx, kek, false))
 }
 
 func (s remoteSource) CreateDEK(ctx context.Context, dek keyset.DEK) (keyset.DEK, error) {
-	return classified(s.client.CreateDEK(ctx, dek))
+	return classified(s.client.CreateDEK(ctx, dek, false))
 }

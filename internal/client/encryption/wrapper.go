@@ -1,6 +1,7 @@
 package encryption
 
 import (
+	"bytes"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -26,9 +27,17 @@ type Wrapper struct {
 	Settings map[string]string
 }
 
-// Wrap returns a data key as the registry stores it.
+// Wrap returns a data key as the registry stores it. It first proves that the
+// result can be unwrapped, since records will soon depend on that.
 func (w Wrapper) Wrap(ctx context.Context, kek keyset.KEK, plain []byte) (string, error) {
 	wrapped, err := w.withEachKey(ctx, kek, kms.Driver.Wrap, plain)
+	if err != nil {
+		return "", err
+	}
+	again, err := w.withEachKey(ctx, kek, kms.Driver.Unwrap, wrapped)
+	if err == nil && !bytes.Equal(again, plain) {
+		err = errors.New("the KMS unwraps another key than it was given to wrap")
+	}
 	return base64.StdEncoding.EncodeToString(wrapped), err
 }
 

@@ -8,7 +8,9 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 )
@@ -157,4 +159,16 @@ func NameFrom(text string) string {
 		}
 		return '-'
 	}, text)
+}
+
+// Loss names the records that only some versions of one data key can decrypt.
+func Loss(versions []DEK) string {
+	numbers, since := make([]string, len(versions)), versions[0].Timestamp
+	for i, dek := range versions {
+		numbers[i], since = strconv.Itoa(dek.Version), min(since, dek.Timestamp)
+	}
+	key := versions[0].DEKID
+	key.Version = 0
+	return fmt.Sprintf("every record encrypted since %s with version %s of %s",
+		time.UnixMilli(since).UTC().Format(time.RFC3339), strings.Join(numbers, " or "), key)
 }

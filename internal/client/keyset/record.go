@@ -13,10 +13,15 @@ import (
 // Record is a record of the keys topic, in Confluent's format. A nil Value is a
 // tombstone. A key's timestamp is stored nowhere but in its record's.
 type Record struct {
-	Key, Value []byte
+	Key   []byte `json:"key"`
+	Value []byte `json:"value"`
 	// Timestamp is in milliseconds. Zero stands for the time of writing.
-	Timestamp int64
+	Timestamp int64 `json:"ts,omitempty"`
 }
+
+// UnusedKey names a KEK that cannot exist. A new leader marks its term with this
+// key's tombstone, which Confluent's registry can read too.
+const UnusedKey = `{"tenant":"default","name":"","type":"KEK"}`
 
 // Compaction compares keys byte by byte, so they are put together by hand in
 // the order and with the escapes that Confluent's registry uses.
@@ -77,15 +82,63 @@ func (l List) Records() []Record {
 	return records
 }
 
-// KEKTombstones returns the records that remove a KEK for good.
-func (s *Set) KEKTombstones(name string) []Record { return s.tombstones(kekKey(name)) }
+// Name says which key a record is about: a KEK, or else a data key.
+type Name struct {
+	KEK string
+	DEK DEKID
+}
 
-// DEKTombstones returns the records that remove a data key for good.
-func (s *Set) DEKTombstones(id DEKID) []Record { return s.tombstones(dekKey(id)) }
+// ParseName reads a record's key.
+func ParseName(recordKey []byte) (Name, error) {
+	var key struct {
+		Tenant, Type, Name string
+		DEKID
+	}
+	if err := json.Unmarshal(recordKey, &key); err != nil {
+		return Name{}, fmt.Errorf("the record's key is not that of a KEK or a data key: %w", err)
+	}
+	switch {
+	case key.Tenant != "default":
+		return Name{}, fmt.Errorf("the record's tenant is %q, not \"default\"", key.Tenant)
+	case key.Type == "KEK" && key.Name != "":
+		return Name{KEK: key.Name}, nil
+	case key.Type == "DEK" && key.KEK != "" && key.Subject != "" && key.Version > 0 && slices.Contains(Algorithms, key.Algorithm):
+		return Name{DEK: key.DEKID}, nil
+	default:
+		return Name{}, fmt.Errorf("the record's key %.300s names neither a KEK nor a data key", recordKey)
+	}
+}
 
-func (s *Set) tombstones(key []byte) []Record {
-	records := []Record{{Key: key}}
-	for _, spelling := range s.spellings[string(key)] {
+func (n Name) String() string {
+	if n.KEK != "" {
+		return fmt.Sprintf("KEK %q", n.KEK)
+	}
+	return n.DEK.String()
+}
+
+func (n Name) key() []byte {
+	if n.KEK != "" {
+		return kekKey(n.KEK)
+	}
+	return dekKey(n.DEK)
+}
+
+// Current returns the record that stores a key as the set has it, which is a
+// tombstone if the set lacks it.
+func (s *Set) Current(name Name) Record {
+	if kek, found := s.KEK(name.KEK); found {
+		return kek.Record()
+	}
+	if dek, found := s.DEK(name.DEK); found {
+		return dek.Record()
+	}
+	return Record{Key: name.key()}
+}
+
+// Tombstones returns the records that remove a key for good.
+func (s *Set) Tombstones(name Name) []Record {
+	records := []Record{{Key: name.key()}}
+	for _, spelling := range s.spellings[name] {
 		records = append(records, Record{Key: []byte(spelling)})
 	}
 	return records
@@ -93,23 +146,25 @@ func (s *Set) tombstones(key []byte) []Record {
 
 // Apply changes the set by one record. If it fails, nothing has changed.
 func (s *Set) Apply(record Record) error {
-	var key struct {
-		Tenant, Type, Name string
-		DEKID
+	if string(record.Key) == UnusedKey {
+		return nil
 	}
-	if err := json.Unmarshal(record.Key, &key); err != nil {
-		return fmt.Errorf("the record's key is not that of a KEK or a data key: %w", err)
+	name, err := ParseName(record.Key)
+	if err != nil {
+		return err
 	}
-	switch {
-	case key.Type != "KEK" && key.Type != "DEK":
-		return fmt.Errorf("the record's type is %q, not KEK or DEK", key.Type)
-	case key.Tenant != "default":
-		return fmt.Errorf("the record belongs to the tenant %q", key.Tenant)
-	case key.Type == "KEK":
-		return s.applyKEK(key.Name, record)
-	default:
-		return s.applyDEK(key.DEKID, record)
+	if name.KEK != "" {
+		err = s.applyKEK(name.KEK, record)
+	} else {
+		err = s.applyDEK(name.DEK, record)
 	}
+	if err != nil {
+		return fmt.Errorf("the value of %s cannot be read: %w", name, err)
+	}
+	if spelling := string(record.Key); spelling != string(name.key()) && !slices.Contains(s.spellings[name], spelling) {
+		s.spellings[name] = append(s.spellings[name], spelling)
+	}
+	return nil
 }
 
 func (s *Set) applyKEK(name string, record Record) error {
@@ -119,17 +174,16 @@ func (s *Set) applyKEK(name string, record Record) error {
 	}
 	var kek KEK
 	if err := json.Unmarshal(record.Value, &kek); err != nil {
-		return fmt.Errorf("the value of KEK %q cannot be read: %w", name, err)
+		return err
 	}
-	if name == "" || kek.KMSKeyID == "" {
-		return errors.New("a KEK has no name or no kmsKeyId")
+	if kek.KMSKeyID == "" {
+		return errors.New("it has no kmsKeyId")
 	}
 	kek.Name, kek.Timestamp = name, record.Timestamp
 	if kek.KMSProps == nil {
 		kek.KMSProps = map[string]string{}
 	}
 	s.keks[name] = kek
-	s.noteSpelling(kekKey(name), record.Key)
 	return nil
 }
 
@@ -140,19 +194,11 @@ func (s *Set) applyDEK(id DEKID, record Record) error {
 	}
 	var dek DEK
 	if err := json.Unmarshal(record.Value, &dek); err != nil {
-		return fmt.Errorf("the value of %s cannot be read: %w", id, err)
+		return err
 	}
-	if id.KEK == "" || id.Subject == "" || id.Version < 1 || !slices.Contains(Algorithms, id.Algorithm) || dek.Wrapped == "" {
-		return fmt.Errorf("%s lacks a KEK, a subject, a version, a known algorithm or its key material", id)
+	if dek.Wrapped == "" {
+		return errors.New("it has no encryptedKeyMaterial")
 	}
 	s.deks.Set(DEK{DEKID: id, Wrapped: dek.Wrapped, Deleted: dek.Deleted, Timestamp: record.Timestamp})
-	s.noteSpelling(dekKey(id), record.Key)
 	return nil
-}
-
-func (s *Set) noteSpelling(own, found []byte) {
-	known := s.spellings[string(own)]
-	if string(found) != string(own) && !slices.Contains(known, string(found)) {
-		s.spellings[string(own)] = append(known, string(found))
-	}
 }

@@ -34,7 +34,7 @@ func TestARemovalCoversEverySpellingOfAKey(t *testing.T) {
 	if err := set.Apply(other); err != nil {
 		t.Fatal(err)
 	}
-	if got, want := set.KEKTombstones("k"), []Record{{Key: kek.Record().Key}, {Key: other.Key}}; !reflect.DeepEqual(got, want) {
+	if got, want := set.Tombstones(Name{KEK: "k"}), []Record{{Key: kek.Record().Key}, {Key: other.Key}}; !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
 }

@@ -14,15 +14,15 @@ import (
 type Set struct {
 	keks map[string]KEK
 	deks *btree.BTreeG[DEK]
-	// spellings maps a record key as Kanon writes it to the other ways in which
-	// the topic spells it. Compaction takes each for a key of its own.
-	spellings map[string][]string
+	// spellings holds the record keys in the topic that differ from how Kanon
+	// writes them. Compaction takes each for a key of its own.
+	spellings map[Name][]string
 }
 
 // NewSet returns an empty set.
 func NewSet() *Set {
 	less := func(a, b DEK) bool { return a.Compare(b.DEKID) < 0 }
-	return &Set{keks: map[string]KEK{}, deks: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), spellings: map[string][]string{}}
+	return &Set{keks: map[string]KEK{}, deks: btree.NewBTreeGOptions(less, btree.Options{NoLocks: true}), spellings: map[Name][]string{}}
 }
 
 // SetOf returns a set with the keys of a list.
@@ -81,32 +81,24 @@ func (s *Set) List() List {
 	return list
 }
 
-// Lacking returns the keys of wanted that the set does not have, or has with
-// other settings or in another state of deletion.
-//
-// It fails if the set has another key under the same name, since replacing that
-// would make the records encrypted with it unreadable. A data key that was
-// wrapped anew cannot be told from another key without the KMS, and fails too.
-func (s *Set) Lacking(wanted List) (lacking List, err error) {
-	for _, kek := range wanted.KEKs {
-		held, found := s.KEK(kek.Name)
+// Conflict fails if target has another key under a name that s uses, since
+// replacing that would make the records encrypted with it unreadable. A data key
+// that was wrapped anew cannot be told from another without the KMS, and fails too.
+func (s *Set) Conflict(target *Set) error {
+	for _, name := range s.Names() {
+		kek := s.keks[name]
+		held, found := target.KEK(name)
 		if found && (held.KMSType != kek.KMSType || held.KMSKeyID != kek.KMSKeyID) {
-			return List{}, fmt.Errorf("KEK %q exists there with another KMS key, %s", kek.Name, held.KMSKeyID)
-		}
-		if !found || !held.SameSettings(kek) || held.Deleted != kek.Deleted {
-			lacking.KEKs = append(lacking.KEKs, kek)
+			return fmt.Errorf("KEK %q already exists with another KMS key, %s", name, held.KMSKeyID)
 		}
 	}
-	for _, dek := range wanted.DEKs {
-		held, found := s.DEK(dek.DEKID)
+	for dek := range s.deks.Scan {
+		held, found := target.DEK(dek.DEKID)
 		if found && held.Wrapped != dek.Wrapped {
-			return List{}, fmt.Errorf("%s exists there with other key material", dek.DEKID)
-		}
-		if !found || held.Deleted != dek.Deleted {
-			lacking.DEKs = append(lacking.DEKs, dek)
+			return fmt.Errorf("%s already exists with other key material", dek.DEKID)
 		}
 	}
-	return lacking, nil
+	return nil
 }
 
 // SameSettings reports whether two KEKs differ at most in timestamp and deletion.

@@ -43,10 +43,11 @@ func (c *Client) KEK(ctx context.Context, name string, deleted bool) (kek keyset
 	return kek, err
 }
 
-// CreateKEK registers a key-encryption key.
-func (c *Client) CreateKEK(ctx context.Context, kek keyset.KEK) (created keyset.KEK, err error) {
+// CreateKEK registers a key-encryption key. With test, the registry first tries
+// the KMS of a shared one.
+func (c *Client) CreateKEK(ctx context.Context, kek keyset.KEK, test bool) (created keyset.KEK, err error) {
 	kek.Timestamp = 0
-	err = c.do(ctx, http.MethodPost, keksPath, nil, kek, &created)
+	err = c.do(ctx, http.MethodPost, keksPath, flag("testSharing", test), kek, &created)
 	return created, err
 }
 
@@ -73,12 +74,13 @@ func (c *Client) DEK(ctx context.Context, id keyset.DEKID, deleted bool) (dek ke
 }
 
 // CreateDEK stores a data key. The registry makes one if dek has no key material.
-func (c *Client) CreateDEK(ctx context.Context, dek keyset.DEK) (created keyset.DEK, err error) {
+// With rewrap, it takes the place of the stored form of the same key.
+func (c *Client) CreateDEK(ctx context.Context, dek keyset.DEK, rewrap bool) (created keyset.DEK, err error) {
 	request := map[string]any{"subject": dek.Subject, "version": dek.Version, "algorithm": dek.Algorithm, "deleted": dek.Deleted}
 	if dek.Wrapped != "" {
 		request["encryptedKeyMaterial"] = dek.Wrapped
 	}
-	err = c.do(ctx, http.MethodPost, dekPath(keyset.DEKID{KEK: dek.KEK, Subject: dek.Subject}), nil, request, &created)
+	err = c.do(ctx, http.MethodPost, dekPath(keyset.DEKID{KEK: dek.KEK, Subject: dek.Subject}), flag("rewrap", rewrap), request, &created)
 	if Status(err) == http.StatusMethodNotAllowed {
 		// Confluent's older registries take the subject from the body.
 		err = c.do(ctx, http.MethodPost, kekPath(dek.KEK)+"/deks", nil, request, &created)
@@ -101,30 +103,30 @@ func (c *Client) UndeleteDEK(ctx context.Context, id keyset.DEKID) error {
 // caller from whom it would have to hide any part of them.
 func (c *Client) Keys(ctx context.Context) (keys keyset.List, err error) {
 	err = c.get(ctx, ownKeysPath, nil, &keys)
-	if IsAbsent(err) {
-		return c.VisibleKeys(ctx)
+	if !IsAbsent(err) {
+		return keys, err
+	}
+	keys.KEKs, err = c.KEKs(ctx)
+	if IsAbsent(err) && len(keys.KEKs) == 0 {
+		return keyset.List{}, nil
+	}
+	for i := 0; i < len(keys.KEKs) && err == nil; i++ {
+		var deks []keyset.DEK
+		deks, err = c.DEKs(ctx, keys.KEKs[i].Name)
+		keys.DEKs = append(keys.DEKs, deks...)
 	}
 	return keys, err
 }
 
-// VisibleKeys is Keys through Confluent's routes, which show what the caller may see.
-func (c *Client) VisibleKeys(ctx context.Context) (keys keyset.List, err error) {
+// KEKs returns the key-encryption keys in order, soft-deleted ones included.
+func (c *Client) KEKs(ctx context.Context) ([]keyset.KEK, error) {
 	var names []string
-	if err := c.get(ctx, keksPath, flag("deleted", true), &names); err != nil {
-		return keys, UnlessAbsent(err)
+	err := c.get(ctx, keksPath, flag("deleted", true), &names)
+	keks := make([]keyset.KEK, len(names))
+	for i := 0; i < len(names) && err == nil; i++ {
+		keks[i], err = c.KEK(ctx, names[i], true)
 	}
-	for _, name := range names {
-		kek, err := c.KEK(ctx, name, true)
-		if err != nil {
-			return keys, err
-		}
-		deks, err := c.DEKs(ctx, name)
-		if err != nil {
-			return keys, err
-		}
-		keys.KEKs, keys.DEKs = append(keys.KEKs, kek), append(keys.DEKs, deks...)
-	}
-	return keys, nil
+	return keks, err
 }
 
 // DEKs returns a KEK's data keys in order, soft-deleted ones included, with no
@@ -137,7 +139,7 @@ func (c *Client) DEKs(ctx context.Context, kek string) (deks []keyset.DEK, err e
 	var mu sync.Mutex
 	err = Each(ctx, subjects, func(ctx context.Context, subject string) error {
 		for _, algorithm := range keyset.Algorithms {
-			found, err := c.versionsOfDEK(ctx, keyset.DEKID{KEK: kek, Subject: subject, Algorithm: algorithm})
+			found, err := c.VersionsOfDEK(ctx, keyset.DEKID{KEK: kek, Subject: subject, Algorithm: algorithm})
 			if err != nil {
 				return err
 			}
@@ -152,7 +154,9 @@ func (c *Client) DEKs(ctx context.Context, kek string) (deks []keyset.DEK, err e
 	return slices.CompactFunc(deks, func(a, b keyset.DEK) bool { return a.DEKID == b.DEKID }), err
 }
 
-func (c *Client) versionsOfDEK(ctx context.Context, id keyset.DEKID) (deks []keyset.DEK, err error) {
+// VersionsOfDEK is DEKs for one data key. It ignores the version in id.
+func (c *Client) VersionsOfDEK(ctx context.Context, id keyset.DEKID) (deks []keyset.DEK, err error) {
+	id.Version = 0
 	var versions []int
 	if err := c.get(ctx, dekPath(id)+"/versions", dekQuery(id, "deleted", true), &versions); err != nil {
 		return nil, err
@@ -168,7 +172,8 @@ func (c *Client) versionsOfDEK(ctx context.Context, id keyset.DEKID) (deks []key
 	return deks, nil
 }
 
-// ImportKeys gives a Kanon server keys with their timestamps, in one write.
-func (c *Client) ImportKeys(ctx context.Context, keys keyset.List) error {
-	return c.do(ctx, http.MethodPost, ownKeysPath, nil, keys, nil)
+// ImportKeys gives a Kanon server records of a keys topic, with their
+// timestamps, in one write.
+func (c *Client) ImportKeys(ctx context.Context, records []keyset.Record) error {
+	return c.do(ctx, http.MethodPost, ownKeysPath, nil, records, nil)
 }

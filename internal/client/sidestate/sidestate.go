@@ -7,6 +7,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
@@ -22,7 +23,7 @@ type Kind struct {
 }
 
 // Kinds lists every kind.
-var Kinds = []Kind{}
+var Kinds = []Kind{{Name: "keys", Topic: keyset.DefaultTopic, New: newKeys}}
 
 // Record is a record of a kind's topic. A nil Value is a tombstone.
 type Record struct {

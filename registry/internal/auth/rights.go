@@ -104,9 +104,12 @@ func (g *grant) prepare() error {
 			g.right = right
 		}
 	}
+	if g.Right == decryptRight {
+		g.right = registry.Read
+	}
 	switch {
 	case g.right == 0:
-		return fmt.Errorf("the right must be read, register, write or admin, not %q", g.Right)
+		return fmt.Errorf("the right must be read, register, write, admin or decrypt, not %q", g.Right)
 	case len(g.Who) == 0:
 		return errors.New("who is missing")
 	case len(g.Subjects)+len(g.Topics)+len(g.ConsumerGroups) == 0:

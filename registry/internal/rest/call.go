@@ -23,9 +23,10 @@ type call struct {
 func (c *call) subject() string { return c.Qualify(c.Var("subject")) }
 
 // version returns the path's version number, or 0 if the route has none.
-func (c *call) version() (int, error) { return parseVersion(c.Var("version")) }
+func (c *call) version() (int, error) { return ParseVersion(c.Var("version")) }
 
-func parseVersion(text string) (int, error) {
+// ParseVersion reads a version as a path or a parameter gives it, and "" as 0.
+func ParseVersion(text string) (int, error) {
 	switch {
 	case text == "":
 		return 0, nil

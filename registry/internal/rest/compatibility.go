@@ -18,7 +18,7 @@ const (
 )
 
 func (c *call) check(version string) (*registry.Verdict, error) {
-	number, err := parseVersion(version)
+	number, err := ParseVersion(version)
 	if err != nil {
 		return nil, err
 	}
