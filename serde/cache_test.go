@@ -45,7 +45,7 @@ func TestColdCallersShareOneRequest(t *testing.T) {
 	}
 	close(release)
 	callers.Wait()
-	if got := fmt.Sprint(f.take()); got != "[POST /subjects/t-value/versions GET /schemas/ids/1?subject=t-value]" {
+	if got := fmt.Sprint(f.take()); got != "[GET /subjects/t-value/versions/latest POST /subjects/t-value/versions GET /schemas/ids/1?subject=t-value]" {
 		t.Errorf("requests: %s", got)
 	}
 }
@@ -183,6 +183,18 @@ func BenchmarkWarm(b *testing.B) {
 					call()
 				}
 			})
+		}
+	}
+}
+
+func TestADeserializerKnowsWhatItsClientRegistered(t *testing.T) {
+	f := newFront(t)
+	client := f.client()
+	data := must(must(newSerializer[int](client, serde.Schema(wholeNumber))).Serialize(t.Context(), "t", new(5)))
+	f.set(outage)
+	for _, options := range [][]serde.Option{nil, {serde.Strategy(serde.RecordName)}} {
+		if got, err := newDeserializer[int](client, options...).Deserialize(t.Context(), "t", data); err != nil || *got != 5 {
+			t.Errorf("read %v, %v", got, err)
 		}
 	}
 }

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"net/http"
 	"net/url"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -16,10 +14,11 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/records"
 )
 
 // Latest stands for a subject's newest version.
-const Latest = -1
+const Latest = records.Latest
 
 // versionTTL bounds how long a version number is trusted: after a permanent
 // delete it can be given to another schema.
@@ -32,10 +31,11 @@ type Client struct {
 	url          string
 	http         *http.Client
 	sr           *sr.Client
-	schemas      *cache[*Registered]
-	associations *cache[string]
-	// context is the one that InContext or the URL names, or empty.
-	context string
+	schemas      *records.Cache[*Registered]
+	associations *records.Cache[string]
+	// path is what the record path needs of config. Its Context is the one that
+	// InContext or the URL names.
+	path records.Config
 }
 
 // NewClient prepares a client for one URL, or for several with commas between
@@ -55,14 +55,16 @@ func NewClient(urls string, options ...ClientOption) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{
-		config:       config,
-		url:          transport.endpoints[0].base,
-		http:         &http.Client{Transport: transport, CheckRedirect: checkRedirect},
-		schemas:      newCache[*Registered](&config),
-		associations: newCache[string](&config),
+		config: config,
+		url:    transport.endpoints[0].base,
+		http:   &http.Client{Transport: transport, CheckRedirect: checkRedirect},
 	}
 	_, inURL, _ := strings.Cut(c.url, "/contexts/")
-	c.context = cmp.Or(config.context, inURL)
+	c.path = records.Config{
+		Context: cmp.Or(config.context, inURL), CacheSize: config.cacheSize,
+		LatestTTL: config.latestTTL, NotFoundTTL: config.notFoundTTL, Limits: config.limits,
+	}
+	c.schemas, c.associations = records.NewCache[*Registered](c.path), records.NewCache[string](c.path)
 	c.sr, err = sr.NewClient(sr.URLs(c.url), sr.HTTPClient(c.http), sr.UserAgent("kanon"), sr.DefaultSchemaContext(config.context))
 	if err != nil {
 		return nil, err
@@ -111,18 +113,13 @@ func (c *Client) SchemaByID(ctx context.Context, id int) (*Registered, error) {
 // subject, which may be empty, tells the registry in which context to look.
 func (c *Client) SchemaOf(ctx context.Context, frame Frame, subject string) (*Registered, error) {
 	if frame.GUID != "" {
-		return c.read(ctx, forever, request{
+		return c.read(ctx, records.Forever, request{
 			action: "reading schema " + frame.GUID,
 			path:   "/schemas/guids/" + url.PathEscape(frame.GUID),
 			guid:   frame.GUID,
 		})
 	}
-	id := strconv.Itoa(frame.ID)
-	r := request{action: "reading schema " + id, path: "/schemas/ids/" + id, id: frame.ID, subject: subject}
-	if subject != "" {
-		r.query = url.Values{"subject": {subject}}
-	}
-	return c.read(ctx, forever, r)
+	return c.read(ctx, records.Forever, idRequest(frame.ID, subject))
 }
 
 // SchemaByVersion returns one version of a subject. A numbered version is cached
@@ -134,24 +131,6 @@ func (c *Client) SchemaByVersion(ctx context.Context, subject string, version in
 	return c.read(ctx, versionTTL, versionRequest(subject, version))
 }
 
-// latestWith returns the newest version that has all of the properties.
-func (c *Client) latestWith(ctx context.Context, subject string, properties map[string]string) (*Registered, error) {
-	if len(properties) == 0 {
-		return c.SchemaByVersion(ctx, subject, Latest)
-	}
-	query := url.Values{}
-	for _, key := range slices.Sorted(maps.Keys(properties)) {
-		query.Add("key", key)
-		query.Add("value", properties[key])
-	}
-	return c.read(ctx, 0, request{
-		action:  fmt.Sprintf("reading the latest version of subject %q with metadata %v", subject, properties),
-		path:    subjectname.Path(subject) + "/metadata",
-		query:   query,
-		subject: subject,
-	})
-}
-
 // request asks for one schema.
 type request struct {
 	action, path string
@@ -159,6 +138,18 @@ type request struct {
 	// These complete an answer that leaves them out.
 	id            int
 	guid, subject string
+}
+
+// key identifies the request in the cache.
+func (r request) key() string { return r.path + "?" + r.query.Encode() }
+
+func idRequest(id int, hint string) request {
+	text := strconv.Itoa(id)
+	r := request{action: "reading schema " + text, path: "/schemas/ids/" + text, id: id, subject: hint}
+	if hint != "" {
+		r.query = url.Values{"subject": {hint}}
+	}
+	return r
 }
 
 func versionRequest(subject string, version int) request {
@@ -174,13 +165,16 @@ func versionRequest(subject string, version int) request {
 }
 
 func (c *Client) read(ctx context.Context, ttl time.Duration, r request) (*Registered, error) {
-	return c.schemas.load(ctx, r.path+"?"+r.query.Encode(), ttl, func(ctx context.Context) (*Registered, error) {
-		found, err := c.get(ctx, r)
-		if err != nil {
-			return nil, err
-		}
-		return c.resolve(ctx, found)
-	})
+	return c.schemas.Load(ctx, r.key(), ttl, func(ctx context.Context) (*Registered, error) { return c.fetch(ctx, r) })
+}
+
+// fetch is read without the cache.
+func (c *Client) fetch(ctx context.Context, r request) (*Registered, error) {
+	found, err := c.get(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	return c.resolve(ctx, found)
 }
 
 func (c *Client) call(ctx context.Context, action, method, path string, query url.Values, body, into any) error {

@@ -2,11 +2,11 @@ package serde
 
 import (
 	"cmp"
-	"encoding/json"
 	"maps"
 
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Option adjusts a serializer or a deserializer. Each ignores the options that
@@ -15,13 +15,8 @@ import (
 type Option func(*binding.Settings)
 
 // Reference gives a registered schema a name inside another: an Avro full name,
-// a Protobuf import path or a JSON Schema $ref.
-type Reference struct {
-	Name    string `json:"name"`
-	Subject string `json:"subject"`
-	// Version may be [Latest].
-	Version int `json:"version"`
-}
+// a Protobuf import path or a JSON Schema $ref. Its Version may be [Latest].
+type Reference = contract.Reference
 
 // ForKey works on a record's key instead of its value.
 func ForKey() Option { return func(s *binding.Settings) { s.Key = true } }
@@ -95,7 +90,7 @@ func Normalize() Option { return func(s *binding.Settings) { s.Normalize = true 
 
 // Metadata gives the properties that a serializer registers with its schema.
 func Metadata(properties map[string]string) Option {
-	metadata, _ := json.Marshal(map[string]any{"properties": properties}) // Strings always encode.
+	metadata := &contract.Metadata{Properties: maps.Clone(properties)}
 	return func(s *binding.Settings) { s.Metadata = metadata }
 }
 

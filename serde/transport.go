@@ -18,6 +18,7 @@ import (
 	"golang.org/x/oauth2"
 
 	"github.com/kanon/kanon/internal/base/oauthtoken"
+	"github.com/kanon/kanon/internal/client/records"
 )
 
 // endpoint is one address of the registry.
@@ -96,7 +97,7 @@ func newTransport(urls string, config clientConfig) (*transport, error) {
 func (t *transport) oauthToken(context.Context) (string, error) {
 	token, err := t.tokens.Token()
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok && !retriable(refusal.Response.StatusCode) {
-		return "", markf(ErrUnauthorized, "the token endpoint refused client %q: %s", t.oauth.ClientID, cmp.Or(refusal.ErrorCode, refusal.Response.Status))
+		return "", records.Markf(ErrUnauthorized, "the token endpoint refused client %q: %s", t.oauth.ClientID, cmp.Or(refusal.ErrorCode, refusal.Response.Status))
 	}
 	if err != nil {
 		return "", err
@@ -175,10 +176,10 @@ func (t *transport) authorize(request *http.Request) error {
 	}
 	token, err := t.token(request.Context())
 	if errors.Is(err, ErrUnauthorized) {
-		return mark(ErrUnauthorized, err)
+		return records.Mark(ErrUnauthorized, err)
 	}
 	if err != nil {
-		return markf(ErrUnavailable, "getting a token for the schema registry: %w", err)
+		return records.Markf(ErrUnavailable, "getting a token for the schema registry: %w", err)
 	}
 	request.Header.Set("Authorization", "Bearer "+token)
 	return nil

@@ -43,7 +43,7 @@ func TestRetriesThenFailover(t *testing.T) {
 	must(serializer.Serialize(t.Context(), "b", new(1)))
 	_, err := client.SchemaByID(t.Context(), 9)
 	wantKinds(t, err, serde.ErrNotFound)
-	if requests := f.take(); attempts.Load() != 3 || len(requests) != 3 {
+	if requests := f.take(); attempts.Load() != 3 || len(requests) != 5 {
 		t.Errorf("%d attempts on the first URL, and %v on the second", attempts.Load(), requests)
 	}
 }

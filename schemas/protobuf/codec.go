@@ -108,3 +108,16 @@ func (s *schema) Select(payload []byte) (schemas.Codec, []byte, error) {
 	}
 	return c, body, nil
 }
+
+// Candidates lists the codecs among which Select chooses for the indexes that start
+// payload, so that the record path can tell when it must choose for each record.
+func (s *schema) Candidates(payload []byte) []schemas.Codec {
+	messages, _, _ := s.set.Effective().AppendSelected(nil, payload) // Bad indexes have no candidates.
+	var codecs []schemas.Codec
+	for _, m := range messages {
+		if c, err := s.codecOf(m); err == nil {
+			codecs = append(codecs, c)
+		}
+	}
+	return codecs
+}

@@ -51,7 +51,7 @@ func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde
 		if err != nil {
 			return nil, err
 		}
-		check := own.check(root, e.Limits)
+		check := config{skipValidation: own.skipValidation || e.Ruled}.check(root, e.Limits)
 		return func(dst []byte, value *T) ([]byte, error) {
 			data, err := appendJSON(dst, value)
 			if err != nil {
@@ -60,7 +60,7 @@ func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde
 			return data, check(data[len(dst):])
 		}, nil
 	}
-	return serde.BindSerializer(client, settings, binding.Encoder[T]{Local: localOf[T](), Checker: compatjson.Checker{}, Plan: plan})
+	return serde.BindSerializer(client, settings, binding.Encoder[T]{Local: localOf[T](), Checker: compatjson.Checker{}, Validates: !own.skipValidation, Plan: plan})
 }
 
 // NewDeserializer returns a deserializer of T. It validates a record against the

@@ -89,7 +89,7 @@ func configure[T any, P Pointer[T]](options []serde.Option) (*config, binding.Se
 }
 
 func (c *config) local() binding.Local {
-	local := binding.Local{Format: format.Format{}, Message: c.message}
+	local := binding.Local{Format: format.Format{}, Message: c.message, Reprinted: c.descriptor != nil}
 	if c.descriptor != nil {
 		local.Derive = func() (schemas.Source, error) {
 			return *c.source(c.descriptor.ParentFile(), map[string]*schemas.Source{}), nil

@@ -81,7 +81,7 @@ func TestInheritedPassword(t *testing.T) {
 }
 
 func TestJSONOnATerminal(t *testing.T) {
-	got := (&printer{escape: true}).appendJSON(nil, []byte("\"é\\n\u009b\x7f\u202e\""))
+	got := (&printer{escape: true}).escapedJSON([]byte("\"é\\n\u009b\x7f\u202e\""), 0)
 	if want := `"é\n\u009b\u007f\u202e"`; string(got) != want {
 		t.Errorf("got %s, want %s", got, want)
 	}

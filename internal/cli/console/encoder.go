@@ -6,32 +6,23 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/rand/v2"
-	"net/http"
-	"strconv"
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/textfile"
+	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/format/binding"
-	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 )
 
-// input is a record's text, or the source of a sample record.
-type input struct {
-	text   string
-	random *rand.Rand
-}
-
 // encoder writes one side of each record, with a plain type or with a schema.
 type encoder struct {
-	side       side
-	plain      *plainType
-	serializer *serde.Serializer[input]
+	side   side
+	plain  *plainType
+	writer *recordjson.Writer
 	// unnamed says that the user named no schema, so the latest is used.
 	unnamed bool
 }
@@ -41,7 +32,7 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	if e.plain != nil {
 		return e, p.Err()
 	}
-	settings, options := s.settings(p), config.jsonOptions(p)
+	settings := s.settings(p)
 	schemaType, err := s.readSchema(ctx, client, p, &settings, config.Type)
 	if err != nil {
 		return nil, err
@@ -50,27 +41,15 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	settings.Normalize = p.Enabled(false, "normalize.schemas")
 	settings.Render = p.Text("", "schema.format")
 	settings.IDInHeader = p.Class([]string{"PrefixSchemaIdSerializer", "HeaderSchemaIdSerializer"}, s.property("schema.id.serializer")) == "HeaderSchemaIdSerializer"
-	message := p.Text("", s.property("schema.full.name"))
-	bound := binding.Encoder[input]{
-		Local: binding.Local{Message: message},
-		Plan:  func(e binding.Encoding) (binding.Encode[input], error) { return encodeWith(e, message, options), nil },
-	}
+	options := recordjson.WriterOptions{Options: config.textOptions(p), Message: p.Text("", s.property("schema.full.name"))}
+	options.Type = schemaType
 	if p.Err() != nil {
 		return nil, p.Err()
 	}
-	if schemaType == "" {
-		bound.Formats = anyFormat
-	} else {
-		format, err := formats.For(schemaType)
-		if err != nil {
-			return nil, err
-		}
-		bound.Format, bound.Checker = format.Format, format.Checker
-	}
-	if e.serializer, err = serde.BindSerializer(client, settings, bound); err != nil {
-		if config.Type == "" && schemaType == schemas.Avro {
-			return nil, fmt.Errorf("%s, read as Avro for lack of --format: %w", s, err)
-		}
+	e.writer, err = recordjson.NewWriter(serde.BindRegistry(client), settings, options)
+	if err != nil && config.Type == "" && schemaType == schemas.Avro {
+		return nil, fmt.Errorf("%s, read as Avro for lack of --format: %w", s, err)
+	} else if err != nil {
 		return nil, fmt.Errorf("%s: %w", s, err)
 	}
 	return e, nil
@@ -124,11 +103,7 @@ func fetchSchema(ctx context.Context, client *serde.Client, id int, settings *bi
 	if given != "" && given != registered.Type {
 		return "", fmt.Errorf("%s has the type %s, not %s", registered, registered.Type, given)
 	}
-	var extras struct{ Metadata, RuleSet json.RawMessage }
-	if err := client.SR().Do(ctx, http.MethodGet, "/schemas/ids/"+strconv.Itoa(id), nil, &extras); err != nil {
-		return "", err
-	}
-	settings.Schema, settings.Metadata, settings.RuleSet = &registered.Source, extras.Metadata, extras.RuleSet
+	settings.Schema, settings.Metadata, settings.RuleSet = &registered.Source, registered.Metadata, registered.RuleSet
 	return registered.Type, nil
 }
 
@@ -162,7 +137,7 @@ func (e *encoder) prepare(ctx context.Context, topic string) error {
 	if e.plain != nil {
 		return nil
 	}
-	err := e.serializer.Prepare(ctx, topic)
+	_, err := e.writer.Target(ctx, topic)
 	if e.unnamed && errors.Is(err, serde.ErrNotFound) {
 		return fmt.Errorf("no %s schema is registered for topic %q; give one with --property %s=FILE", e.side, topic, e.side.property("schema.file"))
 	}
@@ -170,22 +145,28 @@ func (e *encoder) prepare(ctx context.Context, topic string) error {
 }
 
 // set fills the encoder's side of a record; a nil input is null.
-func (e *encoder) set(ctx context.Context, record *kgo.Record, in *input) (err error) {
+func (e *encoder) set(ctx context.Context, record *kgo.Record, in *recordjson.Input) (err error) {
 	switch {
 	case in == nil:
 	case e.plain == nil:
-		if err = e.serializer.SerializeRecord(ctx, record, in); errors.Is(err, errNull) {
-			return nil
-		}
+		err = e.setWithSchema(ctx, record, in)
 	case e.side == keySide:
-		record.Key, err = e.plain.parse(in.text)
+		record.Key, err = e.plain.parse(string(in.Text))
 	default:
-		record.Value, err = e.plain.parse(in.text)
+		record.Value, err = e.plain.parse(string(in.Text))
 	}
 	if err != nil && e.side == keySide {
 		return fmt.Errorf("key: %w", err)
 	}
 	return err
+}
+
+func (e *encoder) setWithSchema(ctx context.Context, record *kgo.Record, in *recordjson.Input) error {
+	target, err := e.writer.Target(ctx, record.Topic)
+	if err != nil {
+		return err
+	}
+	return target.Set(ctx, record, in)
 }
 
 // readLatest reports whether the properties ask for a subject's latest version,

@@ -11,12 +11,11 @@ import (
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/terminal"
-	"github.com/kanon/kanon/internal/format/binding"
-	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/serde"
 )
 
-// printer makes a line of each record. It is not safe for concurrent use.
+// printer makes a line of each record.
 type printer struct {
 	timestamp, partition, offset, headers, schemaIDs bool
 
@@ -34,9 +33,7 @@ type decoder struct {
 	side       side
 	prefixOnly bool
 	plain      *plainType
-	// deserializer leaves its result in text, which is used again and again.
-	deserializer *serde.Deserializer[struct{}]
-	text         []byte
+	json       *recordjson.Decoder
 }
 
 func newPrinter(client *serde.Client, config Config, p *properties.Set, escape bool) (*printer, error) {
@@ -71,45 +68,13 @@ func newDecoder(client *serde.Client, config Config, p *properties.Set, s side) 
 	if d.plain != nil {
 		return d, nil
 	}
-	settings, options := s.settings(p), config.jsonOptions(p)
+	settings := s.settings(p)
 	d.prefixOnly = p.Class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
 	settings.PrefixOnly = d.prefixOnly
 	readLatest(p, &settings)
-	bound := binding.Decoder[struct{}]{Plan: func(decoding binding.Decoding) (binding.Decode[struct{}], error) {
-		return d.plan(decoding, options)
-	}}
 	var err error
-	if config.Type == "" {
-		bound.Formats = anyFormat
-	} else if bound.Format, err = anyFormat(config.Type); err != nil {
-		return nil, err
-	}
-	d.deserializer, err = serde.BindDeserializer(client, settings, bound)
+	d.json, err = recordjson.NewDecoder(serde.BindRegistry(client), settings, config.textOptions(p))
 	return d, err
-}
-
-// plan prints a record in its own schema, or in the latest if that is asked for.
-func (d *decoder) plan(decoding binding.Decoding, options schemas.JSONOptions) (_ binding.Decode[struct{}], err error) {
-	codec, convert := decoding.Codec, func(body []byte) ([]byte, error) { return body, nil }
-	if converter, ok := decoding.Latest.(schemas.Converter); ok {
-		if convert, err = converter.Convert(decoding.Writer); err != nil {
-			return nil, err
-		}
-	}
-	if decoding.Latest != nil {
-		if latest := decoding.Latest.Format().Type(); latest != decoding.Writer.Format().Type() {
-			return nil, fmt.Errorf("the latest version is %s", latest)
-		}
-		if codec, err = decoding.Latest.Codec(codec.Name()); err != nil {
-			return nil, err
-		}
-	}
-	return func(body []byte, _ *struct{}) (err error) {
-		if body, err = convert(body); err == nil {
-			d.text, err = codec.AppendJSON(d.text[:0], body, options)
-		}
-		return err
-	}, nil
 }
 
 // appendLine appends a record's line, or on an error a part of it.
@@ -186,10 +151,11 @@ func (p *printer) appendSide(ctx context.Context, line []byte, record *kgo.Recor
 	case d.plain != nil:
 		return p.appendPlain(line, d.plain, data)
 	default:
-		if err := d.deserializer.DeserializeRecordInto(ctx, record, &struct{}{}); err != nil {
+		longer, err := d.json.AppendJSON(ctx, line, record)
+		if err != nil {
 			return line, err
 		}
-		line = p.appendJSON(line, d.text)
+		line = p.escapedJSON(longer, len(line))
 	}
 	if p.schemaIDs && d.plain == nil {
 		line = append(line, p.idSeparator...)
@@ -226,13 +192,13 @@ func (p *printer) appendPlain(line []byte, t *plainType, data []byte) ([]byte, e
 	return p.escaped(longer, len(line)), nil
 }
 
-// appendJSON keeps text valid as it escapes it. Of the characters that JSON
+// escapedJSON is escaped for JSON, which stays valid. Of the characters that JSON
 // leaves bare, only DEL has another escape in Go.
-func (p *printer) appendJSON(line, text []byte) []byte {
+func (p *printer) escapedJSON(line []byte, start int) []byte {
 	if !p.escape {
-		return append(line, text...)
+		return line
 	}
-	return append(line, terminal.Escape(strings.ReplaceAll(string(text), "\x7f", `\u007f`))...)
+	return append(line[:start], terminal.Escape(strings.ReplaceAll(string(line[start:]), "\x7f", `\u007f`))...)
 }
 
 // escaped makes the end of a line, from start, safe for a terminal.

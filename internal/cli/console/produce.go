@@ -16,6 +16,7 @@ import (
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/textfile"
+	"github.com/kanon/kanon/internal/client/recordjson"
 )
 
 const (
@@ -196,18 +197,18 @@ func (r *production) feedLine(ctx context.Context, number int, text string) erro
 	return r.send(ctx, "line", number, parsed.headers, textInput(parsed.key), textInput(parsed.value))
 }
 
-func textInput(text *string) *input {
+func textInput(text *string) *recordjson.Input {
 	if text == nil {
 		return nil
 	}
-	return &input{text: *text}
+	return &recordjson.Input{Text: []byte(*text)}
 }
 
 func (r *production) feedSamples(ctx context.Context) error {
 	random := rand.New(rand.NewPCG(r.Seed, 0))
 	for number := 1; number <= r.Samples && ctx.Err() == nil; number++ {
 		// A plain type takes the text, and a schema the random source.
-		sample := &input{text: strconv.Itoa(number), random: random}
+		sample := &recordjson.Input{Text: []byte(strconv.Itoa(number)), Random: random}
 		if err := r.send(ctx, "sample", number, nil, sample, sample); err != nil {
 			return fmt.Errorf("sample %d: %w", number, err)
 		}
@@ -216,7 +217,7 @@ func (r *production) feedSamples(ctx context.Context) error {
 }
 
 // send queues one record. The noun and number name it if its delivery fails.
-func (r *production) send(ctx context.Context, noun string, number int, headers []kgo.RecordHeader, key, value *input) error {
+func (r *production) send(ctx context.Context, noun string, number int, headers []kgo.RecordHeader, key, value *recordjson.Input) error {
 	record := &kgo.Record{Topic: r.Topic, Headers: headers}
 	if r.key != nil {
 		if err := r.key.set(ctx, record, key); err != nil {

@@ -4,13 +4,15 @@ import (
 	"maps"
 	"net"
 	"net/url"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
+	"github.com/kanon/kanon/internal/client/recordjson"
+	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/format/binding"
-	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 )
@@ -130,29 +132,20 @@ func (s side) property(name string) string { return string(s) + "." + name }
 // settings reads what serializers and deserializers have in common.
 func (s side) settings(p *properties.Set) binding.Settings {
 	settings := binding.Settings{Key: s == keySide, IgnoreRules: p.Enabled(false, "ignore.rules")}
-	strategies := []string{"TopicNameStrategy", "RecordNameStrategy", "TopicRecordNameStrategy", "AssociatedNameStrategy"}
-	switch p.Class(strategies, s.property("subject.name.strategy")) {
-	case "RecordNameStrategy":
-		settings.Strategy = serde.RecordName
-	case "TopicRecordNameStrategy":
-		settings.Strategy = serde.TopicRecordName
-	case "AssociatedNameStrategy":
+	const associated = "AssociatedNameStrategy"
+	strategy := p.Class(append(slices.Sorted(maps.Keys(records.Strategies)), associated), s.property("subject.name.strategy"))
+	settings.Strategy = records.Strategies[strategy]
+	if strategy == associated {
 		serde.Associated(p.Text("", "subject.name.strategy.kafka.cluster.id"))(&settings)
 	}
 	return settings
 }
 
-func (c Config) jsonOptions(p *properties.Set) schemas.JSONOptions {
-	return schemas.JSONOptions{
+func (c Config) textOptions(p *properties.Set) recordjson.Options {
+	return recordjson.Options{Type: c.Type, JSON: schemas.JSONOptions{
 		Readable:       c.Readable,
 		ProtoNames:     p.Enabled(false, "preserve.json.field.name"),
 		SkipValidation: !p.Enabled(true, "json.fail.invalid.schema"),
 		RefuseTrailing: p.Enabled(false, "avro.fail.on.trailing.data"),
-	}
-}
-
-// anyFormat gives the format of whichever type a registered schema has.
-func anyFormat(schemaType schemas.Type) (schemas.Format, error) {
-	format, err := formats.For(schemaType)
-	return format.Format, err
+	}}
 }

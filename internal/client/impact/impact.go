@@ -89,6 +89,11 @@ func Scan(ctx context.Context, options Options) (*Report, error) {
 		report.GroupsError = err.Error()
 	}
 	s := &scan{Options: options, writers: newWriters(options), total: topic.Offsets()}
+	if options.Candidate != nil {
+		if s.trials, err = newTrials(options); err != nil {
+			return nil, err
+		}
+	}
 	var tallies []*tally
 	err = topic.Scan(ctx, func(p topicscan.Partition) topicscan.Visitor {
 		t := &tally{scan: s, partition: p.ID, marks: positions.marks(p.ID), counts: make(map[schemaKey]*count)}
@@ -107,8 +112,10 @@ func Scan(ctx context.Context, options Options) (*Report, error) {
 type scan struct {
 	Options
 	writers *writers
-	total   int64
-	done    atomic.Int64
+	// trials is nil if there is no candidate.
+	trials *trials
+	total  int64
+	done   atomic.Int64
 }
 
 // tally counts one partition. The offsets that groups have committed, its
@@ -159,8 +166,8 @@ func (t *tally) visit(ctx context.Context, records []*kgo.Record, passed int64) 
 			continue
 		}
 		current.records[t.stretch]++
-		if t.Candidate != nil {
-			t.try(current, record, frame.Payload)
+		if err := t.try(ctx, current, record); err != nil {
+			return err
 		}
 	}
 	t.Progress("Reading "+t.Topic, t.done.Add(passed), t.total)
@@ -180,22 +187,32 @@ func (t *tally) countFor(ctx context.Context, key schemaKey) (*count, error) {
 	return t.counts[key], nil
 }
 
-func (t *tally) try(c *count, record *kgo.Record, payload []byte) {
-	corrupt, err := c.writer.try(payload)
-	if err == nil {
-		return
+var errAbsent = errors.New("the registry has no such schema")
+
+// try counts a record that the candidate, if there is one, cannot read.
+func (t *tally) try(ctx context.Context, c *count, record *kgo.Record) (err error) {
+	if t.trials == nil {
+		return nil
+	}
+	result := outcome{reason: errAbsent}
+	if !c.writer.absent {
+		result, err = t.trials.try(ctx, record)
+	}
+	if result.reason == nil {
+		return err
 	}
 	c.unreadable[t.stretch]++
-	if corrupt {
+	if result.corrupt {
 		c.corrupt++
 	}
 	if len(c.examples) < maxExamples {
-		reason := err.Error()
-		if corrupt {
+		reason := result.reason.Error()
+		if result.corrupt {
 			reason = "corrupt under its own schema: " + reason
 		}
 		c.examples = append(c.examples, Example{record.Partition, record.Offset, reason})
 	}
+	return nil
 }
 
 func (r *Report) add(tallies []*tally) {

@@ -1,4 +1,4 @@
-// Package binding is the contract between package serde, which frames records
+// Package binding is the contract between the record path, which frames records
 // and talks to the registry, and the packages that encode and decode them.
 package binding
 
@@ -17,6 +17,10 @@ type Local struct {
 	// reference with a Source and no Version is registered or looked up, depth
 	// first, under its Subject, or under its Name if it has no Subject.
 	Derive func() (schemas.Source, error)
+	// Reprinted says that Derive prints its text from a compiled form. The text that
+	// the author wrote and registered is then spelled differently, and is recognized
+	// by its normalized form.
+	Reprinted bool
 	// Message is the argument of Schema.Codec. Without a schema, it is also
 	// the record name.
 	Message string
@@ -27,6 +31,9 @@ type Encoder[T any] struct {
 	Local
 	// Checker compares the local schema with one chosen by ID or as the latest.
 	Checker compat.Checker
+	// Validates says that each body must pass the codec's Validate. Where rules run,
+	// the record path does that after them, and tells Plan by Encoding.Ruled.
+	Validates bool
 	// Plan runs once for each topic. If the local schema needs no registry, it
 	// first runs in the constructor, with that schema as the target.
 	Plan func(Encoding) (Encode[T], error)
@@ -42,6 +49,9 @@ type Encoding struct {
 	// Codec is Target's codec for the message.
 	Codec  schemas.Codec
 	Limits schemas.Limits
+	// Ruled says that rules may still change the body, so that it is too early to
+	// validate it.
+	Ruled bool
 }
 
 // Encode appends the body of a value that is not nil, without the selector. It

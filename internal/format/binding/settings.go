@@ -1,11 +1,12 @@
 package binding
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 
+	"github.com/kanon/kanon/internal/format/rulechain"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Choice names the option that says where a serializer's schema ID comes from.
@@ -19,6 +20,7 @@ const (
 	ByGUID     Choice = "UseGUID"
 	ByMetadata Choice = "UseLatestWithMetadata"
 	Latest     Choice = "UseLatest"
+	ByVersion  Choice = "a version number"
 )
 
 // Settings is what the options of a serializer or deserializer add up to.
@@ -37,7 +39,15 @@ type Settings struct {
 	Choice       Choice
 	ID           int
 	GUID         string
+	Version      int
 	WithMetadata map[string]string
+
+	// InSubject refuses a schema that is not a live version of the subject, and
+	// finds the number of that version.
+	InSubject bool
+
+	// Rules holds the executors, actions and settings that rules run with.
+	Rules rulechain.Config
 
 	SkipCheck   bool
 	Normalize   bool
@@ -45,7 +55,8 @@ type Settings struct {
 	PrefixOnly  bool
 	IgnoreRules bool
 	// Metadata and RuleSet are registered with the local schema.
-	Metadata, RuleSet json.RawMessage
+	Metadata *contract.Metadata
+	RuleSet  *contract.RuleSet
 	// LookupReferences never registers a reference.
 	LookupReferences bool
 	// Render, if not empty, is the Schema.Render form in which schemas are sent.
@@ -55,7 +66,9 @@ type Settings struct {
 	err           error
 }
 
-// Choose sets Choice. Every other choice implies Lookup; any two of them conflict.
+// Choose sets Choice. An option that picks a registered schema also turns
+// registering off, so it may be given together with Lookup. Two options that pick
+// a schema in different ways are an error, which Read returns.
 func (s *Settings) Choose(choice Choice) {
 	switch {
 	case s.Choice == Register || s.Choice == Lookup:

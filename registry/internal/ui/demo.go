@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/kanon/kanon/registry"
-	"github.com/kanon/kanon/schemas"
-	"github.com/kanon/kanon/schemas/examples"
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/internal/client/recordjson"
+	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/schemas/examples"
 )
 
 // LoadDemo gives the pages something to show. It registers the examples,
@@ -37,11 +38,12 @@ func loadExample(ctx context.Context, caller registry.Caller, kafka *kgo.Client,
 			return err
 		}
 		for _, text := range example.Records {
-			value, err := encode(caller, version, text, schemas.JSONOptions{})
+			choice := recordjson.Choice{Topic: subject.Topic, Subject: subject.Name, Version: version.Number}
+			record, err := encode(ctx, caller, choice, text, recordjson.Options{})
 			if err != nil {
 				return err
 			}
-			records = append(records, &kgo.Record{Topic: subject.Topic, Value: value})
+			records = append(records, record)
 		}
 	}
 	if subject.Topic == "" {

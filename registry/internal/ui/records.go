@@ -11,14 +11,18 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/client/recordjson"
+	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/client/topicscan"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/inprocess"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
-	"github.com/twmb/franz-go/pkg/kgo"
-	"github.com/twmb/franz-go/pkg/sr"
 )
 
 // Bounds on what one page reads of a topic.
@@ -166,16 +170,28 @@ func (p part) Coloured() line {
 	return slices.Concat(highlight(p.Text)...)
 }
 
-func (v *visit) decode(record *kgo.Record, key bool) part {
-	data, subject := record.Value, record.Topic+"-value"
-	if key {
-		data, subject = record.Key, record.Topic+"-key"
+// decoders read the keys and the values of one page, with the visitor's rights.
+type decoders struct{ key, value *recordjson.Decoder }
+
+var readableText = recordjson.Options{JSON: schemas.JSONOptions{Readable: true}}
+
+func (v *visit) newDecoders() decoders {
+	forSide := func(key bool) *recordjson.Decoder {
+		// The pages show records as they are stored.
+		settings := binding.Settings{Key: key, IgnoreRules: true}
+		decoder, _ := recordjson.NewDecoder(inprocess.Registry(v.registry), settings, readableText) // Only a type can be wrong.
+		return decoder
 	}
+	return decoders{forSide(true), forSide(false)}
+}
+
+func (v *visit) decode(decoder *recordjson.Decoder, record *kgo.Record, key bool) part {
+	data := *records.Part(record, key)
 	p := part{Null: data == nil}
-	if frame, err := serde.ParseRecord(record, key); err == nil {
-		if p.Version, p.Problem = v.versionNamed(schemaName{frame.ID, frame.GUID}, subject); p.Problem == nil {
-			p.Text, p.Problem = v.recordText(p.Version, frame.Payload)
-		}
+	if frame, err := records.ParseRecord(record, key); err == nil {
+		p.Version, _ = v.versionNamed(schemaName(frame.Name), record.Topic+"-"+records.Side(key)) // The decoder says what is wrong.
+		text, err := decoder.AppendJSON(v.r.Context(), nil, record)
+		p.Text, p.Problem = string(text), err
 	}
 	if p.Text == "" && utf8.Valid(data) && !slices.Contains(data, 0) {
 		p.Text = string(data)
@@ -186,44 +202,21 @@ func (v *visit) decode(record *kgo.Record, key bool) part {
 	return p
 }
 
-func (v *visit) recordText(version *registry.Version, payload []byte) (string, error) {
-	schema, err := v.registry.Parse(version)
+// encode returns a record whose value is a JSON text, written with the chosen schema.
+func encode(ctx context.Context, caller registry.Caller, choice recordjson.Choice, text string, options recordjson.Options) (*kgo.Record, error) {
+	target, err := writingTarget(ctx, caller, choice, options)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
-	codec, body, err := schema.Select(payload)
-	if err != nil {
-		return "", err
-	}
-	text, err := codec.AppendJSON(nil, body, schemas.JSONOptions{Readable: true})
-	if err != nil {
-		return "", err
-	}
-	return string(text), nil
+	record := &kgo.Record{Topic: choice.Topic}
+	return record, target.Set(ctx, record, &recordjson.Input{Text: []byte(text)})
 }
 
-// writingCodec refuses a schema with rules: skipping one could leak a field that
-// it would encrypt.
-func writingCodec(caller registry.Caller, version *registry.Version) (schemas.Codec, error) {
-	if slices.ContainsFunc(version.RuleSet.Rules(), func(rule registry.Rule) bool { return !rule.Disabled }) {
-		return nil, refusal(http.StatusUnprocessableEntity, "The schema has rules, which these pages cannot run.")
+func writingTarget(ctx context.Context, caller registry.Caller, choice recordjson.Choice, options recordjson.Options) (recordjson.Target, error) {
+	encoder := recordjson.NewEncoder(inprocess.Registry(caller), binding.Settings{}, recordjson.WriterOptions{Options: options})
+	target, err := encoder.Target(ctx, choice)
+	if errors.Is(err, records.ErrUnsupportedRule) {
+		err = refusal(http.StatusUnprocessableEntity, "The schema has rules, which these pages cannot run.")
 	}
-	schema, err := caller.Parse(version)
-	if err != nil {
-		return nil, err
-	}
-	return schema.Codec("")
-}
-
-// encode returns the framed record that a JSON text describes.
-func encode(caller registry.Caller, version *registry.Version, text string, options schemas.JSONOptions) ([]byte, error) {
-	codec, err := writingCodec(caller, version)
-	if err != nil {
-		return nil, err
-	}
-	head, err := new(sr.ConfluentHeader).AppendEncode(nil, version.ID, nil)
-	if err != nil {
-		return nil, err
-	}
-	return codec.AppendBody(append(head, codec.Selector()...), []byte(text), options)
+	return target, err
 }

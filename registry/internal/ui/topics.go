@@ -7,12 +7,13 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/client/topicscan"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
-	"github.com/kanon/kanon/schemas"
-	"github.com/twmb/franz-go/pkg/kadm"
-	"github.com/twmb/franz-go/pkg/kgo"
 )
 
 const recordsPerPage = 25
@@ -142,27 +143,26 @@ func (view *topicView) readNewest(ctx context.Context, v *visit, topic topicscan
 		newest = slices.Insert(newest, at, &kept)
 		newest = newest[:min(len(newest), recordsPerPage)]
 	})
+	decoders := v.newDecoders()
 	for _, record := range newest {
-		view.Records = append(view.Records, recordRow{record.Partition, record.Offset, record.Timestamp.UnixMilli(), v.decode(record, true), v.decode(record, false)})
+		key, value := v.decode(decoders.key, record, true), v.decode(decoders.value, record, false)
+		view.Records = append(view.Records, recordRow{record.Partition, record.Offset, record.Timestamp.UnixMilli(), key, value})
 	}
 	return err
 }
 
 // sample returns a record for the form to start from, or "".
 func (v *visit) sample(subject string) string {
-	version, err := v.registry.Version(v.r.Context(), subject, registry.Latest, false)
+	target, err := writingTarget(v.r.Context(), v.registry, recordjson.Choice{Subject: subject}, readableText)
 	if err != nil {
 		return ""
 	}
-	codec, err := writingCodec(v.registry, version)
-	if err != nil {
-		return ""
-	}
+	codec := target.Codec()
 	body, err := codec.Sample(rand.New(rand.NewPCG(rand.Uint64(), 0)))
 	if err != nil {
 		return ""
 	}
-	text, _ := codec.AppendJSON(nil, body, schemas.JSONOptions{Readable: true}) // The sample is valid.
+	text, _ := codec.AppendJSON(nil, body, readableText.JSON) // The sample is valid.
 	return readable(string(text))
 }
 
@@ -189,12 +189,8 @@ func sendRecord(v *visit) (page, error) {
 }
 
 func (v *visit) send(topic string, form *recordForm) error {
-	version, err := v.registry.Version(v.r.Context(), form.Subject, registry.Latest, false)
+	record, err := encode(v.r.Context(), v.registry, recordjson.Choice{Topic: topic, Subject: form.Subject}, form.Value, readableText)
 	if err != nil {
-		return err
-	}
-	record := &kgo.Record{Topic: topic}
-	if record.Value, err = encode(v.registry, version, form.Value, schemas.JSONOptions{Readable: true}); err != nil {
 		return err
 	}
 	if form.Key != "" {

@@ -3,158 +3,196 @@
 package validation
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
+	"github.com/twmb/franz-go/pkg/kgo"
+
 	"github.com/kanon/kanon/broker"
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/recordjson"
+	"github.com/kanon/kanon/internal/client/records"
+	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/internal/format/rulechain"
+	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/inprocess"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
-	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/kanon/kanon/serde/rules"
 )
 
-// name is how a record names its schema: by GUID if that is set, else by ID.
-type name struct {
-	id   int
-	guid string
+// Local validates against the registry in this process, as it is at each batch.
+func Local(r *registry.Registry) broker.Validator {
+	return newValidator(inprocess.Registry(r.For(nil)))
 }
 
-func (n name) String() string {
-	if n.guid != "" {
-		return "schema " + n.guid
+// Remote validates against any registry with Confluent's API. While that is
+// away, what it last confirmed still passes.
+func Remote(client *serde.Client) broker.Validator {
+	return newValidator(remember(serde.BindRegistry(client)))
+}
+
+type validator struct {
+	registry     records.Registry
+	keys, values *records.Reader[*message]
+}
+
+// message is what the records of one schema and Protobuf message are checked with.
+type message struct {
+	writer *records.Schema
+	codec  schemas.Codec
+	// opaque says that encoding rules, such as payload encryption, hide the body.
+	opaque bool
+}
+
+func newValidator(registry records.Registry) *validator {
+	v := &validator{registry: registry}
+	v.keys, v.values = v.newReader(true), v.newReader(false)
+	return v
+}
+
+func (v *validator) newReader(key bool) *records.Reader[*message] {
+	// Without a subject, IDs are looked up in the default context alone. The broker
+	// has no keys, so it runs no encoding rules.
+	noSubject := func(string, string, bool) (string, error) { return "", nil }
+	settings := binding.Settings{Key: key, Strategy: noSubject, IgnoreRules: true}
+	local, _ := records.NewLocal(v.registry, settings, recordjson.AnyFormat()) // Only a local schema can fail.
+	return records.NewReader(records.ReaderConfig[*message]{Local: local, Plan: v.plan, TrustHeader: true})
+}
+
+func (v *validator) plan(_ context.Context, w records.Written) (*message, error) {
+	opaque := len(new(rulechain.Config).Active(w.Writer.RuleSet, rulechain.Encoding, rules.Write)) > 0
+	return &message{writer: w.Writer, codec: w.Codec, opaque: opaque}, nil
+}
+
+func (v *validator) Checker(ctx context.Context, rule broker.ValidationRule) broker.Checker {
+	b := &batch{ctx: ctx, rule: rule, registry: v.registry, reader: v.values, verdicts: map[admission]error{}}
+	if rule.Key {
+		b.reader = v.keys
 	}
-	return fmt.Sprint("schema ID ", n.id)
-}
-
-// catalog is a registry. Its errors wrap broker.ErrValidatorUnavailable unless
-// they are the record's fault.
-type catalog interface {
-	schema(ctx context.Context, n name) (schemas.Schema, error)
-	// holds reports whether a live version of the subject has the schema.
-	holds(ctx context.Context, subject string, n name) (bool, error)
-}
-
-func unknown(n name) error { return fmt.Errorf("%v is not registered", n) }
-
-func unavailable(err error) error { return fmt.Errorf("%w: %w", broker.ErrValidatorUnavailable, err) }
-
-var strategies = map[string]serde.SubjectStrategy{
-	"RecordNameStrategy":      serde.RecordName,
-	"TopicRecordNameStrategy": serde.TopicRecordName,
-}
-
-type validator struct{ catalog catalog }
-
-func (v validator) Checker(ctx context.Context, rule broker.ValidationRule) broker.Checker {
-	b := &batch{
-		ctx: ctx, catalog: v.catalog, rule: rule, strategy: strategies[rule.Strategy],
-		schemas: map[name]schemas.Schema{}, verdicts: map[admission]error{},
-	}
+	b.strategy = records.Strategies[cmp.Or(rule.Strategy, records.TopicNameStrategy)]
+	b.parses = rule.Payload || rule.Strategy != "" && rule.Strategy != records.TopicNameStrategy
 	return b.check
 }
 
 // batch checks the keys or the values of one batch, asking once for each schema
-// and record name.
+// and record name whether its subject holds it.
 type batch struct {
-	ctx     context.Context
-	catalog catalog
-	rule    broker.ValidationRule
-	// strategy is nil where the topic alone decides the subject.
-	strategy serde.SubjectStrategy
+	ctx      context.Context
+	rule     broker.ValidationRule
+	registry records.Registry
+	reader   *records.Reader[*message]
+	strategy func(topic, record string, key bool) (string, error)
+	// parses is false where the schema's ID alone decides.
+	parses bool
 
-	schemas  map[name]schemas.Schema
 	verdicts map[admission]error
-	// last is the latest admission, which most records repeat.
-	last       *admission
-	lastSchema schemas.Schema
+	// admitted is the message of the last record that passed, which most repeat.
+	admitted *message
+	// record carries each key or value, with its ID headers, to the record path.
+	record kgo.Record
 }
 
 type admission struct {
-	name   name
+	name   records.Name
 	record string
 }
 
 func (b *batch) check(data []byte, headers []broker.Header) error {
-	frame, err := b.frame(data, headers)
-	if err != nil {
-		return err
-	}
-	wanted := admission{name: name{frame.ID, frame.GUID}}
-	if !b.rule.Payload && b.strategy == nil {
-		return b.admit(wanted, nil)
-	}
-	schema, err := b.schema(wanted.name)
-	if err != nil {
-		return err
-	}
-	codec, body, err := schema.Select(frame.Payload)
-	if err == nil {
-		wanted.record = codec.Name()
-		if err := b.admit(wanted, schema); err != nil || !b.rule.Payload {
-			return err
-		}
-		err = codec.Validate(body)
-	}
-	if err != nil {
-		return fmt.Errorf("it does not fit %v: %w", wanted.name, err)
-	}
-	return nil
-}
-
-func (b *batch) frame(data []byte, headers []broker.Header) (serde.Frame, error) {
-	if len(headers) == 0 {
-		return serde.ParseFrame(data)
-	}
-	record := kgo.Record{Key: data, Value: data}
+	b.record.Key, b.record.Value, b.record.Headers = data, data, b.record.Headers[:0]
+	name := records.HeaderName(b.rule.Key)
 	for _, header := range headers {
-		if string(header.Key) == serde.KeyIDHeader || string(header.Key) == serde.ValueIDHeader {
-			record.Headers = append(record.Headers, kgo.RecordHeader{Key: string(header.Key), Value: header.Value})
+		if string(header.Key) == name {
+			b.record.Headers = append(b.record.Headers, kgo.RecordHeader{Key: name, Value: header.Value})
 		}
 	}
-	return serde.ParseRecord(&record, b.rule.Key)
-}
-
-func (b *batch) schema(n name) (schemas.Schema, error) {
-	if b.last != nil && b.last.name == n {
-		return b.lastSchema, nil
-	}
-	if schema, known := b.schemas[n]; known {
-		return schema, nil
-	}
-	return b.catalog.schema(b.ctx, n)
-}
-
-func (b *batch) admit(wanted admission, schema schemas.Schema) error {
-	if b.last != nil && *b.last == wanted {
-		return nil
-	}
-	verdict, known := b.verdicts[wanted]
-	if !known {
-		verdict = b.judge(wanted)
-		b.verdicts[wanted], b.schemas[wanted.name] = verdict, schema
-	}
-	if verdict != nil {
-		return verdict
-	}
-	if b.last == nil {
-		b.last = new(admission)
-	}
-	*b.last, b.lastSchema = wanted, schema
-	return nil
-}
-
-// judge refuses a schema that the record's subject does not hold.
-func (b *batch) judge(wanted admission) error {
-	strategy := b.strategy
-	if strategy == nil {
-		strategy = serde.TopicName
-	}
-	subject, err := strategy(b.rule.Topic, wanted.record, b.rule.Key)
-	if err != nil {
-		return fmt.Errorf("%v: %w", wanted.name, err)
-	}
-	held, err := b.catalog.holds(b.ctx, subject, wanted.name)
-	if err == nil && !held {
-		return fmt.Errorf("%v is not registered under the subject %q", wanted.name, subject)
+	err := b.judge(data)
+	if records.Transient(err) {
+		return fmt.Errorf("%w: %w", broker.ErrValidatorUnavailable, err)
 	}
 	return err
+}
+
+func (b *batch) judge(data []byte) error {
+	if !b.parses {
+		frame, err := records.ParseRecord(&b.record, b.rule.Key)
+		if err != nil {
+			return err
+		}
+		return b.admit(admission{name: frame.Name})
+	}
+	m, body, err := b.open(data)
+	if errors.Is(err, records.ErrNotInSubject) && b.replaced(m.writer) {
+		b.reader.Forget()
+		m, body, err = b.open(data)
+	}
+	if err != nil || !b.rule.Payload || m.opaque {
+		return err
+	}
+	if err := m.codec.Validate(body); err != nil {
+		return fmt.Errorf("it does not fit %s: %w", b.named(), err)
+	}
+	return nil
+}
+
+// open returns the message and body of a record whose subject holds its schema.
+func (b *batch) open(data []byte) (*message, []byte, error) {
+	m, body, err := b.reader.Open(b.ctx, b.rule.Topic, data, &b.record)
+	if errors.Is(err, records.ErrNotFound) {
+		return nil, nil, fmt.Errorf("%s is not registered", b.named())
+	}
+	if err != nil || m == b.admitted {
+		return m, body, err
+	}
+	if err := b.admit(admission{m.writer.Name, m.codec.Name()}); err != nil {
+		return m, nil, err
+	}
+	b.admitted = m
+	return m, body, nil
+}
+
+// replaced reports whether an ID that the reader remembers has since been deleted
+// and imported with another schema.
+func (b *batch) replaced(writer *records.Schema) bool {
+	now, err := b.registry.SchemaOf(b.ctx, records.Name{ID: writer.ID}, "")
+	return err == nil && now.GUID != writer.GUID
+}
+
+func (b *batch) admit(wanted admission) error {
+	verdict, known := b.verdicts[wanted]
+	if !known {
+		verdict = b.holds(wanted)
+		b.verdicts[wanted] = verdict
+	}
+	return verdict
+}
+
+// holds refuses a schema that is no live version of the record's subject.
+func (b *batch) holds(wanted admission) error {
+	subject, err := b.strategy(b.rule.Topic, wanted.record, b.rule.Key)
+	if err != nil {
+		return fmt.Errorf("%s: %w", b.named(), err)
+	}
+	// A record name must not reach into a context, whose IDs mean other schemas.
+	if subjectname.Context(subject) == subjectname.DefaultContext {
+		_, err = b.registry.VersionOf(b.ctx, subject, wanted.name, false)
+		if err == nil {
+			return nil
+		}
+		if !errors.Is(err, records.ErrNotFound) {
+			return records.Mark(records.ErrUnavailable, err)
+		}
+	}
+	return records.Markf(records.ErrNotInSubject, "%s is not registered under the subject %q", b.named(), subject)
+}
+
+// named says how the current record, whose frame is good, names its schema.
+func (b *batch) named() string {
+	frame, _ := records.ParseRecord(&b.record, b.rule.Key)
+	if frame.GUID != "" {
+		return "schema " + frame.GUID
+	}
+	return fmt.Sprint("schema ID ", frame.ID)
 }

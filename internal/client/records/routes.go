@@ -1,4 +1,4 @@
-package serde
+package records
 
 import (
 	"context"
@@ -20,7 +20,7 @@ const (
 // plan that encodes or decodes them.
 type route[P any] struct {
 	topic string
-	// prefix is a frame's head and selector. A serializer's routes have none.
+	// prefix is a frame's head and selector. A writer's routes have none.
 	prefix string
 	plan   P
 	// expired is set by a timer, so that no record pays for reading the clock.
@@ -52,16 +52,24 @@ type routes[P any] struct {
 	mutex  sync.Mutex
 	size   int
 	ttl    time.Duration
-	builds *cache[*route[P]]
+	stale  func(topic string, err error)
+	builds *Cache[*route[P]]
 }
 
-// init prepares the set. Its routes expire only if they follow a latest version.
-func (rs *routes[P]) init(config *clientConfig, follow bool) {
+// init prepares the set. If its routes expire, they do so after the LatestTTL.
+func (rs *routes[P]) init(config Config, expire bool) {
 	rs.table.Store(&routeTable[P]{})
-	rs.size, rs.builds = config.cacheSize, newCache[*route[P]](config)
-	if follow {
-		rs.ttl = config.latestTTL
+	rs.size, rs.builds = config.CacheSize, NewCache[*route[P]](config)
+	if expire {
+		rs.ttl, rs.stale = config.LatestTTL, config.Stale
 	}
+}
+
+// clear drops all routes.
+func (rs *routes[P]) clear() {
+	rs.mutex.Lock()
+	defer rs.mutex.Unlock()
+	rs.table.Store(&routeTable[P]{})
 }
 
 // near returns the routes among which those of a topic are.
@@ -87,7 +95,7 @@ func (rs *routes[P]) find(topic, prefix string) *route[P] {
 func (rs *routes[P]) add(ctx context.Context, topic string, prefix []byte, build func(context.Context) (P, error)) (*route[P], error) {
 	// The caller's buffer may change while the build goes on without it.
 	own := string(prefix)
-	return rs.builds.load(ctx, own+topic, 0, func(ctx context.Context) (*route[P], error) {
+	return rs.builds.Load(ctx, own+topic, 0, func(ctx context.Context) (*route[P], error) {
 		if r := rs.find(topic, own); r != nil {
 			return r, nil
 		}
@@ -133,9 +141,12 @@ func (rs *routes[P]) rebuild(ctx context.Context, old *route[P]) (*route[P], err
 		next := &route[P]{topic: old.topic, prefix: old.prefix, plan: plan, build: old.build}
 		rs.replace(old, next)
 		return next, nil
-	case passing(err):
+	case Transient(err):
 		old.failing.Store(true)
 		rs.arm(old)
+		if rs.stale != nil {
+			rs.stale(old.topic, err)
+		}
 		return old, nil
 	default:
 		rs.replace(old, nil)

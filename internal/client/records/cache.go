@@ -1,4 +1,4 @@
-package serde
+package records
 
 import (
 	"context"
@@ -8,13 +8,13 @@ import (
 	"golang.org/x/sync/singleflight"
 )
 
-// forever is the lifetime of an answer that cannot change.
-const forever = 100 * 365 * 24 * time.Hour
+// Forever is the lifetime of an answer that cannot change.
+const Forever = 100 * 365 * 24 * time.Hour
 
-// cache holds a bounded number of answers, and makes one fetch for all callers
+// Cache holds a bounded number of answers, and makes one fetch for all callers
 // that miss the same key. Failures are kept apart, so that a stream of unknown
 // IDs evicts nothing useful.
-type cache[V any] struct {
+type Cache[V any] struct {
 	answers    *lru.Cache[string, expiring[V]]
 	failures   *lru.Cache[string, expiring[error]]
 	failureTTL time.Duration
@@ -26,16 +26,17 @@ type expiring[V any] struct {
 	until time.Time
 }
 
-func newCache[V any](config *clientConfig) *cache[V] {
-	// These fail only on a size that NewClient refuses.
-	answers, _ := lru.New[string, expiring[V]](config.cacheSize)
-	failures, _ := lru.New[string, expiring[error]](config.cacheSize)
-	return &cache[V]{answers: answers, failures: failures, failureTTL: config.notFoundTTL}
+// NewCache returns an empty cache.
+func NewCache[V any](config Config) *Cache[V] {
+	// These fail only on a size below 1.
+	answers, _ := lru.New[string, expiring[V]](config.CacheSize)
+	failures, _ := lru.New[string, expiring[error]](config.CacheSize)
+	return &Cache[V]{answers: answers, failures: failures, failureTTL: config.NotFoundTTL}
 }
 
-// load returns the answer for key, which fetch gives if none is kept. The fetch
+// Load returns the answer for key, which fetch gives if none is kept. The fetch
 // outlives a caller that gives up, for the sake of the others and of the next.
-func (c *cache[V]) load(ctx context.Context, key string, ttl time.Duration, fetch func(context.Context) (V, error)) (V, error) {
+func (c *Cache[V]) Load(ctx context.Context, key string, ttl time.Duration, fetch func(context.Context) (V, error)) (V, error) {
 	var zero V
 	if value, ok, err := c.kept(key); ok {
 		return value, err
@@ -51,7 +52,7 @@ func (c *cache[V]) load(ctx context.Context, key string, ttl time.Duration, fetc
 		switch {
 		case err == nil && ttl > 0:
 			c.answers.Add(key, expiring[V]{value, time.Now().Add(ttl)})
-		case err != nil && !passing(err):
+		case err != nil && !Transient(err):
 			c.failures.Add(key, expiring[error]{err, time.Now().Add(c.failureTTL)})
 		}
 		return value, err
@@ -65,7 +66,12 @@ func (c *cache[V]) load(ctx context.Context, key string, ttl time.Duration, fetc
 	}
 }
 
-func (c *cache[V]) kept(key string) (value V, ok bool, err error) {
+// Keep stores an answer that cannot change, in place of any failure.
+func (c *Cache[V]) Keep(key string, value V) {
+	c.answers.Add(key, expiring[V]{value, time.Now().Add(Forever)})
+}
+
+func (c *Cache[V]) kept(key string) (value V, ok bool, err error) {
 	if answer, ok := c.answers.Get(key); ok && time.Until(answer.until) > 0 {
 		return answer.value, true, nil
 	}

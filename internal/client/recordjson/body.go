@@ -1,38 +1,45 @@
-package console
+package recordjson
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 )
 
-// errNull stands for a valid Avro null, which Confluent's tools send as a null
-// key or value. It is their usual way to write a tombstone.
-var errNull = errors.New("null")
+// errTombstone is how an Encode says that the text stands for a null key or value.
+var errTombstone = errors.New("null")
 
 // maxNullSize is the most bytes of an Avro null: the index of its branch.
 const maxNullSize = 5
 
-func encodeWith(e binding.Encoding, message string, options schemas.JSONOptions) binding.Encode[input] {
-	isAvro, parse := e.Target.Format().Type() == schemas.Avro, bodyParser(e, message, options)
-	return func(dst []byte, in *input) ([]byte, error) {
-		if in.random != nil {
-			body, err := e.Codec.Sample(in.random)
+func encodeWith(e binding.Encoding, options WriterOptions) binding.Encode[Input] {
+	options.JSON.SkipValidation = options.JSON.SkipValidation || e.Ruled
+	parse := bodyParser(e, options.Message, options.JSON)
+	dropsNull := !options.KeepNull && e.Target.Format().Type() == schemas.Avro
+	return func(dst []byte, in *Input) ([]byte, error) {
+		if in.Random != nil {
+			body, err := e.Codec.Sample(in.Random)
 			return append(dst, body...), err
 		}
-		data, err := parse(dst, []byte(in.text))
+		data, err := parse(dst, in.Text)
+		if options.KeepNull && isNull(in.Text) && (err != nil || e.Codec.Validate(data[len(dst):]) != nil) {
+			return dst, errTombstone
+		}
 		if err != nil {
 			return dst, err
 		}
-		if body := data[len(dst):]; isAvro && len(body) <= maxNullSize {
-			if text, _ := e.Codec.AppendJSON(nil, body, schemas.JSONOptions{}); string(text) == "null" {
-				return dst, errNull
+		if body := data[len(dst):]; dropsNull && len(body) <= maxNullSize {
+			if text, _ := e.Codec.AppendJSON(nil, body, schemas.JSONOptions{}); isNull(text) {
+				return dst, errTombstone
 			}
 		}
 		return data, nil
 	}
 }
+
+func isNull(text []byte) bool { return string(bytes.TrimSpace(text)) == "null" }
 
 // bodyParser returns what appends the target's body for a text. As in
 // Confluent's tools the text is in the schema that the user gave, which picks
