@@ -24,7 +24,7 @@ func (r *Registry) Export() iter.Seq[Record] {
 		for _, v := range slices.SortedFunc(s.allVersions, func(a, b *Version) int { return cmp.Compare(a.offset, b.offset) }) {
 			entries = append(entries, versionEntry(v))
 		}
-		for _, e := range append(entries, s.settings()...) {
+		for _, e := range append(entries, slices.DeleteFunc(s.settings(), entry.isOwnNote)...) {
 			if !yield(e.record()) {
 				return
 			}
@@ -76,7 +76,9 @@ func (c Caller) Restore(ctx context.Context, revision *int64, records []Record) 
 			entries = append(entries, e)
 		}
 	}
-	err = c.write(ctx, func(s *state) (accepted []entry, err error) {
+	op := c.begin(ctx)
+	op.restores = true
+	err = op.write(func(s *state) (accepted []entry, err error) {
 		if revision == nil && s.highest.Len() > 0 {
 			return nil, fail(CodeNotPermitted, "The registry is not empty: it has given out IDs, which a backup could give another meaning.")
 		}

@@ -18,6 +18,8 @@ type operation struct {
 	ctx context.Context
 	// repeatsOffline lets a write that changes nothing succeed while the log is away.
 	repeatsOffline bool
+	// restores marks the one kind of write that a standby takes.
+	restores bool
 	// subjects are those to which the operation would add a version.
 	subjects []string
 	// inSequencer is set while the sequencer runs the operation's decision.
@@ -44,6 +46,9 @@ func (c Caller) write(ctx context.Context, decide decision) error { return c.beg
 // first run remembered. If another write has made that useless, the sequencer
 // hands the operation back, and the caller's goroutine does the slow work again.
 func (op *operation) write(decide decision) error {
+	if !op.restores {
+		decide = onPrimary(decide)
+	}
 	r := op.registry
 	behind := r.log.CatchUp(op.ctx)
 	entries, err := decide(op.state())

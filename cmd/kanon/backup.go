@@ -3,13 +3,17 @@ package main
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/internal/base/atomicfile"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/cli/backup"
+	"github.com/kanon/kanon/internal/client/sidestate"
 )
 
 func init() { commands = append(commands, newBackupCommand) }
@@ -23,11 +27,16 @@ type stateFlags struct {
 	kafka     *kafkaFlags
 	topic     string
 	ignoreSeq bool
+	// sideTopics holds the topic of each kind of side state, by the kind's name.
+	sideTopics map[string]*string
 }
 
 func addStateFlags(cmd *cobra.Command, kafkaUsage string) *stateFlags {
-	f := &stateFlags{registry: addRegistryFlags(cmd), kafka: addKafkaFlags(cmd, kafkaUsage)}
+	f := &stateFlags{registry: addRegistryFlags(cmd), kafka: addKafkaFlags(cmd, kafkaUsage), sideTopics: map[string]*string{}}
 	cmd.Flags().StringVar(&f.topic, "topic", "_schemas", "the schemas `TOPIC`")
+	for _, kind := range sidestate.Kinds {
+		f.sideTopics[kind.Name] = cmd.Flags().String(kind.Name+"-topic", kind.Topic, "the `TOPIC` that holds the "+kind.Name)
+	}
 	cmd.Flags().BoolVar(&f.ignoreSeq, "ignore-seq", false, "count every record of a copy of Redpanda's topic, whose offsets have changed")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
 		if f.registry.url.given != "" && f.usesTopic(cmd) {
@@ -43,12 +52,21 @@ func (f *stateFlags) usesTopic(cmd *cobra.Command) bool {
 	return f.kafka.given() || cmd.Flags().Changed("topic")
 }
 
-func (f *stateFlags) fromTopic(cmd *cobra.Command) (*backup.State, error) {
+func (f *stateFlags) cluster(cmd *cobra.Command) (backup.Cluster, error) {
 	options, err := f.kafka.options(cmd)
+	cluster := backup.Cluster{Kafka: options, Topic: f.topic, SideTopics: map[string]string{}, IgnoreSeq: f.ignoreSeq}
+	for name, topic := range f.sideTopics {
+		cluster.SideTopics[name] = *topic
+	}
+	return cluster, err
+}
+
+func (f *stateFlags) fromTopic(cmd *cobra.Command) (*backup.State, error) {
+	cluster, err := f.cluster(cmd)
 	if err != nil {
 		return nil, err
 	}
-	return adviseOnSeq(backup.FromTopic(cmd.Context(), options, f.topic, f.ignoreSeq))
+	return adviseOnSeq(backup.FromTopics(cmd.Context(), cluster))
 }
 
 func (f *stateFlags) fromRegistry(cmd *cobra.Command) (*backup.State, error) {
@@ -81,10 +99,25 @@ func adviseOnSeq(state *backup.State, err error) (*backup.State, error) {
 
 func describeState(state *backup.State) string {
 	stats := state.Stats()
-	return terminal.Count(stats.Versions, "version") + " of " + terminal.Count(stats.Subjects, "subject")
+	return terminal.Count(stats.Versions, "version") + " of " + terminal.Count(stats.Subjects, "subject") + describeCounts(state.Counts())
+}
+
+// describeCounts continues a sentence with counts by their plurals, as in " and 2 keys".
+func describeCounts(counts map[string]int) (text string) {
+	for i, plural := range slices.Sorted(maps.Keys(counts)) {
+		separator := ", "
+		if i == len(counts)-1 {
+			separator = " and "
+		}
+		text += separator + terminal.Count(counts[plural], strings.TrimSuffix(plural, "s"))
+	}
+	return text
 }
 
 func warnOfLeftOut(cmd *cobra.Command, state *backup.State) {
+	for _, unread := range state.Unread {
+		warnf(cmd, "%s", unread)
+	}
 	if n := state.Stats().SkippedRecords + state.Void; n > 0 {
 		warnf(cmd, "left out %s that a registry ignores too; 'kanon doctor' says why", terminal.Count(n, "record"))
 	}

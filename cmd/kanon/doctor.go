@@ -22,6 +22,7 @@ type doctorReport struct {
 	Records  int              `json:"records"`
 	Subjects int              `json:"subjects"`
 	Versions int              `json:"versions"`
+	Counts   map[string]int   `json:"counts,omitempty"`
 	Findings []backup.Finding `json:"findings"`
 }
 
@@ -31,8 +32,9 @@ func newDoctorCommand() *cobra.Command {
 		Use:     "doctor [flags] [FILE]",
 		GroupID: groupOperator,
 		Short:   "Look for damage in a schemas topic or a backup",
-		Long: `Report clashing IDs, dangling references, unreadable records, schemas that do not
-parse and unsafe topic settings, in any registry's schemas topic or in a backup FILE.
+		Long: `Report clashing IDs, dangling references and associations, unreadable records,
+schemas that do not parse and unsafe topic settings, in any registry's topics or in
+a backup FILE.
 With --registry, examine what a Kanon server holds in memory. Nothing is written.
 
 The exit status is 0 if there are at most warnings, 1 if there are errors, and 2 if
@@ -69,6 +71,7 @@ func (f *doctorFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 	if state != nil {
 		stats := state.Stats()
 		report.Records, report.Subjects, report.Versions = state.Records, stats.Subjects, stats.Versions
+		report.Counts = state.Counts()
 		report.Findings = append(report.Findings, state.Findings()...)
 	}
 	report.Healthy = !slices.ContainsFunc(report.Findings, func(f backup.Finding) bool { return f.Severity == backup.Error })
@@ -83,16 +86,16 @@ func (f *doctorFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 
 // examineTopic returns no state for a topic that cannot be replayed.
 func (f *doctorFlags) examineTopic(cmd *cobra.Command, report *doctorReport) (*backup.State, error) {
-	client, err := f.kafka.connect(cmd)
+	cluster, err := f.cluster(cmd)
 	if err != nil {
 		return nil, err
 	}
-	defer client.Close()
-	findings, replayable, err := backup.TopicFindings(cmd.Context(), client, f.topic)
-	if report.Findings = append(report.Findings, findings...); !replayable {
+	findings, replayable, err := backup.TopicFindings(cmd.Context(), cluster)
+	report.Findings = append(report.Findings, findings...)
+	if !replayable {
 		return nil, err
 	}
-	return f.fromTopic(cmd)
+	return adviseOnSeq(backup.FromTopics(cmd.Context(), cluster))
 }
 
 func (r doctorReport) print(out *terminal.Printer) {
@@ -111,6 +114,6 @@ func (r doctorReport) print(out *terminal.Printer) {
 		}
 		out.Printf("%s: %s%s: %s\n", severity, terminal.Bold.Of(finding.Kind), place, finding.Message)
 	}
-	out.Printf("Examined %s, with %s of %s: %s.\n", terminal.Count(r.Records, "record"),
-		terminal.Count(r.Versions, "version"), terminal.Count(r.Subjects, "subject"), terminal.Count(len(r.Findings), "problem"))
+	out.Printf("Examined %s, with %s of %s%s: %s.\n", terminal.Count(r.Records, "record"),
+		terminal.Count(r.Versions, "version"), terminal.Count(r.Subjects, "subject"), describeCounts(r.Counts), terminal.Count(len(r.Findings), "problem"))
 }

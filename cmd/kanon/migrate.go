@@ -13,8 +13,9 @@ func init() { commands = append(commands, newMigrateCommand) }
 const longestList = 20
 
 type migrateFlags struct {
-	from, to     *registryFlags
-	dryRun, json bool
+	from, to            *registryFlags
+	dryRun, json, force bool
+	follow              followFlags
 }
 
 func newMigrateCommand() *cobra.Command {
@@ -24,29 +25,42 @@ func newMigrateCommand() *cobra.Command {
 		GroupID: groupOperator,
 		Short:   "Copy a registry with its IDs, versions and settings, and verify the copy",
 		Long: `Copy any Confluent-compatible registry into another, with its IDs, versions,
-references, soft deletes, contexts, metadata, configs and modes. The source is only
-read. Run it again to go on after a break, or to catch up with the source.
+references, soft deletes, contexts, rules, settings, associations and keys. The source
+is only read. Run it again to go on after a break, or to catch up with the source.
+Settings that the target has changed for itself are listed and kept.
+
+With --follow, the target is a Kanon server that becomes a standby: it refuses other
+writers, and is kept in step, deletes included, until 'kanon promote' opens it.
 
 The exit status is 0 if the two agree afterwards, 1 if they do not, and 2 on an error.`,
-		Example: "  kanon migrate --from https://old-registry:8081 --to http://localhost:8081",
-		Args:    takesArgs(0, 0),
-		RunE:    givesVerdict(f.run),
+		Example: `  kanon migrate --from https://old-registry:8081 --to http://localhost:8081
+  kanon migrate --follow --from http://primary:8081 --to http://standby:8081`,
+		Args: takesArgs(0, 0),
+		RunE: givesVerdict(f.run),
 	}
 	f.from = addNamedRegistryFlags(cmd, "from", "the source registry's `URL`")
 	f.to = addNamedRegistryFlags(cmd, "to", "the target registry's `URL`")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only compare the two")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the result as JSON")
+	cmd.Flags().BoolVar(&f.force, "force", false, "replace the target's own settings; with --follow, also remove whatever the source lacks")
+	f.follow.register(cmd)
 	return cmd
 }
 
 func (f *migrateFlags) run(cmd *cobra.Command, _ []string) (ok bool, err error) {
+	if err := f.follow.check(cmd); err != nil {
+		return false, err
+	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
-	options := migrate.Options{DryRun: f.dryRun, Progress: progress.Update}
+	options := migrate.Options{DryRun: f.dryRun, Force: f.force, Progress: progress.Update}
 	if options.From, err = f.from.connect(); err != nil {
 		return false, err
 	}
 	if options.To, err = f.to.connect(); err != nil {
 		return false, err
+	}
+	if f.follow.on {
+		return true, f.follow.run(cmd, options)
 	}
 	result, err := migrate.Run(cmd.Context(), options)
 	progress.Clear()
@@ -70,12 +84,24 @@ func (f *migrateFlags) print(out *terminal.Printer, result *migrate.Result) {
 	if !f.dryRun {
 		out.Printf("Copied %s of %s.\n", terminal.Number(result.Copied), terminal.Count(result.Versions, "version"))
 	}
+	changes := "Changed in the target:"
+	if f.dryRun {
+		changes = "A run would change in the target:"
+	}
+	printList(out, terminal.Bold.Of(changes), result.Changes)
+	printList(out, terminal.Yellow.Of("The target keeps its own settings, which --force would replace:"), result.Kept)
 	printList(out, terminal.Red.Of("The target refused:"), result.Refusals)
 	printList(out, terminal.Red.Of("The target differs from the source:"), result.Differences)
+	printList(out, terminal.Red.Of("Could not be read:"), result.Unread)
 	printList(out, terminal.Yellow.Of("Note:"), result.Notes)
+	printList(out, terminal.Yellow.Of("Not looked at in the source:"), result.Unchecked)
 	if result.Verified {
-		out.Printf("%s the target has every version and setting of the source.\n", terminal.Green.Of("Verified:"))
-	} else if !f.dryRun && len(result.Refusals) == 0 {
+		looked := "the source"
+		if len(result.Unchecked) > 0 {
+			looked = "the source that was looked at"
+		}
+		out.Printf("%s the target has every version and setting of %s%s.\n", terminal.Green.Of("Verified:"), looked, describeCounts(result.Carried))
+	} else if !f.dryRun && len(result.Refusals) == 0 && len(result.Differences) > 0 {
 		out.Printf("If the source was written to meanwhile, run the command again.\n")
 	}
 }

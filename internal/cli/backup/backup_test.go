@@ -65,8 +65,8 @@ func TestAStateSurvivesEveryKindOfMove(t *testing.T) {
 	state, err := FromRegistry(ctx, from)
 	rt.Must(t, err)
 	kafka := []kgo.Opt{kgo.SeedBrokers(first.Broker)}
-	rt.Must(t, state.ToTopic(ctx, kafka, "moved", rt.NoProgress))
-	state, err = FromTopic(ctx, kafka, "moved", false)
+	rt.Must(t, state.ToTopics(ctx, Cluster{Kafka: kafka, Topic: "moved"}, rt.NoProgress))
+	state, err = FromTopics(ctx, Cluster{Kafka: kafka, Topic: "moved"})
 	rt.Must(t, err)
 	state = mustRead(t, linesOf(t, state))
 	rt.Must(t, state.ToRegistry(ctx, to, rt.NoProgress))
@@ -107,9 +107,9 @@ func TestARestoreThatBrokeOffIsFinished(t *testing.T) {
 		},
 		"topic": {
 			func(s *State, ctx context.Context, progress Progress) error {
-				return s.ToTopic(ctx, kafka, "copy", progress)
+				return s.ToTopics(ctx, Cluster{Kafka: kafka, Topic: "copy"}, progress)
 			},
-			func() (*State, error) { return FromTopic(t.Context(), kafka, "copy", false) },
+			func() (*State, error) { return FromTopics(t.Context(), Cluster{Kafka: kafka, Topic: "copy"}) },
 		},
 	} {
 		ctx, interrupt := context.WithCancel(t.Context())
@@ -190,13 +190,13 @@ func TestUnsafeTopics(t *testing.T) {
 	defer client.Close()
 	_, err = kadm.NewClient(client).CreateTopic(t.Context(), 2, 1, nil, "careless")
 	rt.Must(t, err)
-	if findings, replayable, err := TopicFindings(t.Context(), client, "careless"); len(findings) != 2 || replayable {
+	if findings, replayable, err := TopicFindings(t.Context(), Cluster{Kafka: kafka, Topic: "careless"}); len(findings) != 2 || replayable {
 		t.Errorf("got %v, %v; want the partitions and the policy", findings, err)
 	}
-	if findings, replayable, err := TopicFindings(t.Context(), client, "_schemas"); len(findings) != 0 || !replayable {
+	if findings, replayable, err := TopicFindings(t.Context(), Cluster{Kafka: kafka, Topic: "_schemas"}); len(findings) != 0 || !replayable {
 		t.Errorf("got %v, %v for Kanon's own topic", findings, err)
 	}
-	requireError(t, mustRead(t, schemaLine("a", 1, `"int"`, "", "")).ToTopic(t.Context(), kafka, "careless", rt.NoProgress), "2 partitions")
+	requireError(t, mustRead(t, schemaLine("a", 1, `"int"`, "", "")).ToTopics(t.Context(), Cluster{Kafka: kafka, Topic: "careless"}, rt.NoProgress), "2 partitions")
 
 	cluster := topicDescription{brokers: 3, partitions: 1, replicas: 3, inSync: 2, settings: map[string]string{
 		"cleanup.policy": "compact,delete", "min.insync.replicas": "1", "unclean.leader.election.enable": "true",

@@ -3,13 +3,19 @@ package backup
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 
 	"github.com/twmb/franz-go/pkg/kadm"
+	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/remote"
+	"github.com/kanon/kanon/internal/client/sidestate"
 	"github.com/kanon/kanon/registry"
 )
 
@@ -24,8 +30,10 @@ const (
 
 // The kinds of finding beside registry.ProblemKind's.
 const (
-	kindSetting = "unsafe setting"
-	kindVoid    = "void records"
+	kindSetting     = "unsafe setting"
+	kindVoid        = "void records"
+	kindAssociation = "dangling association"
+	kindUnread      = "not examined"
 )
 
 // safeReplicas is how many copies let a write be acknowledged by two while one is away.
@@ -62,7 +70,7 @@ func (s *State) Restorable(name string) error {
 func (s *State) Findings() []Finding {
 	problems := s.registry.Problems()
 	slices.SortStableFunc(problems, func(a, b registry.Problem) int { return cmp.Compare(a.Offset, b.Offset) })
-	findings := []Finding{}
+	var findings []Finding
 	for _, problem := range problems {
 		finding := Finding{Severity: Error, Kind: string(problem.Kind), Offset: &problem.Offset, Subject: problem.Subject, Message: problem.Message}
 		if s.lines != nil {
@@ -70,21 +78,92 @@ func (s *State) Findings() []Finding {
 		}
 		findings = append(findings, finding)
 	}
+	findings = slices.Concat(findings, s.associationFindings(), s.sideSkipped, s.sideFindings())
 	if s.Void > 0 {
 		findings = append(findings, Finding{Severity: Warning, Kind: kindVoid, Message: fmt.Sprintf(
 			"%d records lost a race in Redpanda and do not count; if this is a copy of its topic, give --ignore-seq", s.Void)})
 	}
+	return append([]Finding{}, findings...)
+}
+
+// Skipped describes the records that were left out because they cannot be read or clash.
+func (s *State) Skipped() (messages []string) {
+	if s.Stats().SkippedRecords == 0 {
+		return nil
+	}
+	for _, finding := range s.Findings() {
+		if finding.Kind == string(registry.UnreadableRecord) || finding.Kind == string(registry.ClashingID) {
+			messages = append(messages, finding.Message)
+		}
+	}
+	return messages
+}
+
+func (s *State) associationFindings() (findings []Finding) {
+	live := maps.Collect(s.registry.For(nil).Subjects(subjectname.AllContexts))
+	for _, a := range s.registry.For(nil).Associations() {
+		if !live[subjectname.Clean(a.Subject)] {
+			findings = append(findings, Finding{Severity: Error, Kind: kindAssociation, Subject: a.Subject, Message: fmt.Sprintf(
+				"%s %q takes the schemas of its %ss from this subject, which has no live version", a.ResourceType, a.ResourceName, a.AssociationType)})
+		}
+	}
 	return findings
 }
 
-// TopicFindings lists the settings of a schemas topic that can lose schemas,
-// and reports whether the topic has the one partition that a replay needs.
-func TopicFindings(ctx context.Context, client *kgo.Client, topic string) (findings []Finding, replayable bool, err error) {
-	description, err := describeTopic(ctx, client, topic)
+func (s *State) sideFindings() (findings []Finding) {
+	catalog := s.catalog()
+	var versions []remote.Version
+	for _, key := range catalog.Keys() {
+		versions = append(versions, catalog[key])
+	}
+	for _, kind := range sidestate.Kinds {
+		for _, problem := range s.side[kind.Name].Problems(versions) {
+			finding := Finding{Severity: Error, Kind: problem.Kind, Subject: problem.Subject, Message: problem.Message}
+			if problem.Warning {
+				finding.Severity = Warning
+			}
+			findings = append(findings, finding)
+		}
+	}
+	for _, unread := range s.Unread {
+		findings = append(findings, Finding{Severity: Warning, Kind: kindUnread, Message: unread})
+	}
+	return findings
+}
+
+// TopicFindings lists the settings of a registry's topics that can lose data, and
+// reports whether each topic has the one partition that a replay needs.
+func TopicFindings(ctx context.Context, cluster Cluster) (findings []Finding, replayable bool, err error) {
+	client, err := kgo.NewClient(cluster.Kafka...)
 	if err != nil {
 		return nil, false, err
 	}
-	return description.findings(), description.partitions == 1, nil
+	defer client.Close()
+	description, err := describeTopic(ctx, client, cluster.Topic)
+	if err != nil {
+		return nil, false, err
+	}
+	findings, replayable = description.findings(), description.partitions == 1
+	for _, kind := range sidestate.Kinds {
+		description, err := describeTopic(ctx, client, cluster.topicOf(kind))
+		if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.TopicAuthorizationFailed) {
+			continue
+		} else if err != nil {
+			return nil, false, err
+		}
+		for _, finding := range description.findings() {
+			finding.Message = fmt.Sprintf("in topic %s, which holds the %s: %s", cluster.topicOf(kind), kind.Name, finding.Message)
+			findings = append(findings, finding)
+		}
+		replayable = replayable && description.partitions == 1
+	}
+	return findings, replayable, nil
+}
+
+// findTopic fails with Kafka's error for a topic that is missing or forbidden.
+func findTopic(ctx context.Context, client *kgo.Client, topic string) error {
+	metadata, err := kadm.NewClient(client).Metadata(ctx, topic)
+	return cmp.Or(err, metadata.Topics[topic].Err)
 }
 
 type topicDescription struct {
@@ -127,7 +206,7 @@ func (d topicDescription) findings() []Finding {
 	policy := d.settings["cleanup.policy"]
 	minInSync, _ := strconv.Atoi(d.settings["min.insync.replicas"])
 	add(d.partitions != 1, Error, "the topic has %d partitions, which leaves its records without an order; it needs exactly one", d.partitions)
-	add(policy != "compact", Error, "cleanup.policy=%s lets Kafka delete schemas, whose IDs are then given out again; set it to compact", policy)
+	add(policy != "compact", Error, "cleanup.policy=%s lets Kafka delete old records, so that schemas or keys are lost; set it to compact", policy)
 	add(d.replicas > 1 && d.settings["unclean.leader.election.enable"] == "true", Error,
 		"unclean.leader.election.enable=true can drop acknowledged schemas; set it to false")
 	add(d.replicas < min(safeReplicas, d.brokers), Warning, "the replication factor is %d in a cluster of %d brokers; raise it to %d",

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 
-	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/registry"
 )
@@ -27,31 +26,28 @@ type Progress func(stage string, done, total int64)
 // ToRegistry restores the state to a Kanon server that has never given an ID, or
 // finishes a restore of it that broke off.
 func (s *State) ToRegistry(ctx context.Context, client *remote.Client, progress Progress) error {
-	// Asked for first, the revision also covers the time that the comparison takes.
-	revision, err := client.Revision(ctx)
+	target, err := openTarget(ctx, client)
 	if err != nil {
 		return err
 	}
-	target, err := FromRegistry(ctx, client)
+	records, err := s.remaining(target.State, "the registry at "+client.String())
 	if err != nil {
 		return err
 	}
-	records, err := s.remaining(target, "the registry at "+client.String())
+	sideWrites, err := s.sideWrites(target.State)
 	if err != nil {
 		return err
+	}
+	// Keys come before the schemas whose rules need them.
+	for _, write := range sideWrites {
+		if err := s.uploadSide(ctx, client, write.kind, write.Writes); err != nil {
+			return err
+		}
 	}
 	if len(target.highestIDs()) == 0 {
-		revision = nil
+		target.revision = nil
 	}
-	return inParts(records, progress, func(part []registry.Record) error {
-		request := kanonapi.RestoreRequest{Revision: revision}
-		for _, record := range part {
-			request.Records = append(request.Records, portable(record))
-		}
-		next, err := client.Restore(ctx, request)
-		revision = &next
-		return err
-	})
+	return target.write(ctx, records, progress)
 }
 
 func (s *State) highestIDs() map[string]int { return s.registry.For(nil).HighestIDs() }

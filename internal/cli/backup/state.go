@@ -12,13 +12,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"unicode/utf8"
-
-	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/remote"
+	"github.com/kanon/kanon/internal/client/sidestate"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/server"
 )
@@ -37,22 +37,35 @@ var ErrMoved = errors.New("the records were written by Redpanda and have since b
 type State struct {
 	// Records counts what was read, and Void those that lost a race in Redpanda.
 	Records, Void int
+	// Unread names what the source may hold and could not be looked at.
+	Unread []string
 
-	registry  *registry.Registry
-	ignoreSeq bool
-	moved     bool
+	// side holds the state of each of sidestate.Kinds, by name, and sideSkipped
+	// the records of theirs that could not be read.
+	side        map[string]sidestate.State
+	sideSkipped []Finding
+
+	nextOffset int64
+	registry   *registry.Registry
+	ignoreSeq  bool
+	moved      bool
 	// lines holds each record's line, if the source has lines.
 	lines []int
 }
 
 func newState(ignoreSeq bool) *State {
-	return &State{registry: registry.New(registry.Options{IgnoreSeq: ignoreSeq}), ignoreSeq: ignoreSeq}
+	s := &State{registry: registry.New(registry.Options{IgnoreSeq: ignoreSeq}), ignoreSeq: ignoreSeq, side: map[string]sidestate.State{}}
+	for _, kind := range sidestate.Kinds {
+		s.side[kind.Name] = kind.New()
+	}
+	return s
 }
 
 func (s *State) apply(records []registry.Record) {
 	s.Records += len(records)
 	s.registry.Apply(records)
 	for _, record := range records {
+		s.nextOffset = record.Offset + 1
 		var key struct{ Seq *int64 }
 		if s.ignoreSeq || len(record.Value) == 0 || !bytes.Contains(record.Key, []byte(`"seq"`)) ||
 			json.Unmarshal(record.Key, &key) != nil || key.Seq == nil {
@@ -74,20 +87,27 @@ func (s *State) finish() (*State, error) {
 }
 
 // Stats counts the state's subjects and versions, and the records it skipped.
-func (s *State) Stats() registry.Stats { return s.registry.Stats() }
+func (s *State) Stats() registry.Stats {
+	stats := s.registry.Stats()
+	stats.SkippedRecords += len(s.sideSkipped)
+	return stats
+}
 
 // IsEmpty reports whether a backup of the state would have no lines.
 func (s *State) IsEmpty() bool {
 	for range s.registry.Export() {
 		return false
 	}
-	return true
+	return len(s.Counts()) == 0
 }
 
-// FromTopic replays a schemas topic. With ignoreSeq, none of Redpanda's records is void.
-func FromTopic(ctx context.Context, kafka []kgo.Opt, topic string, ignoreSeq bool) (*State, error) {
-	s := newState(ignoreSeq)
-	if err := server.Dump(ctx, kafka, topic, s.apply); err != nil {
+// FromTopics replays a schemas topic and the topics of the side state.
+func FromTopics(ctx context.Context, cluster Cluster) (*State, error) {
+	s := newState(cluster.IgnoreSeq)
+	if err := server.Dump(ctx, cluster.Kafka, cluster.Topic, s.apply); err != nil {
+		return nil, err
+	}
+	if err := s.readSideTopics(ctx, cluster); err != nil {
 		return nil, err
 	}
 	return s.finish()
@@ -101,54 +121,78 @@ func FromRegistry(ctx context.Context, client *remote.Client) (*State, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	return FromLines(bytes.NewReader(lines), client.String(), false)
+	s, err := FromLines(bytes.NewReader(lines), client.String(), false)
+	if err != nil {
+		return nil, err
+	}
+	return s, s.DownloadSide(ctx, client)
 }
 
-// FromLines replays JSON Lines of kanonapi.Record, giving them the offsets from
-// 0 on. It fails at the first line that is no such record.
+// line is one line of a backup.
+type line struct {
+	// Kind names a kind of side state. It is empty for a record of the schemas topic.
+	Kind string `json:"kind,omitempty"`
+	kanonapi.Record
+	// Timestamp, in milliseconds, is kept for side state, where keys expire by it.
+	Timestamp int64 `json:"timestamp,omitempty"`
+}
+
+// FromLines replays a backup, giving the records of the schemas topic the offsets
+// from 0 on. It fails at the first line that is no record.
 func FromLines(r io.Reader, name string, ignoreSeq bool) (*State, error) {
 	s := newState(ignoreSeq)
 	scanner := bufio.NewScanner(textfile.NewReader(r))
 	scanner.Buffer(nil, longestLine)
 	var batch []registry.Record
-	line := 1
-	for ; scanner.Scan(); line++ {
+	number := 1
+	for ; scanner.Scan(); number++ {
 		if len(bytes.TrimSpace(scanner.Bytes())) == 0 {
 			continue
 		}
-		record, err := parseLine(scanner.Bytes())
+		kind, record, err := parseLine(scanner.Bytes())
 		if err != nil {
-			return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+			return nil, fmt.Errorf("%s:%d: %w", name, number, err)
+		}
+		if kind != "" {
+			s.applySide(kind, sideRecord(record), Finding{Line: number})
+			continue
 		}
 		record.Offset = int64(len(s.lines))
-		s.lines = append(s.lines, line)
+		s.lines = append(s.lines, number)
 		if batch = append(batch, record); len(batch) == replayBatch {
 			s.apply(batch)
 			batch = nil
 		}
 	}
 	if err := scanner.Err(); err != nil {
-		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+		return nil, fmt.Errorf("%s:%d: %w", name, number, err)
 	}
 	s.apply(batch)
 	return s.finish()
 }
 
-func parseLine(line []byte) (registry.Record, error) {
+func parseLine(text []byte) (kind string, record registry.Record, err error) {
 	const shape = `a backup has one {"key": TEXT, "value": TEXT or null} on each line`
-	if !utf8.Valid(line) {
-		return registry.Record{}, errors.New("the line is not UTF-8")
+	if !utf8.Valid(text) {
+		return "", record, errors.New("the line is not UTF-8")
 	}
 	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(line, &fields); err != nil {
-		return registry.Record{}, fmt.Errorf("the line is not a whole JSON object; %s", shape)
+	if err := json.Unmarshal(text, &fields); err != nil {
+		return "", record, fmt.Errorf("the line is not a whole JSON object; %s", shape)
 	}
 	// A missing value must not pass for a tombstone.
-	var record kanonapi.Record
-	if json.Unmarshal(fields["key"], &record.Key) != nil || json.Unmarshal(fields["value"], &record.Value) != nil {
-		return registry.Record{}, fmt.Errorf("the key or the value is missing or not a string; %s", shape)
+	var parsed line
+	if json.Unmarshal(fields["key"], &parsed.Key) != nil || json.Unmarshal(fields["value"], &parsed.Value) != nil {
+		return "", record, fmt.Errorf("the key or the value is missing or not a string; %s", shape)
 	}
-	return registry.Record{Key: bytesOf(record.Key), Value: bytesOf(record.Value)}, nil
+	// A dump made by another tool may have a timestamp in any form, which is not needed.
+	if fields["kind"] != nil {
+		err = json.Unmarshal(text, &parsed)
+		if err != nil || !slices.ContainsFunc(sidestate.Kinds, func(kind sidestate.Kind) bool { return kind.Name == parsed.Kind }) {
+			return "", record, fmt.Errorf("the kind %.40s is unknown to this Kanon, or the timestamp is not a number", fields["kind"])
+		}
+	}
+	return parsed.Kind, registry.Record{Key: bytesOf(parsed.Key), Value: bytesOf(parsed.Value), Timestamp: parsed.Timestamp}, nil
 }
 
 func bytesOf(text *string) []byte {
@@ -177,6 +221,13 @@ func (s *State) WriteLines(w io.Writer) error {
 	for record := range s.registry.Export() {
 		if err := encoder.Encode(portable(record)); err != nil {
 			return err
+		}
+	}
+	for _, kind := range sidestate.Kinds {
+		for _, record := range logRecords(s.side[kind.Name].Records()) {
+			if err := encoder.Encode(line{kind.Name, portable(record), record.Timestamp}); err != nil {
+				return err
+			}
 		}
 	}
 	return buffered.Flush()

@@ -1,11 +1,12 @@
 // Package migrate copies one registry into another through Confluent's API. It
-// works from the difference between the two and keeps no state of its own, so
-// running it again finishes a copy that broke off, or catches up with the source.
+// works from the difference between the two, so running it again finishes a copy
+// that broke off, or catches up with the source.
 package migrate
 
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net/http"
@@ -13,14 +14,18 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
 // Options describe a migration.
 type Options struct {
+	// From and To are whole registries, or one context each if their URLs name one.
 	From, To *remote.Client
 	// DryRun reads and compares, and writes nothing.
-	DryRun   bool
+	DryRun bool
+	// Force replaces the settings that the target has chosen for itself too.
+	Force    bool
 	Progress func(stage string, done, total int64)
 }
 
@@ -29,20 +34,35 @@ type Result struct {
 	// Versions counts the source's, and Copied those that the target lacked.
 	Versions int `json:"versions"`
 	Copied   int `json:"copied"`
+	// Carried counts the source's associations, keys and so on, by their plural.
+	Carried map[string]int `json:"carried,omitempty"`
 	// Conflicts, if there are any, kept the migration from writing at all.
 	Conflicts []string `json:"conflicts,omitempty"`
+	// Changes are the target's settings that were changed, or in a dry run would be.
+	Changes []string `json:"changes,omitempty"`
+	// Kept are the target's own settings, which differ from the source's.
+	Kept []string `json:"kept,omitempty"`
 	// Refusals are the writes that the target turned down.
 	Refusals []string `json:"refusals,omitempty"`
-	// Differences are what the target lacks afterwards, or in a dry run now.
+	// Differences are what else the target lacks afterwards, or in a dry run now.
 	Differences []string `json:"differences,omitempty"`
-	Notes       []string `json:"notes,omitempty"`
-	// Verified says that both were read again and found to agree.
+	// Unread are things that a registry was seen to hold, but would not hand over.
+	Unread []string `json:"unread,omitempty"`
+	// Unchecked names what was not looked at in the source.
+	Unchecked []string `json:"unchecked,omitempty"`
+	Notes     []string `json:"notes,omitempty"`
+	// Verified says that both were read, each in two ways, and found to agree in
+	// everything but what Unchecked names.
 	Verified bool `json:"verified"`
 }
 
 type migration struct {
 	Options
 	comparison
+	// targetBackup is nil unless the target is Kanon and gave its backup.
+	targetBackup *backupIndex
+	earlier      memory
+	plan         settingsPlan
 
 	copied   atomic.Int64
 	mu       sync.Mutex
@@ -55,42 +75,138 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := m.compare(ctx, "Reading"); err != nil {
 		return nil, err
 	}
-	result := &Result{Versions: len(m.source.versions), Conflicts: m.conflicts()}
+	result := &Result{Versions: len(m.source.Versions), Conflicts: m.conflicts()}
 	if len(result.Conflicts) > 0 {
 		return result, nil
 	}
-	if !options.DryRun && len(m.differences()) > 0 {
-		if err := m.copy(ctx); err != nil {
-			return nil, fmt.Errorf("%w; run the command again to go on, as the target may hold part of the copy and subjects in IMPORT mode", err)
-		}
-		if err := m.compare(ctx, "Verifying"); err != nil {
+	var err error
+	m.earlier, err = m.loadMemory(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m.plan = m.planSettings(m.earlier, m.targetBackup, m.Force)
+	m.listChanges(result)
+	if !m.DryRun {
+		if err := m.copyAndReread(ctx, result); err != nil {
 			return nil, err
 		}
 	}
-	slices.Sort(m.refusals)
-	result.Versions, result.Copied, result.Refusals = len(m.source.versions), int(m.copied.Load()), m.refusals
-	result.Differences = m.differences()
-	if result.Verified = len(result.Differences) == 0; result.Verified {
-		result.Notes = m.notes()
-	}
+	m.conclude(result)
 	return result, nil
 }
 
-func (m *migration) compare(ctx context.Context, verb string) (err error) {
-	if m.source, err = m.read(ctx, verb+" the source", m.From, nil); err == nil {
-		m.target, err = m.read(ctx, verb+" the target", m.To, m.source.scopes())
+func (m *migration) listChanges(result *Result) {
+	for _, s := range m.settings() {
+		if m.plan.change[s] {
+			result.Changes = append(result.Changes, fmt.Sprintf("%v, from %s to %s", s, m.target.value(s), m.source.value(s)))
+		} else if m.plan.keep[s] {
+			result.Kept = append(result.Kept, m.describeDifference(s))
+		}
+	}
+	m.listSideChanges(result)
+}
+
+// openDifferences leaves out the differences that are kept on purpose.
+func (m *migration) openDifferences(result *Result) []string {
+	kept := map[string]bool{}
+	for _, difference := range result.Kept {
+		kept[difference] = true
+	}
+	return slices.DeleteFunc(m.differences(), func(difference string) bool { return kept[difference] })
+}
+
+func (m *migration) copyAndReread(ctx context.Context, result *Result) error {
+	if len(m.openDifferences(result)) == 0 {
+		return m.saveMemory(ctx)
+	}
+	if err := m.requirePrimary(ctx); err != nil {
+		return err
+	}
+	if err := m.copy(ctx); err != nil {
+		return fmt.Errorf("%w; run the command again to go on, as the target may hold part of the copy and subjects in IMPORT mode", err)
+	}
+	if err := m.compare(ctx, "Verifying"); err != nil {
+		return err
+	}
+	return m.saveMemory(ctx)
+}
+
+func (m *migration) requirePrimary(ctx context.Context) error {
+	if !m.target.isKanon {
+		return nil
+	}
+	role, err := m.To.Role(ctx)
+	if role == remote.Standby {
+		return errors.New("the target is a standby; keep it in step with --follow, or run 'kanon promote' first")
 	}
 	return err
 }
 
+func (m *migration) conclude(result *Result) {
+	slices.Sort(m.refusals)
+	result.Versions, result.Copied, result.Refusals = len(m.source.Versions), int(m.copied.Load()), m.refusals
+	result.Carried = map[string]int{"associations": len(m.source.Associations)}
+	for name, state := range m.source.side {
+		result.Carried[name] = len(state.Records())
+	}
+	maps.DeleteFunc(result.Carried, func(_ string, count int) bool { return count == 0 })
+	result.Differences, result.Unchecked = m.openDifferences(result), m.source.Unchecked
+	for _, gap := range m.source.Gaps {
+		result.Unread = append(result.Unread, "in the source, "+gap)
+	}
+	for _, gap := range m.target.Gaps {
+		result.Unread = append(result.Unread, "in the target, "+gap)
+	}
+	result.Verified = len(result.Differences)+len(result.Kept)+len(result.Unread) == 0
+	if len(result.Differences) == 0 {
+		result.Notes = m.notes()
+	}
+}
+
+// compare reads both registries, and gives the source the target's names.
+func (m *migration) compare(ctx context.Context, verb string) (err error) {
+	m.source, _, err = m.read(ctx, verb+" the source", m.From, nil)
+	if err != nil {
+		return err
+	}
+	if m.From.Context() != "" {
+		m.source.keepSideOf(m.From.Context())
+	}
+	if m.To.Context() != "" {
+		m.source, err = m.source.moved(cmp.Or(m.From.Context(), subjectname.DefaultContext), m.To.Context())
+	}
+	if err != nil {
+		return err
+	}
+	m.target, m.targetBackup, err = m.read(ctx, verb+" the target", m.To, m.source.scopes())
+	return err
+}
+
+func (m *migration) read(ctx context.Context, stage string, client *remote.Client, further []string) (*Snapshot, *backupIndex, error) {
+	reader, err := NewReader(ctx, client, further, func(done, total int64) { m.Progress(stage, done, total) })
+	if err != nil {
+		return nil, nil, err
+	}
+	snapshot := reader.Snapshot()
+	return snapshot, reader.backup, snapshot.readSide(ctx, client)
+}
+
 // copy puts every scope that it will write to into IMPORT mode, which also
-// lifts READONLY, and gives each the source's mode last of all.
+// lifts READONLY, and gives each its final mode last of all.
 func (m *migration) copy(ctx context.Context) error {
 	// First, so that nobody else can be given one of the source's IDs meanwhile.
 	if m.target.isKanon && len(m.lowHighestIDs()) > 0 {
-		if err := m.To.RaiseHighestIDs(ctx, m.source.highest); err != nil {
+		if err := m.To.RaiseHighestIDs(ctx, m.source.Highest); err != nil {
 			return fmt.Errorf("reserving the source's IDs: %w", err)
 		}
+	}
+	// Should this run break off, the next must know which settings were the target's own.
+	if err := m.saveMemory(ctx); err != nil {
+		return err
+	}
+	// Keys come before the schemas whose rules need them.
+	if err := m.copySide(ctx); err != nil {
+		return err
 	}
 	touched := m.touchedScopes()
 	err := m.each(ctx, "Preparing", slices.Sorted(maps.Keys(touched)), func(ctx context.Context, scope string) error {
@@ -102,6 +218,11 @@ func (m *migration) copy(ctx context.Context) error {
 	if err == nil {
 		err = m.copyVersions(ctx)
 	}
+	if err == nil {
+		err = remote.Each(ctx, m.missingAssociations(), func(ctx context.Context, a remote.Association) error {
+			return m.tolerate(m.To.Associate(ctx, a), "creating %v", a)
+		})
+	}
 	if err != nil {
 		return err
 	}
@@ -112,14 +233,17 @@ func (m *migration) copy(ctx context.Context) error {
 
 func (m *migration) touchedScopes() map[string]bool {
 	touched := make(map[string]bool)
-	for key := range m.source.versions {
+	for key := range m.source.Versions {
 		if m.isMissing(key) || m.needsDelete(key) {
 			touched[key.Subject] = true
 		}
 	}
-	for scope := range m.source.settings {
-		if m.configDiffers(scope) || m.strictDiffers(scope) {
-			touched[scope] = true
+	for _, association := range m.missingAssociations() {
+		touched[association.Subject] = true
+	}
+	for s := range m.plan.change {
+		if s.name != modeSetting {
+			touched[s.scope] = true
 		}
 	}
 	return touched
@@ -127,92 +251,10 @@ func (m *migration) touchedScopes() map[string]bool {
 
 // liftAlias keeps a subject's versions from landing in the one that it stands for.
 func (m *migration) liftAlias(ctx context.Context, scope string) error {
-	if m.target.settings[scope].config.Text("alias") == "" {
+	if m.target.Settings[scope].Config.Text("alias") == "" {
 		return nil
 	}
 	return m.To.SetConfig(ctx, scope, remote.Config{"alias": nil})
-}
-
-func (m *migration) isMissing(key remote.Key) bool {
-	_, exists := m.target.versions[key]
-	return !exists
-}
-
-func (m *migration) needsDelete(key remote.Key) bool {
-	return m.source.versions[key].Deleted && !m.target.versions[key].Deleted
-}
-
-// copyVersions imports what is referred to before its referrers, and deletes in
-// the other direction. Deleting comes last because importing an ID removes the
-// subject's soft-deleted versions that have it too. The exception is a version
-// with a live referrer, which can only be deleted before that arrives.
-func (m *migration) copyVersions(ctx context.Context) error {
-	pinned := m.source.reachedFromLive()
-	waves := m.source.waves()
-	var done atomic.Int64
-	for _, wave := range waves {
-		err := eachInSubjectOrder(ctx, wave, func(ctx context.Context, v remote.Version) error {
-			defer m.Progress("Copying versions", done.Add(1), int64(len(m.source.versions)))
-			if err := m.importVersion(ctx, v); err != nil || !pinned[v.Key()] {
-				return err
-			}
-			return m.deleteVersion(ctx, v)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	for _, wave := range slices.Backward(waves) {
-		wave = slices.DeleteFunc(wave, func(v remote.Version) bool { return pinned[v.Key()] })
-		if err := eachInSubjectOrder(ctx, wave, m.deleteVersion); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (m *migration) importVersion(ctx context.Context, v remote.Version) error {
-	if !m.isMissing(v.Key()) {
-		return nil
-	}
-	_, err := m.To.Register(ctx, v, false)
-	if err == nil {
-		m.copied.Add(1)
-	}
-	return m.tolerate(err, "importing %v", v.Key())
-}
-
-func (m *migration) deleteVersion(ctx context.Context, v remote.Version) error {
-	if !m.needsDelete(v.Key()) {
-		return nil
-	}
-	return m.tolerate(remote.UnlessAbsent(m.To.DeleteVersion(ctx, v.Key(), false)), "soft-deleting %v", v.Key())
-}
-
-func (m *migration) copySettings(ctx context.Context, scope string, touched bool) error {
-	want, have := m.source.settings[scope], m.target.settings[scope]
-	var err error
-	if touched && len(want.config) > 0 {
-		changes := maps.Clone(want.config)
-		for key := range have.config {
-			changes[key] = want.config[key] // What the source lacks is cleared.
-		}
-		err = m.To.SetConfig(ctx, scope, changes)
-	} else if m.configDiffers(scope) {
-		err = m.To.DeleteConfig(ctx, scope)
-	}
-	if err == nil && m.strictDiffers(scope) {
-		err = m.To.SetStrict(ctx, scope, want.strict)
-	}
-	if err = m.tolerate(err, "copying the config of %s", describe(scope)); err != nil || !touched && !m.modeDiffers(scope) {
-		return err
-	}
-	if mode := m.wantedMode(scope); mode != "" {
-		err = m.To.SetMode(ctx, scope, mode, true)
-	} else {
-		err = m.To.DeleteMode(ctx, scope)
-	}
-	return m.tolerate(err, "copying the mode of %s", describe(scope))
 }
 
 // tolerate notes a refusal that concerns one write, so that the rest is still
@@ -237,60 +279,4 @@ func (m *migration) each(ctx context.Context, stage string, scopes []string, do 
 		defer m.Progress(stage, done.Add(1), int64(len(scopes)))
 		return do(ctx, scope)
 	})
-}
-
-// eachInSubjectOrder works on several subjects at once, and on each one's
-// versions in turn.
-func eachInSubjectOrder(ctx context.Context, versions []remote.Version, do func(context.Context, remote.Version) error) error {
-	bySubject := make(map[string][]remote.Version)
-	for _, v := range versions {
-		bySubject[v.Subject] = append(bySubject[v.Subject], v)
-	}
-	subjects := slices.SortedFunc(maps.Values(bySubject), func(a, b []remote.Version) int { return cmp.Compare(a[0].ID, b[0].ID) })
-	return remote.Each(ctx, subjects, func(ctx context.Context, versions []remote.Version) error {
-		for _, v := range versions {
-			if err := do(ctx, v); err != nil {
-				return err
-			}
-		}
-		return nil
-	})
-}
-
-// waves groups versions so that each refers only to those of earlier waves.
-func (s *snapshot) waves() [][]remote.Version {
-	depths := make(map[remote.Key]int)
-	var depthOf func(remote.Key) int
-	depthOf = func(key remote.Key) int {
-		if _, known := depths[key]; !known {
-			depths[key] = 0 // This ends a cycle, whose members the target will refuse.
-			v := s.versions[key]
-			for _, reference := range v.References {
-				depths[key] = max(depths[key], depthOf(v.Target(reference))+1)
-			}
-		}
-		return depths[key]
-	}
-	var waves [][]remote.Version
-	for _, key := range s.keys() {
-		depth := depthOf(key)
-		for len(waves) <= depth {
-			waves = append(waves, nil)
-		}
-		waves[depth] = append(waves[depth], s.versions[key])
-	}
-	return waves
-}
-
-// reachedFromLive returns the versions that a live one refers to directly.
-func (s *snapshot) reachedFromLive() map[remote.Key]bool {
-	reached := make(map[remote.Key]bool)
-	for _, v := range s.versions {
-		for _, reference := range v.References {
-			if !v.Deleted {
-				reached[v.Target(reference)] = true
-			}
-		}
-	}
-	return reached
 }

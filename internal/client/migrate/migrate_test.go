@@ -1,6 +1,7 @@
 package migrate
 
 import (
+	"fmt"
 	"net/http"
 	"reflect"
 	"strings"
@@ -80,6 +81,17 @@ func requireSameVersions(t *testing.T, from, to *remote.Client) {
 	}
 }
 
+// settingsOf describes a scope's own config, mode and strictness.
+func settingsOf(t *testing.T, client *remote.Client, scope string) string {
+	t.Helper()
+	config, err := client.Config(t.Context(), scope)
+	rt.Must(t, err)
+	mode, err := client.Mode(t.Context(), scope)
+	rt.Must(t, err)
+	strict, _ := client.Strict(t.Context(), scope) // Only a subject has an answer.
+	return fmt.Sprint(config, " ", mode, " ", strict)
+}
+
 func requireNextID(t *testing.T, client *remote.Client, want int) {
 	t.Helper()
 	rt.Must(t, client.SetMode(t.Context(), "", remote.ModeReadWrite, false))
@@ -95,9 +107,8 @@ func TestEverythingIsCopiedAndARepeatCatchesUp(t *testing.T) {
 	}
 	requireSameVersions(t, from, to)
 	for _, scope := range []string{"", ":.eu:", "a-order", "other-name", "shadowed", "not-yet", "imported", "z/address"} {
-		want, _ := (&snapshot{client: from, isKanon: true}).readSettings(ctx, scope)
-		if got, err := (&snapshot{client: to, isKanon: true}).readSettings(ctx, scope); err != nil || !reflect.DeepEqual(got, want) {
-			t.Errorf("%q: got %+v, %v; want %+v", scope, got, err, want)
+		if got, want := settingsOf(t, to, scope), settingsOf(t, from, scope); got != want {
+			t.Errorf("%q: got %s, want %s", scope, got, want)
 		}
 	}
 

@@ -3,20 +3,11 @@ package remote
 import (
 	"context"
 	"net/url"
+	"slices"
 	"strconv"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 )
-
-// schemasPage is the most that Confluent lists of /schemas at once.
-const schemasPage = 1000
-
-// Contexts lists the registry's contexts. One that has no such thing lists none.
-func (c *Client) Contexts(ctx context.Context) ([]string, error) {
-	var contexts []string
-	err := c.get(ctx, "/contexts", nil, &contexts)
-	return contexts, UnlessAbsent(err)
-}
 
 // AllVersions reads the versions of the subjects with a prefix, soft-deleted
 // ones too. Unlike the routes of a subject, it follows no alias. A registry
@@ -48,21 +39,17 @@ type listed struct {
 }
 
 func (c *Client) schemas(ctx context.Context, query url.Values) ([]listed, error) {
-	var all []listed
-	for {
-		query.Set("offset", strconv.Itoa(len(all)))
-		query.Set("limit", strconv.Itoa(schemasPage))
-		var page []listed
-		if err := c.get(ctx, "/schemas", query, &page); err != nil {
-			return nil, UnlessAbsent(err)
-		}
-		if len(all) > 0 && len(page) > 0 && page[0].Key() == all[0].Key() {
-			return all, nil // The registry ignores paging.
-		}
-		if all = append(all, page...); len(page) != schemasPage {
-			return all, nil
-		}
-	}
+	entries, _, err := list(ctx, c, "/schemas", query, commonPage, listed.Key)
+	// Apicurio's entries are bare schemas, which belong to no subject.
+	return slices.DeleteFunc(entries, func(entry listed) bool { return entry.Subject == "" }), UnlessAbsent(err)
+}
+
+// ListsVersions reports whether the registry has a list of all schemas that
+// names their subjects. Confluent and Karapace have one, and Apicurio has not.
+func (c *Client) ListsVersions(ctx context.Context) (bool, error) {
+	var page []Version
+	err := c.get(ctx, "/schemas", url.Values{"limit": {"1"}, "latestOnly": {"true"}, "deleted": {"true"}}, &page)
+	return len(page) > 0 && page[0].Subject != "", unlessForeign(err)
 }
 
 // MaxID returns the highest ID given in the context of v, or 0 if the registry
@@ -77,11 +64,12 @@ func (c *Client) MaxID(ctx context.Context, v Version) (int, error) {
 }
 
 // Holders lists the versions, soft-deleted or not, that have an ID in the
-// context of subject.
+// context of subject. It returns nil if the registry does not tell.
 func (c *Client) Holders(ctx context.Context, id int, subject string) ([]Key, error) {
 	var holders []Key
 	query := subjectHint(subject)
 	query.Set("deleted", "true")
+	query.Set("limit", strconv.Itoa(everything))
 	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(id)+"/versions", query, &holders)
 	return holders, UnlessAbsent(err)
 }

@@ -74,3 +74,20 @@ func (c *Client) Restore(ctx context.Context, request kanonapi.RestoreRequest) (
 	err := c.do(ctx, http.MethodPost, kanonRoot+"/restore", nil, request, &answer)
 	return answer.Revision, err
 }
+
+// Role says whether a Kanon registry follows another.
+type Role string
+
+// The roles. They are stored as the mode of kanonapi.StandbyScope.
+const (
+	// Ordinary is the role of a registry that has never been a standby.
+	Ordinary Role = ""
+	Standby  Role = ModeReadOnly
+	Promoted Role = ModeReadWrite
+)
+
+// Role returns a Kanon registry's role. A caller without the right to ask is told Ordinary.
+func (c *Client) Role(ctx context.Context) (Role, error) {
+	mode, err := c.Mode(ctx, kanonapi.StandbyScope)
+	return Role(mode), unlessForeign(err)
+}

@@ -59,3 +59,19 @@ func (r *Resolver) Parse(ctx context.Context, v Version) (schemas.Schema, error)
 	}
 	return formats.Parse(v.Type(), *source, schemas.ParseOptions{Lenient: true})
 }
+
+// SameSchema reports whether two versions have one schema, even if each registry
+// has printed it in its own way. Both are read with v's references, from fetch.
+func (v Version) SameSchema(other Version, fetch func(Key) (Version, error)) bool {
+	if v.Type() != other.Type() || v.Schema == other.Schema {
+		return v.Type() == other.Type()
+	}
+	source, err := v.Source(fetch)
+	if err != nil {
+		return false
+	}
+	options := schemas.ParseOptions{Lenient: true}
+	a, errA := formats.Parse(v.Type(), *source, options)
+	b, errB := formats.Parse(v.Type(), schemas.Source{Text: other.Schema, References: source.References}, options)
+	return errA == nil && errB == nil && a.Canonical() == b.Canonical()
+}

@@ -25,11 +25,20 @@ func (c Config) Text(key string) string {
 // Enabled reports whether a setting is true.
 func (c Config) Enabled(key string) bool { return c[key] == true }
 
-// Property returns one property of the metadata that the setting key holds.
-func (c Config) Property(key, name string) (value string, ok bool) {
+// Properties returns the properties of the metadata that the setting key holds.
+func (c Config) Properties(key string) map[string]string {
 	metadata, _ := c[key].(map[string]any)
-	properties, _ := metadata["properties"].(map[string]any)
-	value, ok = properties[name].(string)
+	members, _ := metadata["properties"].(map[string]any)
+	properties := make(map[string]string, len(members))
+	for name, value := range members {
+		properties[name], _ = value.(string)
+	}
+	return properties
+}
+
+// Property returns one of those properties.
+func (c Config) Property(key, name string) (value string, ok bool) {
+	value, ok = c.Properties(key)[name]
 	return value, ok
 }
 
@@ -108,6 +117,7 @@ func (c *Client) DeleteConfig(ctx context.Context, scope string) error {
 // The modes that tools treat specially.
 const (
 	ModeReadWrite = "READWRITE"
+	ModeReadOnly  = "READONLY"
 	ModeImport    = "IMPORT"
 )
 

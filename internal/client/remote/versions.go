@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/twmb/franz-go/pkg/sr"
-
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/contract"
@@ -69,27 +67,6 @@ func (v Version) Target(reference contract.Reference) Key {
 	return Key{Qualify(v.Subject, reference.Subject), reference.Version}
 }
 
-// Subjects lists the subjects of every context, with or without those whose
-// versions are all soft-deleted.
-func (c *Client) Subjects(ctx context.Context, deleted bool) ([]string, error) {
-	subjects := []string{}
-	err := c.get(ctx, "/subjects", flag("deleted", deleted), &subjects)
-	slices.Sort(subjects)
-	return subjects, err
-}
-
-// Numbers lists a subject's version numbers in ascending order. An unknown
-// subject has none.
-func (c *Client) Numbers(ctx context.Context, subject string, deleted bool) ([]int, error) {
-	var numbers []int
-	err := c.get(ctx, subjectname.Path(subject)+"/versions", flag("deleted", deleted), &numbers)
-	slices.Sort(numbers)
-	if Code(err) == sr.ErrSubjectNotFound.Code {
-		return nil, nil
-	}
-	return numbers, err
-}
-
 // Version reads one version, even a soft-deleted one.
 func (c *Client) Version(ctx context.Context, key Key) (Version, error) {
 	var version Version
@@ -97,28 +74,6 @@ func (c *Client) Version(ctx context.Context, key Key) (Version, error) {
 		return version, fmt.Errorf("reading %v: %w", key, err)
 	}
 	return version, nil
-}
-
-// Versions reads all of a subject's versions, oldest first.
-func (c *Client) Versions(ctx context.Context, subject string, deleted bool) ([]Version, error) {
-	live, err := c.Numbers(ctx, subject, false)
-	numbers := live
-	if err == nil && deleted {
-		numbers, err = c.Numbers(ctx, subject, true)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("listing the versions of %q: %w", subject, err)
-	}
-	versions := make([]Version, len(numbers))
-	for i, number := range numbers {
-		if versions[i], err = c.Version(ctx, Key{subject, number}); err != nil {
-			return nil, err
-		}
-		// Older registries do not say which versions are deleted.
-		_, isLive := slices.BinarySearch(live, number)
-		versions[i].Deleted = !isLive
-	}
-	return versions, nil
 }
 
 // ByID reads the schema with that ID, as a consumer of subject would.

@@ -1,0 +1,184 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/kanonapi"
+	"github.com/kanon/kanon/internal/client/remote"
+	"github.com/kanon/kanon/internal/client/sidestate"
+	"github.com/kanon/kanon/registry"
+)
+
+// fewRemovals is how many items may always vanish from a source at once, unless they are its last.
+const fewRemovals = 10
+
+// ErrNotAStandby is wrapped by the errors for a target that must not follow a source.
+var ErrNotAStandby = errors.New("the target cannot be a standby")
+
+// MirrorOptions say how far a source is trusted.
+type MirrorOptions struct {
+	// ExactHighest says that the source knows the highest ID that it ever gave, as Kanon does.
+	ExactHighest bool
+	// Force removes whatever the source lacks.
+	Force bool
+}
+
+// mirrorPlan is what separates a target from its source.
+type mirrorPlan struct {
+	records []registry.Record
+	side    []sideWrite
+	// own names one thing that only the target has, if there is any.
+	own string
+	// doubt, if set, is why the removals look like a loss of data in the source.
+	doubt error
+}
+
+// Mirror closes the target to all other writers and makes it equal to source.
+// It returns the number of records that it wrote, and leaves t out of date.
+//
+// A source that has lost its data must not empty the standby that exists for that
+// very case. So when removals look like a loss, only the additions are written,
+// and the error says why.
+func (t *Target) Mirror(ctx context.Context, source *State, options MirrorOptions) (written int, err error) {
+	plan, err := t.planMirror(source, options)
+	if t.Role != remote.Standby && err != nil {
+		return 0, fmt.Errorf("%w: %w", ErrNotAStandby, err)
+	} else if err != nil {
+		return 0, err
+	}
+	if t.Role != remote.Standby {
+		if plan.own != "" && !options.Force {
+			return 0, fmt.Errorf("%w: it has %s, which the source lacks; --force removes all such things", ErrNotAStandby, plan.own)
+		}
+		if err := t.write(ctx, []registry.Record{modeRecord(kanonapi.StandbyScope, string(remote.Standby))}, noProgress); err != nil {
+			return 0, err
+		}
+	}
+	// Keys come before the schemas whose rules need them.
+	for _, write := range plan.side {
+		records := slices.Concat(write.Writes, write.Removals)
+		if err := source.uploadSide(ctx, t.client, write.kind, records); err != nil {
+			return written, err
+		}
+		written += len(records)
+	}
+	if err := t.write(ctx, plan.records, noProgress); err != nil {
+		return written, err
+	}
+	return written + len(plan.records), plan.doubt
+}
+
+func noProgress(string, int64, int64) {}
+
+func (t *Target) planMirror(source *State, options MirrorOptions) (plan mirrorPlan, err error) {
+	wanted, held := source.catalog(), t.catalog()
+	if conflicts := wanted.IDConflicts(held); len(conflicts) > 0 {
+		return plan, errors.New(conflicts[0])
+	}
+	trusts := func(doubt error) bool {
+		if doubt != nil && !options.Force {
+			plan.doubt = fmt.Errorf("%w, so nothing is removed from the standby; if that is meant, start once with --force", doubt)
+		}
+		return plan.doubt == nil
+	}
+	for _, key := range held.Keys() {
+		if wanted[key].ID != held[key].ID {
+			plan.own = key.String()
+			break
+		}
+	}
+	diff := sidestate.Compare(source.exported(), t.exported())
+	if !trusts(source.lossOf(wanted, held, options.ExactHighest)) {
+		diff.Removals = nil
+		diff.Writes = slices.DeleteFunc(diff.Writes, func(record sidestate.Record) bool { return diff.Replaces[string(record.Key)] })
+	}
+	plan.records = source.raiseOf(t.State)
+	if plan.doubt == nil {
+		plan.records = append(plan.records, respelled(wanted, held)...)
+	}
+	plan.records = append(plan.records, logRecords(slices.Concat(diff.Writes, diff.Removals))...)
+
+	for _, kind := range sidestate.Kinds {
+		items, heldItems := source.side[kind.Name].Records(), t.side[kind.Name].Records()
+		if t.Role != remote.Standby || plan.doubt != nil {
+			// A standby follows a key that is wrapped anew, which looks like a conflict.
+			if err := source.side[kind.Name].Conflict(t.side[kind.Name]); err != nil {
+				return plan, err
+			}
+		}
+		diff := sidestate.Compare(items, heldItems)
+		if len(diff.Removals) > 0 {
+			plan.own = "some " + kind.Name
+		}
+		if !trusts(massLoss(kind.Name, len(diff.Removals), len(heldItems), len(items))) {
+			diff.Removals = nil
+		}
+		plan.side = append(plan.side, sideWrite{kind, diff})
+	}
+	return plan, nil
+}
+
+// lossOf says why the versions that a source no longer has seem lost, not deleted.
+func (s *State) lossOf(wanted, held remote.Catalog, exactHighest bool) error {
+	highest, live, vanished := s.highestIDs(), 0, 0
+	for _, key := range held.Keys() {
+		v := held[key]
+		if id := v.ContextID(); exactHighest && id.ID > highest[id.Context] {
+			return fmt.Errorf("the source has never given out the ID %d of %v, so it has lost data or is another registry", v.ID, key)
+		}
+		if v.Deleted {
+			continue
+		}
+		live++
+		if _, remains := wanted[key]; !remains {
+			vanished++
+		}
+	}
+	if exactHighest {
+		return nil
+	}
+	return massLoss("live versions", vanished, live, len(wanted))
+}
+
+func massLoss(what string, vanished, held, remaining int) error {
+	if vanished*2 > held && (vanished > fewRemovals || remaining == 0) {
+		return fmt.Errorf("%d of %d %s have vanished from the source at once", vanished, held, what)
+	}
+	return nil
+}
+
+// respelled returns tombstones for the versions whose ID the source has in another
+// text, as after an import printed it anew. While they stand, the source's records
+// for that ID would be ignored.
+func respelled(wanted, held remote.Catalog) (tombstones []registry.Record) {
+	byID := wanted.ByID()
+	for _, key := range held.Keys() {
+		if holder, exists := byID[held[key].ContextID()]; exists && holder.Schema != held[key].Schema {
+			tombstones = append(tombstones, registry.Record{Key: encode(versionKey(key))})
+		}
+	}
+	return tombstones
+}
+
+// Promote opens a standby to writers, and in the same write skips that many IDs
+// in every context. It returns the highest IDs, after which new ones start.
+//
+// A top level that was READONLY in the source, as for a planned switch, becomes READWRITE.
+func (t *Target) Promote(ctx context.Context, skip int) (map[string]int, error) {
+	highest, err := skipped(t.highestIDs(), skip)
+	if err != nil {
+		return nil, err
+	}
+	records := []registry.Record{highestIDsRecord(highest), modeRecord(kanonapi.StandbyScope, string(remote.Promoted))}
+	for _, scope := range []string{"", subjectname.Whole(subjectname.GlobalContext)} {
+		mode, _ := t.registry.For(nil).Mode(scope) // These two scopes always have one.
+		if mode == registry.ReadOnly || mode == registry.ReadOnlyOverride {
+			records = append(records, modeRecord(scope, remote.ModeReadWrite))
+		}
+	}
+	return highest, t.write(ctx, records, noProgress)
+}
