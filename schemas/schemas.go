@@ -81,7 +81,9 @@ type Schema interface {
 	// Render gives the text for a format= query such as "resolved" or
 	// "serialized". A format that does not apply gives "" and no error.
 	Render(format string) (string, error)
-	// Fields lists the fields in reading order, each named type once.
+	// Fields lists the fields in reading order. A type's fields are listed at
+	// each place that uses it, but not inside itself, and only at its first use
+	// once such repeats have taken some 20,000 rows.
 	Fields() []Field
 	// Codec returns the codec of the message with that full name; "" is the
 	// first one. Avro and JSON Schema have a single codec.
@@ -106,6 +108,10 @@ type Field struct {
 	Path string
 	// Depth is 0 for a top-level field.
 	Depth int
+	// Branch names the alternatives that the field lies in, outermost first, as in
+	// "oneOf: Card". It is "" if the field is in none. Fields of different
+	// branches can have the same Path.
+	Branch string
 	// Type is a short description such as "array<string>".
 	Type     string
 	Required bool

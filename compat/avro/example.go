@@ -36,7 +36,8 @@ func (e *explainer) example(f fault) (*compat.Example, error) {
 			return nil, b.err
 		}
 		text, err := render(e.writer, b.out, false)
-		if e.steps += len(text); err != nil || len(text) > maxExampleBytes {
+		e.steps += len(text)
+		if err != nil || len(text) > maxExampleBytes {
 			e.steps += maxSteps / 8
 			return nil, errTooLarge
 		}
@@ -85,14 +86,18 @@ func (b *builder) through(route []*place, end func()) {
 		b.through(route[1:], end)
 	case outer.writer.Kind == avro.Record:
 		for i := range outer.writer.Fields {
-			if i == step.writerIndex {
+			switch {
+			case i == step.writerIndex:
 				b.through(route[1:], end)
-			} else {
+			case outer.plan == nil:
+				b.harmless(outer.writer.Fields[i].Type, nil)
+			default:
 				b.harmless(outer.writer.Fields[i].Type, outer.plan.Fields[i].Plan)
 			}
 		}
 	default:
-		if b.long(1); outer.writer.Kind == avro.Map {
+		b.long(1)
+		if outer.writer.Kind == avro.Map {
 			b.out = wire.AppendString(b.out, "key")
 		}
 		b.through(route[1:], end)
@@ -137,7 +142,7 @@ func (b *builder) breaking(f fault, random *rand.Rand) {
 func (e *explainer) outcome(f fault, datum []byte) string {
 	read, err := e.resolver.Append(nil, datum)
 	if err != nil {
-		return "The reader fails: " + err.Error() + "."
+		return "The reader fails: " + err.Error() + "." + otherReaders(f.at)
 	}
 	// Logical types show only in the readable form, whose floats are shortened.
 	readable := f.Rule != rulePrecisionLost && f.Rule != ruleBytesAsString

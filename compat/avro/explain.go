@@ -72,7 +72,6 @@ func isRecordRename(f fault) bool {
 
 // search returns a counterexample, or says why there is none.
 func (e *explainer) search(f fault) (*compat.Example, string) {
-	const renamed = "None exists for this finding: Avro's generic reader does not compare the names of records, though generated classes depend on them."
 	candidates := []fault{f}
 	if f.at.plan == nil {
 		candidates = e.breaks(e.follow(f.at))
@@ -89,8 +88,15 @@ func (e *explainer) search(f fault) (*compat.Example, string) {
 		if example != nil {
 			return example, ""
 		}
-		if exhaustive = exhaustive && errors.Is(err, avro.ErrNoValue); errors.Is(err, errTooLarge) {
+		exhaustive = exhaustive && errors.Is(err, avro.ErrNoValue)
+		if errors.Is(err, errTooLarge) {
 			why = err.Error()
+		}
+	}
+	renamed := e.renamedRecord(f)
+	if renamed != nil && e.steps < maxSteps {
+		if example := e.renameExample(renamed); example != nil {
+			return example, ""
 		}
 	}
 	switch {
@@ -100,10 +106,10 @@ func (e *explainer) search(f fault) (*compat.Example, string) {
 		return nil, "None was found: " + why + "."
 	case len(candidates) > 0:
 		return nil, "None exists: no record of the writer can reach this place, because a type on the way has no values."
-	case isRecordRename(f) || isRecordRename(e.cause(f)):
-		return nil, renamed
+	case renamed != nil:
+		return nil, "None was found: Java's generic reader does not compare the names of records, and other readers may take the alias."
 	default:
-		return nil, "None exists: Avro's reader takes every value that the writer can put here."
+		return nil, "None exists for Java's generic reader, which takes every value that the writer can put here."
 	}
 }
 
@@ -118,7 +124,8 @@ func harm(f fault) int {
 func (e *explainer) follow(target *place) *place {
 	at := e.top
 	for _, step := range target.route() {
-		if e.steps += pairCost * (len(at.writer.Fields) + len(at.writer.Branches)); e.steps > maxSteps {
+		e.steps += pairCost * (len(at.writer.Fields) + len(at.writer.Branches))
+		if e.steps > maxSteps {
 			break
 		}
 		inner := at.inner()

@@ -54,7 +54,8 @@ func (c change) position(steps []step) schemas.Position {
 		if holder.Document == document {
 			offset = value.Start
 		}
-		if n = childAt(holder, value); n == nil {
+		n = childAt(holder, value)
+		if n == nil {
 			break
 		}
 	}
@@ -90,7 +91,7 @@ func entryOf(value *jsontree.Value, at step) *jsontree.Value {
 
 // childAt returns the subschema of n that is written as value, or nil.
 func childAt(n *jsonmodel.Node, value *jsontree.Value) *jsonmodel.Node {
-	children := slices.Concat(n.AllOf, n.Alternatives(), n.Tuple, []*jsonmodel.Node{n.Rest, n.Additional, n.UnevaluatedItems, n.UnevaluatedProperties})
+	children := slices.Concat(n.AllOf, n.Alternatives(), n.Tuple, []*jsonmodel.Node{n.Rest, n.Additional, n.UnevaluatedItems, n.UnevaluatedProperties, n.Not, n.Contains, n.PropertyNames})
 	for _, property := range n.Properties {
 		children = append(children, property.Schema)
 	}

@@ -126,31 +126,3 @@ func (s *Schema) Codec(string) (schemas.Codec, error) { return s.codec(), nil }
 func (s *Schema) Select(payload []byte) (schemas.Codec, []byte, error) {
 	return s.codec(), payload, nil
 }
-
-// Fields lists the fields of every record whose path has at most 1,024 bytes.
-func (s *Schema) Fields() []schemas.Field {
-	const longestPath = 1024
-	var fields []schemas.Field
-	listed := map[*Node]bool{}
-	var visit func(n *Node, prefix string, depth int)
-	visit = func(n *Node, prefix string, depth int) {
-		if n == nil || listed[n] || len(prefix) > longestPath {
-			return
-		}
-		listed[n] = true
-		visit(n.Elem, prefix, depth)
-		for _, branch := range n.Branches {
-			visit(branch, prefix, depth)
-		}
-		for _, f := range n.Fields {
-			path := prefix + f.Name
-			fields = append(fields, schemas.Field{
-				Name: f.Name, Path: path, Depth: depth, Type: f.Type.String(),
-				Required: f.Default == "", Default: f.Default, Doc: f.Doc,
-			})
-			visit(f.Type, path+".", depth+1)
-		}
-	}
-	visit(s.root, "", 0)
-	return fields
-}

@@ -6,35 +6,35 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/fieldlist"
 	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/schemas"
 )
 
-// maxFieldPath is the length of path below which types are still spelled out.
-const maxFieldPath = 256
+// maxShownName bounds a name that is repeated in many rows.
+const maxShownName = 256
+
+// bytesPerField estimates the fields of a message from its text, without counting them at each use.
+const bytesPerField = 16
 
 // Fields gives every top-level message's fields the depth 0, since a record can
 // be any of them. Where there are several, paths start with the message's name.
 func (s *schema) Fields() []schemas.Field {
 	messages := s.set.Effective().Messages
-	l := fieldLister{set: s.set, listed: map[*protofile.Message]bool{}}
-	for _, m := range messages {
-		l.listed[m] = true
-	}
+	l := fieldLister{set: s.set}
 	for _, m := range messages {
 		prefix := ""
 		if len(messages) > 1 {
-			prefix = m.Name[:min(len(m.Name), maxFieldPath)] + "."
+			prefix = m.Name[:min(len(m.Name), maxShownName)] + "."
 		}
 		l.message(m, prefix, 0)
 	}
-	return l.fields
+	return l.Fields
 }
 
 type fieldLister struct {
-	set    *protofile.Set
-	listed map[*protofile.Message]bool
-	fields []schemas.Field
+	set *protofile.Set
+	fieldlist.List[*protofile.Message]
 }
 
 func (l *fieldLister) message(m *protofile.Message, prefix string, depth int) {
@@ -43,14 +43,15 @@ func (l *fieldLister) message(m *protofile.Message, prefix string, depth int) {
 	for _, f := range fields {
 		typeText, inner := l.describe(m, f)
 		path := prefix + f.Name
-		l.fields = append(l.fields, schemas.Field{
+		l.Add(schemas.Field{
 			Name: f.Name, Path: path, Depth: depth, Type: typeText,
-			Required: f.Label == protofile.Required, Default: defaultJSON(f), Doc: f.Doc(),
+			Required: f.IsRequired(), Default: defaultJSON(f), Doc: f.Doc(),
 		})
-		if inner != nil && !l.listed[inner] && len(path) < maxFieldPath && !l.set.IsBuiltIn(inner.File) {
-			l.listed[inner] = true
-			l.message(inner, path+".", depth+1)
-		}
+		l.Within(m, func() {
+			if inner != nil && !l.IsOpen(inner) && !l.set.IsBuiltIn(inner.File) && l.Admit(inner, (inner.End-inner.Start)/bytesPerField, path) {
+				l.message(inner, path+".", depth+1)
+			}
+		})
 	}
 }
 
@@ -67,7 +68,7 @@ func (l *fieldLister) describe(m *protofile.Message, f *protofile.Field) (string
 	shown.Type = strings.TrimPrefix(shown.Type, ".")
 	switch text := shown.TypeText(); {
 	case f.Oneof != nil:
-		return text + " in oneof " + f.Oneof.Name[:min(len(f.Oneof.Name), maxFieldPath)], inner
+		return text + " in oneof " + f.Oneof.Name[:min(len(f.Oneof.Name), maxShownName)], inner
 	case shown.Label == protofile.Repeated || shown.Label == protofile.Optional && m.File.IsProto3():
 		return shown.Label + " " + text, inner
 	default:

@@ -201,6 +201,7 @@ func TestFields(t *testing.T) {
 		{Name: "lines", Path: "lines", Type: "repeated Line"},
 		{Name: "count", Path: "lines.count", Depth: 1, Type: "int32", Default: "1"},
 		{Name: "extra", Path: "extra", Type: "map<string, Line>"},
+		{Name: "count", Path: "extra.count", Depth: 1, Type: "int32", Default: "1"},
 	}
 	if !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v", got)

@@ -76,7 +76,10 @@ func confirm(t *testing.T, directions []direction) []answer {
 		for j, f := range examples(d) {
 			got := answers[i].Readings[j]
 			broke := got.Read == ""
-			if !strings.HasPrefix(f.Example.Outcome, "The reader fails") {
+			switch {
+			case strings.Contains(f.Example.Outcome, "do not compare the names"):
+				broke = true // it is for other readers, which TestOtherReaders asks
+			case !strings.HasPrefix(f.Example.Outcome, "The reader fails"):
 				broke = got.Read != "" && (!sameJSON(got.Read, got.Written) || got.Meant != got.Understood)
 			}
 			if !broke || !sameJSON(got.Written, f.Example.JSON) {
@@ -91,7 +94,7 @@ func TestCorpus(t *testing.T) {
 	t.Parallel()
 	directions := corpus(t)
 	answers := confirm(t, directions)
-	var refused, renamed, shown, repaired int
+	var refused, shown, repaired int
 	for i, d := range directions {
 		if d.report.Compatible != d.compatible {
 			t.Errorf("%s: compatible is %t: %+v", d.name, d.report.Compatible, d.report.Findings)
@@ -111,18 +114,15 @@ func TestCorpus(t *testing.T) {
 		if refused++; d.report.Repaired != "" {
 			repaired++
 		}
-		switch {
-		case slices.ContainsFunc(errs, func(f compat.Finding) bool { return f.Example != nil }):
+		if slices.ContainsFunc(errs, func(f compat.Finding) bool { return f.Example != nil }) {
 			shown++
-		case !slices.ContainsFunc(errs, func(f compat.Finding) bool { return f.Rule != "NAME_MISMATCH" }):
-			renamed++
-		default:
+		} else {
 			t.Logf("%s: %s: %s", d.name, errs[0].Rule, errs[0].NoExample)
 		}
 	}
-	t.Logf("%d refusals, %d of them only of a record's name: %d with a counterexample, %d repaired", refused, renamed, shown, repaired)
-	if shown*100 < (refused-renamed)*98 {
-		t.Errorf("%d of %d refusals have a counterexample, which is under 98%%", shown, refused-renamed)
+	t.Logf("%d refusals: %d with a counterexample, %d repaired", refused, shown, repaired)
+	if shown*100 < refused*98 {
+		t.Errorf("%d of %d refusals have a counterexample, which is under 98%%", shown, refused)
 	}
 }
 

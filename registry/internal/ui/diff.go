@@ -5,7 +5,9 @@ import (
 	"strings"
 
 	"github.com/aymanbagabas/go-udiff"
+
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
@@ -83,8 +85,13 @@ func diffPage(v *visit) (page, error) {
 	if data.From, err = s.numbered(v.number("from", previous.Number)); err != nil {
 		return page{}, err
 	}
-	data.Rows = sideBySide(readable(data.From.Text), readable(s.Shown.Text))
+	shown := readable(s.Shown.Text)
+	data.Rows = sideBySide(readable(data.From.Text), shown)
 	data.Report, data.Problem = v.compare(compat.Explain, s.Shown, data.From, compat.Options{Level: compat.Full, Policy: s.Settings.Policy})
+	relocate := jsontree.Relocator(s.Shown.Text, shown)
+	for i, finding := range data.Report.Findings {
+		data.Report.Findings[i].Position = relocate(finding.Position)
+	}
 	return s.page("diff", data), nil
 }
 
