@@ -118,7 +118,12 @@ func (c Caller) clearForImport(s *state, scope string) (entries []entry, err err
 		return nil, fail(CodeNotPermitted, "Cannot import since found existing subjects; force=true imports beside them.")
 	}
 	for _, v := range slices.Backward(versions) {
-		if err := cmp.Or(c.requireUnreferenced(s, v, isAny), c.requireRemovable(s, v.Subject)); err != nil {
+		// Whatever stops a permanent delete stops this too, but for the mode that is being replaced.
+		err := cmp.Or(c.requireUnreferenced(s, v, isAny), c.requireRemovable(s, v.Subject))
+		if mode, origin := s.effectiveMode(v.Subject); v.Subject != scope && origin.Scope != scope {
+			err = cmp.Or(err, mode.requireWritable(v.Subject))
+		}
+		if err != nil {
 			return nil, err
 		}
 		entries = append(entries, versionTombstone(v))

@@ -149,7 +149,7 @@ func TestRandomImportsAndSettingsSurviveCompaction(t *testing.T) {
 				default:
 					r := Registration{Request: request(subject, record(pick(random, "p", "q", "r", "s")))}
 					if flag {
-						r.References = []Reference{{"x", pick(random, modelSubjects...), pick(random, 1, 2, Latest)}}
+						r.References = []Reference{{Name: "x", Subject: pick(random, modelSubjects...), Version: pick(random, 1, 2, Latest)}}
 						r.Text = fmt.Sprintf(`{"type":"fixed","name":"F%d","size":1}`, random.IntN(1000))
 					}
 					if mode, _, _ := n.EffectiveMode(subject); mode == Import {

@@ -21,8 +21,8 @@ func TestRecallAnswersAsRegisterAndLookupWould(t *testing.T) {
 		// These two have one GUID.
 		{Type: schemas.Avro, Text: `"int"`, Metadata: &Metadata{Properties: map[string]string{"a": "bc"}}},
 		{Type: schemas.Avro, Text: `"int"`, Metadata: &Metadata{Properties: map[string]string{"ab": "c"}}},
-		{Type: schemas.Avro, Text: `"long"`, References: []Reference{{"x", "b", 1}}},
-		{Type: schemas.Avro, Text: `"long"`, References: []Reference{{"x", "b", Latest}}},
+		{Type: schemas.Avro, Text: `"long"`, References: []Reference{{Name: "x", Subject: "b", Version: 1}}},
+		{Type: schemas.Avro, Text: `"long"`, References: []Reference{{Name: "x", Subject: "b", Version: Latest}}},
 	}
 	settings := []string{`{"normalize":true}`, `{"alias":"b"}`, `{"defaultMetadata":{"properties":{"k":"v"}}}`}
 	recalled := 0

@@ -153,7 +153,7 @@ func TestLimitsAreNamed(t *testing.T) {
 	for i := range 5 {
 		name := fmt.Sprint("F", i)
 		_, err = n.Register(t.Context(), Registration{Request: request(name, `{"type":"fixed","size":1,"name":"`+name+`"}`, below[max(0, i-2):]...)})
-		if below = append(below, Reference{name, name, 1}); i < 4 {
+		if below = append(below, Reference{Name: name, Subject: name, Version: 1}); i < 4 {
 			n.must(err)
 		}
 	}
@@ -174,7 +174,7 @@ func TestBatchIsAllOrNothing(t *testing.T) {
 	revision, before := n.Revision(ctx), n.describe()
 	changes := []Change{
 		{Request: request("part", record("x")), Level: compat.Full},
-		{Request: request("whole", `["null","R"]`, Reference{"R", "part", Latest})},
+		{Request: request("whole", `["null","R"]`, Reference{Name: "R", Subject: "part", Version: Latest})},
 		{Request: request("taken", `"string"`)},
 	}
 	_, err := n.ApplyChanges(ctx, &revision, changes)
@@ -235,7 +235,7 @@ func TestChangedReferenceWithTheSameGUIDIsANewVersion(t *testing.T) {
 	n := newNode(t, Options{})
 	n.register("bc", record("x"))
 	n.register("c", record("y"))
-	one, other := n.register("whole", `["null","R"]`, Reference{"a", "bc", 1}), n.register("whole", `["null","R"]`, Reference{"ab", "c", 1})
+	one, other := n.register("whole", `["null","R"]`, Reference{Name: "a", Subject: "bc", Version: 1}), n.register("whole", `["null","R"]`, Reference{Name: "ab", Subject: "c", Version: 1})
 	if one.GUID != other.GUID || other.Number != 2 || other.ID != 4 {
 		t.Errorf("got version %d with ID %d, want 2 and 4", other.Number, other.ID)
 	}
@@ -244,7 +244,7 @@ func TestChangedReferenceWithTheSameGUIDIsANewVersion(t *testing.T) {
 func TestRepeatedReferencesCountTowardsTheLimit(t *testing.T) {
 	n := newNode(t, Options{Limits: schemas.Limits{References: 3}})
 	n.register("part", record("x"))
-	_, err := n.Check(t.Context(), request("whole", `["null","R"]`, slices.Repeat([]Reference{{"R", "part", 1}}, 4)...), 0)
+	_, err := n.Check(t.Context(), request("whole", `["null","R"]`, slices.Repeat([]Reference{{Name: "R", Subject: "part", Version: 1}}, 4)...), 0)
 	wantCode(t, err, CodeInvalidSchema, "max-references")
 }
 

@@ -100,7 +100,7 @@ func TestRepairsRestateAbortedKeysAndBurnTheirIDs(t *testing.T) {
 func TestSoftDeletedReferrerStillProtectsItsTarget(t *testing.T) {
 	n := newNode(t, Options{})
 	n.register("part", record("x"))
-	n.register("whole", `["null","R"]`, Reference{"R", "part", 1})
+	n.register("whole", `["null","R"]`, Reference{Name: "R", Subject: "part", Version: 1})
 	for _, subject := range []string{"whole", "part"} {
 		_, err := n.DeleteVersion(t.Context(), subject, 1, false)
 		n.must(err)
@@ -170,7 +170,7 @@ func TestReferenceCycleInAStoredTopicIsAnError(t *testing.T) {
 		return fmt.Sprintf(`%s => {"id":%d,"schema":"\"int\"","references":[{"name":"x","subject":%q,"version":1}]}`, schemaKey(subject), id, other)
 	}
 	n := newNode(t, Options{}, refersTo("a", "b", 1), refersTo("b", "a", 2))
-	_, err := n.Register(t.Context(), Registration{Request: request("c", `"long"`, Reference{"x", "a", 1})})
+	_, err := n.Register(t.Context(), Registration{Request: request("c", `"long"`, Reference{Name: "x", Subject: "a", Version: 1})})
 	wantCode(t, err, CodeInvalidSchema, "refers to itself")
 }
 

@@ -72,6 +72,14 @@ func tableAnswer(value any, header []string, rows [][]string) adminAnswer {
 	return adminAnswer{value, func(out *terminal.Printer) { out.Table(header, rows) }}
 }
 
+// onlyOnKanon explains the error with which a registry says that it has no such route.
+func onlyOnKanon(feature string, err error) error {
+	if remote.IsAbsent(err) && remote.Code(err) < 1000 {
+		return fmt.Errorf("this registry has no %s, which is a feature of Kanon: %w", feature, err)
+	}
+	return err
+}
+
 // scopeOf returns the optional subject of a config or mode command.
 func scopeOf(args []string) string {
 	if len(args) == 0 {
@@ -99,6 +107,14 @@ func (f *deleteFlags) guard(cmd *cobra.Command, client *remote.Client, versions 
 	if !f.permanent || f.force {
 		return nil
 	}
+	if err := f.requireUnused(cmd, client, versions); err != nil {
+		return fmt.Errorf("nothing was deleted: %w; --force deletes regardless", err)
+	}
+	return nil
+}
+
+// requireUnused looks for records that need any of one subject's versions.
+func (f *deleteFlags) requireUnused(cmd *cobra.Command, client *remote.Client, versions []remote.Version) error {
 	kafka, err := f.kafka.connect(cmd)
 	if err != nil {
 		return err
@@ -107,10 +123,7 @@ func (f *deleteFlags) guard(cmd *cobra.Command, client *remote.Client, versions 
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	defer progress.Clear()
 	guard := impact.Guard{Registry: client, Kafka: kafka, Topics: f.topics, ClusterNamed: f.kafka.named(), Progress: progress.Update}
-	if err := guard.Unused(cmd.Context(), versions); err != nil {
-		return fmt.Errorf("nothing was deleted: %w; --force deletes regardless", err)
-	}
-	return nil
+	return guard.Unused(cmd.Context(), versions)
 }
 
 // run deletes softly what is live, and then for good if that was asked for.

@@ -21,8 +21,8 @@ func newApplyCommand() *cobra.Command {
 		GroupID: groupSchemas,
 		Short:   "Register a folder of schemas, or carry out a saved plan",
 		Long: `Plan DIR as 'kanon plan' does and make the changes, or make those of a saved PLAN.
-Kanon makes all of them or none, and refuses if it has changed since the plan. Any
-other registry takes them one by one.
+Kanon makes all of them or none, and refuses if a subject that the plan read has
+changed since. Any other registry takes them one by one.
 
 The exit status is 0 on success, 1 if a change is incompatible or the plan is out
 of date, and 2 on an error.`,
@@ -32,6 +32,9 @@ of date, and 2 on an error.`,
 	cmd.RunE = givesVerdict(addPlanFlags(cmd).apply)
 	return cmd
 }
+
+// maxPlans bounds how often a folder is planned if its subjects keep changing.
+const maxPlans = 5
 
 type applyOutcome struct {
 	Applied bool              `json:"applied"`
@@ -53,6 +56,13 @@ func (f *planFlags) apply(cmd *cobra.Command, args []string) (bool, error) {
 		warnf(cmd, "this registry is not Kanon, so the changes are made step by step, and a failure leaves the earlier ones in place")
 	}
 	results, err := p.Apply(cmd.Context(), client)
+	for attempt := 1; errors.Is(err, plan.ErrStale) && isFolder(args[0]) && attempt < maxPlans; attempt++ {
+		warnf(cmd, "a subject changed while the plan was being made; planning again")
+		if p, err = f.make(cmd, client, args[0]); err != nil {
+			return false, err
+		}
+		results, err = p.Apply(cmd.Context(), client)
+	}
 	outcome := applyOutcome{err == nil, p.Atomic(), append([]kanonapi.Result{}, results...), p}
 	if errors.Is(err, plan.ErrStale) || !p.Compatible {
 		err = &exitError{statusRefused, err}
@@ -66,8 +76,14 @@ func (f *planFlags) apply(cmd *cobra.Command, args []string) (bool, error) {
 	}))
 }
 
+// isFolder also takes a missing path for one, so that planning reports it.
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err != nil || info.IsDir()
+}
+
 func (f *planFlags) loadOrMake(cmd *cobra.Command, client *remote.Client, path string) (*plan.Plan, error) {
-	if info, err := os.Stat(path); err != nil || info.IsDir() {
+	if isFolder(path) {
 		return f.make(cmd, client, path)
 	}
 	if f.strict {

@@ -1,18 +1,19 @@
 package main
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
-
-	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/cli/livecheck"
+	"github.com/kanon/kanon/internal/cli/schemafile"
+	"github.com/kanon/kanon/internal/client/judge"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/remote"
-	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/internal/format/hazard"
 	"github.com/kanon/kanon/schemas"
+	"github.com/spf13/cobra"
 )
 
 func init() { commands = append(commands, newCheckCommand) }
@@ -48,7 +49,7 @@ The exit status is 0 if the change is compatible, 1 if it is not, and 2 on an er
 	flags.StringVar(&f.level, "level", "", "compatibility `LEVEL` (default: the subject's, or BACKWARD)")
 	flags.StringVar(&f.policy, "policy", "", "`POLICY` for JSON Schema properties, STRICT or LENIENT (default: the subject's, or STRICT)")
 	flags.BoolVar(&f.strict, "strict", false, "refuse hazards that Confluent's rules let through (default: the subject's setting)")
-	flags.StringToStringVar(&f.properties, "metadata", nil, "the new version's metadata, as `KEY=VALUE`, for a subject with a compatibility group")
+	flags.StringToStringVar(&f.properties, "metadata", nil, "the new version's metadata properties, as `KEY=VALUE`")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
 	return cmd
 }
@@ -73,27 +74,27 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 	})
 }
 
-// override puts what the command line says over options.
-func (f *checkFlags) override(cmd *cobra.Command, options compat.Options) (compat.Options, error) {
+// assumptions returns the settings that the command line gives.
+func (f *checkFlags) assumptions(cmd *cobra.Command) (assume kanonapi.Assumptions, err error) {
 	if cmd.Flags().Changed("strict") {
-		options.Strict = f.strict
+		assume.Strict = &f.strict
 	}
-	if f.policy != "" {
-		options.Policy = compat.Policy(strings.ToUpper(f.policy))
-		if options.Policy != compat.PolicyStrict && options.Policy != compat.PolicyLenient {
-			return options, usageErrorf("%q is not a policy; the policies are STRICT and LENIENT", f.policy)
-		}
+	assume.Policy = compat.Policy(strings.ToUpper(f.policy))
+	if f.policy != "" && assume.Policy != compat.PolicyStrict && assume.Policy != compat.PolicyLenient {
+		return assume, usageErrorf("%q is not a policy; the policies are STRICT and LENIENT", f.policy)
 	}
-	var err error
-	options.Level, err = compat.ParseLevel(cmp.Or(f.level, string(options.Level)))
-	return options, err
+	if f.level != "" {
+		assume.Level, err = compat.ParseLevel(f.level)
+	}
+	return assume, err
 }
 
 func (f *checkFlags) againstFiles(cmd *cobra.Command, paths []string) (*reportView, error) {
-	options, err := f.override(cmd, compat.Options{Level: compat.Backward})
+	assume, err := f.assumptions(cmd)
 	if err != nil {
 		return nil, err
 	}
+	options := assume.Over(compat.Options{Level: compat.Backward})
 	files, err := f.files.read("", paths...)
 	if err != nil {
 		return nil, err
@@ -112,10 +113,6 @@ func (f *checkFlags) againstFiles(cmd *cobra.Command, paths []string) (*reportVi
 	if err != nil {
 		return nil, err
 	}
-	format, err := formats.For(file.Type)
-	if err != nil {
-		return nil, err
-	}
 	view := &reportView{file: file, level: options.Level, against: old[len(old)-1].Path}
 	view.nameOf = func(number int) string { return old[max(number, 1)-1].Path }
 	if len(old) > 1 && options.Level.Transitive() {
@@ -123,7 +120,10 @@ func (f *checkFlags) againstFiles(cmd *cobra.Command, paths []string) (*reportVi
 	} else if len(old) > 1 {
 		warnf(cmd, "%s compares only with the last OLD file; a _TRANSITIVE level compares with all", options.Level)
 	}
-	view.report, err = compat.Explain(format.Checker, proposed, earlier, options)
+	previous := earlier[len(earlier)-1]
+	view.report, err = judge.Explain(hazard.Change{
+		New: hazard.Version{Schema: proposed}, Previous: &hazard.Version{Number: previous.Number, Schema: previous.Schema}, Options: options,
+	}, earlier)
 	return view, err
 }
 
@@ -137,44 +137,36 @@ func (f *checkFlags) againstSubject(cmd *cobra.Command, paths []string) (*report
 	if err != nil {
 		return nil, err
 	}
-	own := subject.Options
-	if subject.Options, err = f.override(cmd, own); err != nil {
+	assume, err := f.assumptions(cmd)
+	if err != nil {
 		return nil, err
 	}
+	// Under other options, the question is no longer whether registering would work.
+	assume.AsNew = assume.Over(subject.Options) != subject.Options
 	file, proposed, err := f.files.parseFor(ctx, subject, paths[0])
 	if err != nil {
 		return nil, err
 	}
-	view := &reportView{file: file, level: subject.Options.Level, nameOf: versionNamer(subject.Name)}
-	// Under other options, the question is no longer whether registering would work.
-	asRegistration := subject.Options == own
-	if asRegistration && len(f.properties) == 0 {
-		holder, err := subject.Holder(ctx, file.Type, proposed.Source())
-		if err != nil {
-			return nil, err
-		}
-		if holder != nil {
-			view.report = compat.Report{Compatible: true, Findings: []compat.Finding{}}
-			view.remark = "is registered already, as " + view.nameOf(holder.Version)
-			return view, nil
-		}
-	}
-	var earlier []compat.Version
-	if view.report, earlier, err = subject.Explain(ctx, proposed, f.properties); err != nil {
+	decision, err := subject.Decide(ctx, livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Assume: assume, ForOthers: true})
+	if err != nil {
 		return nil, err
 	}
-	switch len(earlier) {
-	case 0:
-		view.remark = fmt.Sprintf("has no version of %s to be compared with (%s)", subject.Name, view.level)
-	case 1:
-		view.against = view.nameOf(earlier[0].Number)
+	return decisionView(subject.Name, file, decision), nil
+}
+
+func decisionView(subject string, file *schemafile.File, decision *livecheck.Decision) *reportView {
+	view := &reportView{report: decision.Report, file: file, level: decision.Level, nameOf: versionNamer(subject)}
+	switch compared := decision.Compared; {
+	case decision.Held != 0:
+		view.remark = "is registered already, as " + view.nameOf(decision.Held)
+	case len(compared) == 0:
+		view.remark = fmt.Sprintf("has no version of %s to be compared with (%s)", subject, view.level)
+	case len(compared) == 1:
+		view.against = view.nameOf(compared[0])
 	default:
-		view.against = fmt.Sprintf("%d versions of %s", len(earlier), subject.Name)
+		view.against = fmt.Sprintf("%d versions of %s", len(compared), subject)
 	}
-	if asRegistration {
-		err = subject.Confirm(ctx, proposed, f.properties, &view.report)
-	}
-	return view, err
+	return view
 }
 
 func versionNamer(subject string) func(int) string {

@@ -1,11 +1,14 @@
 package main
 
 import (
+	"context"
+	"fmt"
+	"slices"
 	"strings"
 
-	"github.com/spf13/cobra"
-
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/remote"
+	"github.com/spf13/cobra"
 )
 
 func init() { commands = append(commands, newModeCommand) }
@@ -18,15 +21,11 @@ func newModeCommand() *cobra.Command {
 SUBJECT, of the top level. The modes are READWRITE, READONLY and IMPORT.`
 	family.add("get [SUBJECT]", "Show the mode in effect", takesArgs(0, 1), showMode)
 
-	var force bool
-	family.add("set [SUBJECT] MODE", "Change the mode", takesArgs(1, 2),
-		func(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
-			args, mode := args[:len(args)-1], strings.ToUpper(args[len(args)-1])
-			if err := client.SetMode(cmd.Context(), scopeOf(args), mode, force); err != nil {
-				return adminAnswer{}, err
-			}
-			return showMode(cmd, client, args)
-		}).Flags().BoolVar(&force, "force", false, "enter IMPORT although there are versions, and keep the soft-deleted ones")
+	var erasure deleteFlags
+	set := family.add("set [SUBJECT] MODE", "Change the mode", takesArgs(1, 2), erasure.setMode)
+	erasure.kafka = addKafkaFlags(set, kafkaUsage)
+	set.Flags().BoolVar(&erasure.force, "force", false, "enter IMPORT although there are versions, and keep the soft-deleted ones")
+	set.Flags().StringArrayVar(&erasure.topics, "topic", nil, "a `TOPIC` to look at before IMPORT removes soft-deleted versions; repeatable")
 
 	family.add("reset [SUBJECT]", "Go back to the inherited mode", takesArgs(0, 1),
 		func(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
@@ -36,6 +35,63 @@ SUBJECT, of the top level. The modes are READWRITE, READONLY and IMPORT.`
 			return showMode(cmd, client, args)
 		})
 	return family.cmd
+}
+
+func (f *deleteFlags) setMode(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
+	args, mode := args[:len(args)-1], strings.ToUpper(args[len(args)-1])
+	if importing(mode) && !f.force {
+		if err := f.guardImport(cmd, client, scopeOf(args)); err != nil {
+			return adminAnswer{}, err
+		}
+	}
+	if err := client.SetMode(cmd.Context(), scopeOf(args), mode, f.force); err != nil {
+		return adminAnswer{}, err
+	}
+	return showMode(cmd, client, args)
+}
+
+func importing(mode string) bool { return mode == remote.ModeImport || mode == "FORWARD" }
+
+// guardImport applies the guard of a permanent delete to the soft-deleted versions
+// that entering IMPORT would remove from a scope.
+func (f *deleteFlags) guardImport(cmd *cobra.Command, client *remote.Client, scope string) error {
+	ctx := cmd.Context()
+	current, err := client.EffectiveMode(ctx, scope)
+	if err != nil || importing(current) {
+		return err
+	}
+	subjects, err := subjectsIn(ctx, client, subjectname.Clean(scope))
+	if err != nil {
+		return err
+	}
+	var erased [][]remote.Version
+	for _, subject := range subjects {
+		versions, err := client.Versions(ctx, subject, true)
+		if err != nil || slices.ContainsFunc(versions, func(v remote.Version) bool { return !v.Deleted }) {
+			return err // With a live version in the scope, the registry refuses and removes nothing.
+		}
+		if len(versions) > 0 {
+			erased = append(erased, versions)
+		}
+	}
+	for _, versions := range erased {
+		if err := f.requireUnused(cmd, client, versions); err != nil {
+			return fmt.Errorf("the mode was not changed, because IMPORT removes soft-deleted versions for good: %w; --force enters IMPORT and keeps them", err)
+		}
+	}
+	return nil
+}
+
+// subjectsIn lists the subjects, soft-deleted ones too, that entering IMPORT concerns.
+// At the top level those are the subjects of every context.
+func subjectsIn(ctx context.Context, client *remote.Client, scope string) ([]string, error) {
+	if remote.IsSubject(scope) {
+		return []string{scope}, nil
+	}
+	subjects, err := client.Subjects(ctx, true)
+	return slices.DeleteFunc(subjects, func(subject string) bool {
+		return !subjectname.ShowsDefaults(scope) && subjectname.Context(subject) != subjectname.Context(scope)
+	}), err
 }
 
 func showMode(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {

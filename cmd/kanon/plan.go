@@ -12,6 +12,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/livecheck"
 	"github.com/kanon/kanon/internal/cli/plan"
 	"github.com/kanon/kanon/internal/cli/schemafile"
 	"github.com/kanon/kanon/internal/client/remote"
@@ -47,8 +48,8 @@ func newPlanCommand() *cobra.Command {
 verdict. Files such as orders-value.avsc name their own subjects; DIR/kanon.yaml
 gives others, and levels. Nothing is written to the registry.
 
-The exit status is 0 if the plan can be applied, 1 if a change is incompatible, and
-2 on an error.`,
+The exit status is 0 if the plan can be applied, 1 if a change is incompatible or
+would be refused, and 2 on an error.`,
 		Example: `  kanon plan schemas
   kanon plan schemas --output plan.json && kanon apply plan.json`,
 		Args: takesArgs(1, 1),
@@ -122,7 +123,7 @@ func printPlan(out *terminal.Printer, p *plan.Plan) {
 	}
 	out.Printf("Plan: %d to create, %d to update, %d unchanged.\n", counts[plan.Create], counts[plan.Update]+counts[plan.Keep], unchanged)
 	if refused > 0 {
-		out.Printf("%s\n", terminal.Red.Of("It cannot be applied: "+terminal.Count(refused, "incompatible change")+"."))
+		out.Printf("%s\n", terminal.Red.Of("It cannot be applied: "+terminal.Count(refused, "change")+" would be refused."))
 	}
 }
 
@@ -131,6 +132,8 @@ func printStep(out *terminal.Printer, step *plan.Step) {
 	level := cmp.Or(step.Level, string(step.PreviousLevel))
 	mark, verdict := terminal.Yellow.Of("~"), terminal.Plain.Of("same schema")
 	switch {
+	case step.Report != nil && livecheck.OnlyRefused(*step.Report), step.Action != plan.Update && step.Report != nil && !step.Report.Compatible:
+		mark, verdict = terminal.Red.Of("!"), terminal.Red.Of("would be refused")
 	case step.Action == plan.Create:
 		mark, verdict = terminal.Green.Of("+"), terminal.Plain.Of("new subject")
 	case step.Action == plan.Update && step.Report.Compatible:

@@ -6,6 +6,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/cli/livecheck"
 	"github.com/kanon/kanon/internal/cli/schemafile"
 )
 
@@ -25,7 +26,9 @@ type reportView struct {
 
 func (v *reportView) print(out *terminal.Printer) {
 	verdict := terminal.Green.Of("Compatible:")
-	if !v.report.Compatible {
+	if livecheck.OnlyRefused(v.report) {
+		verdict = terminal.Red.Of("Refused:")
+	} else if !v.report.Compatible {
 		verdict = terminal.Red.Of("Incompatible:")
 	}
 	if v.remark != "" {

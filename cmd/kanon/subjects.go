@@ -15,8 +15,9 @@ import (
 func init() { commands = append(commands, newSubjectsCommand) }
 
 func newSubjectsCommand() *cobra.Command {
-	family := newAdminFamily("subjects", "List and delete subjects", `  kanon subjects list
-  kanon subjects delete orders-value --permanent`)
+	family := newAdminFamily("subjects", "List, delete and undelete subjects", `  kanon subjects list
+  kanon subjects delete orders-value --permanent
+  kanon subjects undelete orders-value`)
 
 	var deleted bool
 	list := family.add("list [PREFIX]", "List subjects", takesArgs(0, 1),
@@ -33,6 +34,12 @@ func newSubjectsCommand() *cobra.Command {
 
 	var deletion deleteFlags
 	deletion.register(family.add("delete SUBJECT", "Delete every version of a subject", takesArgs(1, 1), deletion.deleteSubject))
+
+	family.add("undelete SUBJECT", "Bring back a soft-deleted subject, with its version numbers and IDs", takesArgs(1, 1),
+		func(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
+			numbers, err := client.UndeleteSubject(cmd.Context(), args[0])
+			return sentenceAnswer(numbers, "Undeleted %s of %s.", terminal.Count(len(numbers), "version"), args[0]), onlyOnKanon("undelete", err)
+		})
 	return family.cmd
 }
 

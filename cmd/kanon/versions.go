@@ -21,10 +21,11 @@ import (
 func init() { commands = append(commands, newVersionsCommand) }
 
 func newVersionsCommand() *cobra.Command {
-	family := newAdminFamily("versions", "List, show, register and delete the versions of a subject", `  kanon versions register orders-value order.avsc
+	family := newAdminFamily("versions", "List, show, register, delete and undelete the versions of a subject", `  kanon versions register orders-value order.avsc
   kanon versions list orders-value
   kanon versions show orders-value 2
-  kanon versions delete orders-value 1`)
+  kanon versions delete orders-value 1
+  kanon versions undelete orders-value 1`)
 
 	var deleted bool
 	family.add("list SUBJECT", "List a subject's versions", takesArgs(1, 1),
@@ -46,7 +47,17 @@ func newVersionsCommand() *cobra.Command {
 
 	var deletion deleteFlags
 	deletion.register(family.add("delete SUBJECT VERSION", "Delete one version", takesArgs(2, 2), deletion.deleteVersion))
+	family.add("undelete SUBJECT VERSION", "Bring back a soft-deleted version, with its number and ID", takesArgs(2, 2), undeleteVersion)
 	return family.cmd
+}
+
+func undeleteVersion(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
+	number, err := parseVersionNumber(args[1])
+	if err != nil {
+		return adminAnswer{}, err
+	}
+	number, err = client.UndeleteVersion(cmd.Context(), remote.Key{Subject: args[0], Version: number})
+	return sentenceAnswer(number, "Undeleted %s version %d.", args[0], number), onlyOnKanon("undelete", err)
 }
 
 func versionTable(versions []remote.Version) adminAnswer {
@@ -149,9 +160,9 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	request, _ := subject.Request(file.Type, proposed.Source(), f.properties)
 	id, err := client.Register(ctx, request, f.normalize)
 	if remote.Status(err) == http.StatusConflict {
-		if report, _, failure := subject.Explain(ctx, proposed, f.properties); failure == nil && !report.Compatible {
-			view := reportView{report: report, file: file, level: subject.Options.Level, against: subject.Name, nameOf: versionNamer(subject.Name)}
-			view.print(terminal.New(cmd.ErrOrStderr()))
+		decision, failure := subject.Decide(ctx, livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Normalize: f.normalize})
+		if failure == nil && !decision.Report.Compatible {
+			decisionView(subject.Name, file, decision).print(terminal.New(cmd.ErrOrStderr()))
 			return adminAnswer{}, &exitError{status: statusRefused}
 		}
 	}

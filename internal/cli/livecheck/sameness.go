@@ -1,9 +1,11 @@
 package livecheck
 
 import (
+	"context"
 	"slices"
 
 	"github.com/kanon/kanon/internal/cli/schemafile"
+	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 )
@@ -15,8 +17,25 @@ type sameness struct {
 	known     map[[2]*schemas.Source]bool
 }
 
-func (s *Subject) sameness(format schemas.Type) sameness {
-	return sameness{format, s.config.Enabled("normalize"), make(map[[2]*schemas.Source]bool)}
+// twins returns the live versions that have the question's text and references,
+// whatever their metadata and rules, newest first.
+func (s *Subject) twins(ctx context.Context, q Question) (twins []remote.Version, err error) {
+	comparison := sameness{q.File.Type, q.Normalize || s.config.Enabled("normalize"), make(map[[2]*schemas.Source]bool)}
+	for _, v := range slices.Backward(s.Versions) {
+		if v.Type() != q.File.Type {
+			continue
+		}
+		source, err := s.resolver.Source(ctx, v)
+		if remote.IsAbsent(err) {
+			continue // A version with a dangling reference equals nothing.
+		} else if err != nil {
+			return nil, err
+		}
+		if comparison.same(source, &q.Source) {
+			twins = append(twins, v)
+		}
+	}
+	return twins, nil
 }
 
 func (c sameness) same(stored, proposed *schemas.Source) bool {

@@ -1,5 +1,6 @@
-// Package livecheck judges a schema against a subject of a running registry, as
-// registering it there would, and explains the verdict.
+// Package livecheck tells what registering a schema in a subject of a running
+// registry would come to. It asks a Kanon server for its own decision, and imitates
+// that of any other registry.
 package livecheck
 
 import (
@@ -7,7 +8,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/cli/schemafile"
@@ -17,16 +17,14 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
-// ruleRegistryRefuses marks a refusal that only the registry itself gives.
-const ruleRegistryRefuses = "REGISTRY_REFUSES"
-
 // Subject is what decides whether a subject takes a schema.
 type Subject struct {
-	Name string
-	// Options start as the subject's own.
+	Name    string
 	Options compat.Options
 	// Versions holds the live versions, oldest first.
 	Versions []remote.Version
+	// Basis says what was read. It is nil unless the registry has Kanon's dry run.
+	Basis kanonapi.Basis
 
 	config   remote.Config
 	client   *remote.Client
@@ -36,7 +34,14 @@ type Subject struct {
 // Load reads a subject, which need not exist, or the one that it is an alias of.
 func Load(ctx context.Context, client *remote.Client, resolver *remote.Resolver, name string) (*Subject, error) {
 	s := &Subject{Name: name, client: client, resolver: resolver}
-	var err error
+	// This comes before all other reads, so that a write among them makes the basis stale.
+	answer, err := client.DryRun(ctx, kanonapi.DryRunRequest{Given: []kanonapi.Change{{Subject: name}}})
+	if err != nil {
+		return nil, fmt.Errorf("reading %q: %w", name, err)
+	}
+	if answer != nil {
+		s.Basis = answer.Basis
+	}
 	if s.config, err = client.EffectiveConfig(ctx, name); err != nil {
 		return nil, fmt.Errorf("reading the config of %q: %w", name, err)
 	}
@@ -146,107 +151,6 @@ func (s *Subject) Parse(ctx context.Context, v remote.Version) (schemas.Schema, 
 		return nil, fmt.Errorf("%v: %w", v.Key(), err)
 	}
 	return schema, nil
-}
-
-// Holder returns the newest live version that has the proposed schema already,
-// or nil. Registering such a schema changes nothing and is never refused.
-func (s *Subject) Holder(ctx context.Context, format schemas.Type, proposed schemas.Source) (*remote.Version, error) {
-	comparison := s.sameness(format)
-	for _, v := range slices.Backward(s.Versions) {
-		if v.Type() != format {
-			continue
-		}
-		source, err := s.resolver.Source(ctx, v)
-		if remote.IsAbsent(err) {
-			continue // A version with a dangling reference equals nothing.
-		} else if err != nil {
-			return nil, err
-		}
-		if comparison.same(source, &proposed) {
-			return &v, nil
-		}
-	}
-	// A registry may take more for equal: Karapace ignores the order of JSON keys.
-	request, registrable := s.Request(format, proposed, nil)
-	if !registrable || len(s.Versions) == 0 {
-		return nil, nil
-	}
-	found, err := s.client.Lookup(ctx, request)
-	if remote.Status(err)/100 == 4 || err == nil && found.Subject != s.Name {
-		return nil, nil
-	}
-	return &found, err
-}
-
-// Explain judges a new version with those metadata properties. With none, it
-// inherits the latest version's, as a registration does. It also returns the
-// versions that the level and the compatibility group made it consider.
-func (s *Subject) Explain(ctx context.Context, proposed schemas.Schema, properties map[string]string) (compat.Report, []compat.Version, error) {
-	rivals := s.group(properties)
-	if s.Options.Level == compat.None {
-		rivals = nil
-	} else if !s.Options.Level.Transitive() {
-		rivals = rivals[max(len(rivals)-1, 0):]
-	}
-	var earlier []compat.Version
-	for _, v := range rivals {
-		schema, err := s.Parse(ctx, v)
-		if err != nil {
-			return compat.Report{}, nil, err
-		}
-		earlier = append(earlier, compat.Version{Number: v.Version, Schema: schema})
-	}
-	format, err := formats.For(proposed.Format().Type())
-	if err != nil {
-		return compat.Report{}, nil, err
-	}
-	report, err := compat.Explain(format.Checker, proposed, earlier, s.Options)
-	return report, earlier, err
-}
-
-// group returns the versions in the compatibility group of a new version.
-func (s *Subject) group(properties map[string]string) []remote.Version {
-	key := s.config.Text("compatibilityGroup")
-	if key == "" {
-		return s.Versions
-	}
-	if len(properties) == 0 {
-		properties = s.Latest().Properties()
-	}
-	value, present := s.config.Property("overrideMetadata", key)
-	if !present {
-		value, present = properties[key]
-	}
-	if !present {
-		value, present = s.config.Property("defaultMetadata", key)
-	}
-	return slices.DeleteFunc(slices.Clone(s.Versions), func(v remote.Version) bool {
-		its, has := v.Properties()[key]
-		return has != present || its != value
-	})
-}
-
-// Confirm asks the registry about a schema that Explain accepted under the
-// subject's own options, since a registry may have rules of its own, and adds
-// a refusal to the report. It does nothing for a schema with a reference
-// that is not registered yet, or if the registry gives no verdict.
-func (s *Subject) Confirm(ctx context.Context, proposed schemas.Schema, properties map[string]string, report *compat.Report) error {
-	request, registrable := s.Request(proposed.Format().Type(), proposed.Source(), properties)
-	if !report.Compatible || !registrable || len(s.Versions) == 0 {
-		return nil
-	}
-	verdict, err := s.client.Check(ctx, request)
-	if remote.Status(err)/100 == 4 || err == nil && verdict.Compatible {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	report.Compatible = false
-	report.Findings = slices.Insert(report.Findings, 0, compat.Finding{
-		Rule: ruleRegistryRefuses, Severity: compat.Error, Direction: compat.NewReadsOld,
-		Message: "The registry refuses it by a rule of its own: " + strings.Join(verdict.Messages, ", "),
-	})
-	return nil
 }
 
 // Request returns what registers a schema, and whether each of its references is

@@ -59,17 +59,13 @@ func (p *Plan) Apply(ctx context.Context, client *remote.Client) ([]kanonapi.Res
 	case p.Registry != client.String():
 		return nil, fmt.Errorf("the plan was made for the registry at %s, not %s", p.Registry, client)
 	case !p.Compatible:
-		return nil, errors.New("the plan has incompatible changes, and nothing was applied")
+		return nil, errors.New("the plan has changes that are incompatible or would be refused, and nothing was applied")
 	case len(p.Changes()) == 0:
 		return nil, nil
 	case !p.Atomic():
 		return p.applyInSteps(ctx, client)
 	}
-	request := kanonapi.ApplyRequest{Revision: p.Revision}
-	for _, step := range p.Changes() {
-		request.Changes = append(request.Changes, step.Change)
-	}
-	results, err := client.Apply(ctx, request)
+	results, err := client.Apply(ctx, kanonapi.ApplyRequest{Basis: p.Basis, Revision: p.Revision, Changes: changesOf(p.Changes())})
 	if remote.Code(err) == kanonapi.CodeRegistryChanged {
 		return nil, ErrStale
 	} else if remote.Status(err)/100 == 4 {

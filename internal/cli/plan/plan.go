@@ -6,6 +6,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -38,9 +39,12 @@ type Plan struct {
 	Format   int    `json:"format"`
 	Registry string `json:"registry"`
 	// Revision is that of a Kanon registry when the plan was made.
-	Revision   *int64  `json:"revision,omitempty"`
-	Compatible bool    `json:"compatible"`
-	Steps      []*Step `json:"steps"`
+	Revision *int64 `json:"revision,omitempty"`
+	// Basis says what the plan read, if the registry can tell. The plan is then stale
+	// only if that has changed, and not whenever the revision has.
+	Basis      kanonapi.Basis `json:"basis,omitempty"`
+	Compatible bool           `json:"compatible"`
+	Steps      []*Step        `json:"steps"`
 	// Unused lists the schema files that belong to no subject.
 	Unused []string `json:"unused,omitempty"`
 }
@@ -65,6 +69,8 @@ type Step struct {
 	Before string `json:"-"`
 	After  string `json:"-"`
 	source *schemas.Source
+	// needs holds the steps that make the versions to which this one refers.
+	needs []*Step
 }
 
 // Changes reports whether the step writes anything.
@@ -84,7 +90,7 @@ func Make(ctx context.Context, client *remote.Client, dir string, strict bool) (
 	}
 	p := &planner{
 		folder: f, client: client, resolver: remote.NewResolver(client), strict: strict,
-		plan:  &Plan{Format: planFormat, Registry: client.String(), Compatible: true},
+		plan:  &Plan{Format: planFormat, Registry: client.String(), Compatible: true, Basis: kanonapi.Basis{}},
 		steps: make(map[string]*Step),
 	}
 	// Before all other reads, so that a write among them fails the apply.
@@ -101,7 +107,27 @@ func Make(ctx context.Context, client *remote.Client, dir string, strict bool) (
 		}
 	}
 	p.plan.Unused = f.unused()
-	return p.plan, nil
+	return p.plan, p.checkWhole(ctx)
+}
+
+// checkWhole asks a Kanon server whether all the changes fit into one write.
+func (p *planner) checkWhole(ctx context.Context) error {
+	steps := p.plan.Changes()
+	if len(p.plan.Basis) == 0 || len(steps) == 0 || !p.plan.Compatible {
+		return nil
+	}
+	answer, err := p.client.DryRun(ctx, kanonapi.DryRunRequest{Given: changesOf(steps)})
+	if answer != nil && answer.Refusal != nil {
+		return fmt.Errorf("the plan cannot be applied at once, so split the folder: %s", answer.Refusal.Message)
+	}
+	return err
+}
+
+func changesOf(steps []*Step) (changes []kanonapi.Change) {
+	for _, step := range steps {
+		changes = append(changes, step.Change)
+	}
+	return changes
 }
 
 type planner struct {
@@ -158,19 +184,14 @@ func (p *planner) step(ctx context.Context, u *unit) (*Step, error) {
 		return nil, err
 	}
 	step := &Step{Action: Keep, Path: u.file.Path, File: u.file, Latest: subject.Latest().Version, PreviousLevel: subject.Options.Level}
-	if step.Subject = subject.Name; u.level != "" && compat.Level(u.level) != step.PreviousLevel {
+	step.Subject = subject.Name
+	if u.level != "" && compat.Level(u.level) != step.PreviousLevel {
 		step.Level = u.level
 	}
 	if step.source, err = p.resolve(ctx, u, subject); err != nil {
 		return nil, err
 	}
-	holder, err := subject.Holder(ctx, u.file.Type, *step.source)
-	if err != nil {
-		return nil, err
-	}
-	if holder != nil {
-		step.Kept = holder.Version
-	} else if err := p.judge(ctx, step, subject); err != nil {
+	if err := p.judge(ctx, step, subject); err != nil {
 		return nil, err
 	}
 	p.steps[u.subject], p.plan.Steps = step, append(p.plan.Steps, step)
@@ -242,35 +263,61 @@ func (p *planner) refer(ctx context.Context, name, subject string, target *unit)
 	return &schemas.Reference{Name: name, Subject: subject, Version: cmp.Or(step.Kept, remote.Latest), Source: step.source}, nil
 }
 
-// judge fills in a step that registers a new version.
+// judge fills in what the registry would do with a step's file.
 func (p *planner) judge(ctx context.Context, step *Step, subject *livecheck.Subject) error {
-	proposed, err := formats.Parse(step.File.Type, *step.source, subject.ParseOptions())
-	if err != nil {
-		return step.File.Locate(err)
+	step.needs = p.needs(step)
+	question := livecheck.Question{File: step.File, Source: *step.source, Level: compat.Level(step.Level), Given: changesOf(step.needs)}
+	if p.strict {
+		question.Assume.Strict = &p.strict
 	}
-	request, _ := subject.Request(step.File.Type, *step.source, nil)
-	step.Action, step.SchemaType, step.Schema, step.References = Create, string(request.SchemaType), request.Schema, request.References
-	if step.Latest == 0 {
-		return nil
-	}
-	step.Action = Update
-	step.Before, step.After = printAlike(ctx, subject, proposed)
-	for _, reference := range step.References {
-		if !slices.Contains(subject.Latest().References, reference) {
-			step.MovedReferences = append(step.MovedReferences, reference.Name)
-		}
-	}
-	subject.Options.Level = cmp.Or(compat.Level(step.Level), step.PreviousLevel)
-	subject.Options.Strict = subject.Options.Strict || p.strict
-	report, _, err := subject.Explain(ctx, proposed, nil)
-	if err == nil && step.Level == "" {
-		err = subject.Confirm(ctx, proposed, nil, &report)
-	}
-	if err != nil {
+	decision, err := subject.Decide(ctx, question)
+	if _, inFile := errors.AsType[*schemafile.Error](err); inFile {
+		return err
+	} else if err != nil {
 		return fmt.Errorf("checking %s: %w", step.Path, err)
 	}
-	step.Report, p.plan.Compatible = &report, p.plan.Compatible && report.Compatible
+	// The first reading of each subject counts, so that a write during the plan is noticed.
+	for _, basis := range []kanonapi.Basis{subject.Basis, decision.Basis} {
+		for name, digest := range basis {
+			p.plan.Basis[name] = cmp.Or(p.plan.Basis[name], digest)
+		}
+	}
+	switch {
+	case decision.Held != 0:
+		step.Kept = decision.Held
+	case step.Latest == 0:
+		step.Action, step.Change = Create, decision.Change
+	default:
+		step.Action, step.Change = Update, decision.Change
+		step.Before, step.After = printAlike(ctx, subject, decision.Schema)
+		for _, reference := range step.References {
+			if !slices.Contains(subject.Latest().References, reference) {
+				step.MovedReferences = append(step.MovedReferences, reference.Name)
+			}
+		}
+	}
+	if step.Action == Update || len(decision.Report.Findings) > 0 {
+		step.Report = &decision.Report
+	}
+	p.plan.Compatible = p.plan.Compatible && decision.Report.Compatible
 	return nil
+}
+
+// needs returns the earlier steps that make a version to which a step refers,
+// directly or not, in the plan's order.
+func (p *planner) needs(step *Step) []*Step {
+	needed := map[*Step]bool{}
+	for _, reference := range step.source.References {
+		for _, earlier := range p.plan.Steps {
+			if earlier.source == reference.Source && earlier.Action != Keep {
+				needed[earlier] = true
+				for _, indirect := range earlier.needs {
+					needed[indirect] = true
+				}
+			}
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.plan.Steps), func(earlier *Step) bool { return !needed[earlier] })
 }
 
 // printAlike prints the latest and the new schema so that layout makes no

@@ -94,14 +94,60 @@ func TestASavedPlanFitsOnlyItsRegistry(t *testing.T) {
 
 func TestAFailedApplyLeavesNothingOnKanonAndSaysWhatItLeftElsewhere(t *testing.T) {
 	onKanonAndElsewhere(t, func(t *testing.T, client *remote.Client) {
-		rt.Must(t, client.SetMode(t.Context(), "b-value", "READONLY", false))
 		dir := rt.WriteFiles(t, t.TempDir(), map[string]string{"a-value.avsc": `"int"`, "b-value.avsc": `"long"`})
 		p := mustMake(t, client, dir, "create a-value, create b-value")
+		rt.Must(t, client.SetMode(t.Context(), "b-value", "READONLY", false))
 		results, err := p.Apply(t.Context(), client)
 		subjects, _ := client.Subjects(t.Context(), true)
 		want := map[bool]int{true: 0, false: 1}[p.Atomic()]
-		if remote.Status(err) != http.StatusUnprocessableEntity || len(results) != want || len(subjects) != want {
+		if err == nil || errors.Is(err, ErrStale) != p.Atomic() || len(results) != want || len(subjects) != want {
 			t.Errorf("got %v, the results %v and the subjects %v; want %d of each", err, results, subjects, want)
+		}
+		if p, err = Make(t.Context(), client, dir, false); err != nil || p.Compatible {
+			t.Errorf("a plan for a read-only subject is green, or failed with %v", err)
+		}
+	})
+}
+
+func TestAPlanIsStaleOnlyByWhatItRead(t *testing.T) {
+	ctx, client := t.Context(), rt.Client(t, registrytest.Start(t).URL)
+	rt.Register(t, client, remote.Version{Subject: "Part", Schema: rt.Record("Part", "a int")})
+	dir := rt.WriteFiles(t, t.TempDir(), map[string]string{"whole-value.avsc": rt.Record("Whole", "part Part")})
+	for name, write := range map[string]func(){
+		"a version of what it refers to": func() { rt.Register(t, client, remote.Version{Subject: "Part", Schema: rt.Record("Part", "a long")}) },
+		"an inherited level":             func() { rt.Must(t, client.SetConfig(ctx, "", remote.Config{remote.LevelKey: "BACKWARD_TRANSITIVE"})) },
+		"strictness":                     func() { rt.Must(t, client.SetStrict(ctx, "whole-value", true)) },
+	} {
+		p := mustMake(t, client, dir, "create whole-value")
+		write()
+		if _, err := p.Apply(ctx, client); !errors.Is(err, ErrStale) {
+			t.Errorf("after %s: got %v, want ErrStale", name, err)
+		}
+	}
+	p := mustMake(t, client, dir, "create whole-value")
+	rt.Register(t, client, remote.Version{Subject: "other", Schema: `"int"`})
+	rt.Must(t, client.SetConfig(ctx, "other", remote.Config{remote.LevelKey: "NONE"}))
+	rt.Must(t, client.SetStrict(ctx, "other", true))
+	_, err := p.Apply(ctx, client)
+	rt.Must(t, err)
+}
+
+// An older text is a new version to the registry if it would get other metadata.
+func TestAPlanAgreesWithTheRegistryOnInheritedMetadata(t *testing.T) {
+	onKanonAndElsewhere(t, func(t *testing.T, client *remote.Client) {
+		for setting, want := range map[string]bool{"normalize": true, "defaultMetadata": false, "overrideRuleSet": false} {
+			subject := setting + "-value"
+			rt.Must(t, client.SetConfig(t.Context(), subject, remote.Config{remote.LevelKey: "NONE"}))
+			rt.Register(t, client, remote.Version{Subject: subject, Schema: `"int"`})
+			rt.Register(t, client, remote.Version{Subject: subject, Schema: `"string"`})
+			value := map[bool]any{true: false, false: map[string]any{"properties": map[string]string{"team": "x"}, "enableAt": "ALL"}}[want]
+			rt.Must(t, client.SetConfig(t.Context(), subject, remote.Config{remote.LevelKey: "BACKWARD", setting: value}))
+			p, err := Make(t.Context(), client, rt.WriteFiles(t, t.TempDir(), map[string]string{subject + ".avsc": `"int"`}), false)
+			rt.Must(t, err)
+			_, err = client.Register(t.Context(), remote.Version{Subject: subject, Schema: `"int"`}, false)
+			if p.Compatible != want || (err == nil) != want {
+				t.Errorf("with %s, the plan says %t and registering gave %v", setting, p.Compatible, err)
+			}
 		}
 	})
 }

@@ -5,7 +5,7 @@ package kanonapi
 import "github.com/kanon/kanon/schemas/contract"
 
 // CodeRegistryChanged is the error_code, under status 409, of a request whose
-// revision is not the registry's.
+// revision or basis no longer fits the registry.
 const CodeRegistryChanged = 40990
 
 // Revision answers GET /kanon/v1/revision. It changes whenever a subject, a
@@ -20,17 +20,22 @@ type Reference = contract.Reference
 // Change sets a subject's level, if one is given, and then registers a schema,
 // if one is given.
 type Change struct {
-	Subject    string      `json:"subject"`
-	Level      string      `json:"level,omitempty"`
-	SchemaType string      `json:"schemaType,omitempty"`
-	Schema     string      `json:"schema,omitempty"`
-	References []Reference `json:"references,omitempty"`
+	Subject    string             `json:"subject"`
+	Level      string             `json:"level,omitempty"`
+	SchemaType string             `json:"schemaType,omitempty"`
+	Schema     string             `json:"schema,omitempty"`
+	References []Reference        `json:"references,omitempty"`
+	Metadata   *contract.Metadata `json:"metadata,omitempty"`
+	RuleSet    *contract.RuleSet  `json:"ruleSet,omitempty"`
+	Normalize  bool               `json:"normalize,omitempty"`
 }
 
 // ApplyRequest is the body of POST /kanon/v1/apply. Each change sees those
 // before it, and either all are made or none.
 type ApplyRequest struct {
-	// Revision, if given, must still be the registry's.
+	// Basis comes from a dry run, and its subjects must not have changed since.
+	Basis Basis `json:"basis,omitempty"`
+	// Revision must still be the registry's, if it is given without a Basis.
 	Revision *int64   `json:"revision,omitempty"`
 	Changes  []Change `json:"changes"`
 }

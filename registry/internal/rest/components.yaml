@@ -107,7 +107,7 @@ schemas:
     properties:
       compatibility: &level {type: string, enum: [NONE, BACKWARD, BACKWARD_TRANSITIVE, FORWARD, FORWARD_TRANSITIVE, FULL, FULL_TRANSITIVE]}
       compatibilityLevel: *level
-      compatibilityPolicy: {type: string, enum: [STRICT, LENIENT]}
+      compatibilityPolicy: &policy {type: string, enum: [STRICT, LENIENT]}
       compatibilityGroup: *string
       alias: *string
       aliasForDeks: *string
@@ -176,16 +176,48 @@ schemas:
   Revision:
     type: object
     properties: {revision: *long}
+  Change:
+    type: object
+    properties: {<<: *definition, subject: *string, level: *level, normalize: *boolean}
   ApplyRequest:
     type: object
     properties:
+      basis: *pairs
       revision: *long
-      changes:
+      changes: &changes {type: array, items: {$ref: '#/components/schemas/Change'}}
+  DryRunRequest:
+    type: object
+    properties:
+      given: *changes
+      changes: *changes
+      unregistered: *changes
+      assume:
+        type: object
+        properties: {level: *level, policy: *policy, strict: *boolean, asNew: *boolean}
+  DryRunResponse:
+    type: object
+    required: [outcomes, basis]
+    properties:
+      basis: *pairs
+      refusal: &error {$ref: '#/components/schemas/Error'}
+      outcomes:
         type: array
         items:
           type: object
-          required: [subject]
-          properties: {subject: *string, level: *level, schemaType: *schemaType, schema: *string, references: *references}
+          properties:
+            subject: *string
+            version: *integer
+            held: *boolean
+            metadata: *metadata
+            ruleSet: *ruleSet
+            report: {$ref: '#/components/schemas/Report'}
+            level: *level
+            compared: {type: array, items: *integer}
+            refusals: {type: array, items: *error}
+  LeastLevel:
+    type: object
+    required: [subjects, level]
+    properties: {subjects: *string, level: *level, policy: *policy}
   ApplyResponse:
     type: object
     properties:

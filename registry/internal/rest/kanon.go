@@ -5,11 +5,9 @@ import (
 	"encoding/json"
 	"net/http"
 
-	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
-	"github.com/kanon/kanon/schemas"
 )
 
 func getStrict(c *call) (any, error) {
@@ -34,30 +32,32 @@ func getRevision(c *call) (any, error) {
 	return kanonapi.Revision{Revision: c.registry.Revision(c.Context())}, nil
 }
 
-func applyChanges(c *call) (any, error) {
-	var request kanonapi.ApplyRequest
-	if err := c.DecodeBody(&request); err != nil {
-		return nil, err
-	}
-	changes := make([]registry.Change, len(request.Changes))
-	for i, change := range request.Changes {
-		definition := registry.Definition{Type: schemas.Type(change.SchemaType), Text: change.Schema}
-		for _, reference := range change.References {
-			definition.References = append(definition.References, registry.Reference(reference))
-		}
-		changes[i] = registry.Change{Request: registry.Request{Subject: c.Qualify(change.Subject), Definition: definition}, Level: compat.Level(change.Level)}
-	}
-	versions, err := c.registry.ApplyChanges(c.Context(), request.Revision, changes)
+func undeleteSubject(c *call) (any, error) {
+	return c.registry.UndeleteSubject(c.Context(), c.subject())
+}
+
+func undeleteVersion(c *call) (any, error) {
+	number, err := c.version()
 	if err != nil {
 		return nil, err
 	}
-	results := make([]kanonapi.Result, len(versions))
-	for i, v := range versions {
-		if results[i].Subject = changes[i].Subject; v != nil {
-			results[i] = kanonapi.Result{Subject: v.Subject, Version: v.Number, ID: v.ID}
-		}
+	return c.registry.UndeleteVersion(c.Context(), c.subject(), number)
+}
+
+func getLeastLevels(c *call) (any, error) {
+	return append([]registry.LeastLevel{}, c.registry.LeastLevels()...), nil
+}
+
+func putLeastLevel(c *call) (any, error) {
+	var least registry.LeastLevel
+	if err := c.DecodeBody(&least); err != nil {
+		return nil, err
 	}
-	return kanonapi.ApplyResponse{Results: results}, nil
+	least.Subjects = c.Qualify(least.Subjects)
+	if err := c.registry.SetLeastLevel(c.Context(), least); err != nil {
+		return nil, err
+	}
+	return getLeastLevels(c)
 }
 
 func getHighestIDs(c *call) (any, error) { return c.registry.HighestIDs(), nil }

@@ -49,12 +49,12 @@ func describeHolders[T any](c *call, describe func(*registry.Version) T) (any, e
 }
 
 // mapped never returns nil, which would be encoded as null.
-func mapped[T any](versions []*registry.Version, describe func(*registry.Version) T) []T {
-	described := make([]T, len(versions))
-	for i, v := range versions {
-		described[i] = describe(v)
+func mapped[From, To any](items []From, convert func(From) To) []To {
+	converted := make([]To, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
 	}
-	return described
+	return converted
 }
 
 func subjectsOfID(c *call) (any, error) {
