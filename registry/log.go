@@ -10,6 +10,9 @@ type Record struct {
 	Key, Value []byte
 	// Offset and Timestamp, in milliseconds, are set on records that were read.
 	Offset, Timestamp int64
+	// Author says who asked for the record, and may be nil. A log may keep it in a
+	// header, which other registries ignore.
+	Author []byte
 }
 
 // Log is the schemas topic. It hands every committed record to the registry's

@@ -97,6 +97,10 @@ func (op *operation) submit(decide decision) error {
 	op.inSequencer = true
 	defer func() { op.inSequencer = false }()
 	w := &queuedWrite{ctx: op.ctx, decide: decide, done: make(chan struct{})}
+	audit, audited := op.guard.(auditor)
+	if audited {
+		w.audited, w.author = true, audit.Author()
+	}
 	select {
 	case op.registry.queue <- w:
 	case <-op.registry.stopped:
@@ -105,7 +109,11 @@ func (op *operation) submit(decide decision) error {
 		return logError(op.ctx.Err())
 	}
 	<-w.done
-	if w.changed && w.err == nil && op.guard != nil {
+	switch {
+	case !w.changed || w.err != nil:
+	case audited:
+		audit.AuditChanges(w.events)
+	case op.guard != nil:
 		op.guard.Changed()
 	}
 	return w.err

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/kanon/kanon/schemas"
 )
@@ -52,6 +53,7 @@ type Registry struct {
 	recalled    recallCache
 	parseMemory parseMemory
 	explaining  throttle.Gate
+	watcher     Watcher
 
 	log          Log
 	queue        chan *queuedWrite
@@ -81,14 +83,21 @@ func New(options Options) *Registry {
 // not overlap.
 func (r *Registry) Apply(records []Record) {
 	s := r.fork(r.applied.Load())
+	var events []kanonapi.Event
 	for i, decoded := range decodeAll(records, r.options.IgnoreSeq) {
 		s.offset = records[i].Offset
+		event, changes := r.eventOf(s, &records[i], decoded)
 		err := s.applyDecoded(decoded)
 		if err != nil {
 			r.options.Logger.Warn("skipped a record of the schemas topic", "offset", s.offset, "reason", err)
+		} else if changes {
+			events = append(events, event)
 		}
 	}
 	r.applied.Store(s)
+	if len(events) > 0 {
+		r.watcher.Applied(events)
+	}
 }
 
 // fork returns a copy of s that can be changed.

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"sync"
+
+	"github.com/kanon/kanon/internal/client/kanonapi"
 )
 
 // The sequencer is the one goroutine that puts writes in order. It takes all the
@@ -16,8 +18,12 @@ import (
 type queuedWrite struct {
 	ctx    context.Context
 	decide decision
-	// The sequencer sets changed and err, and then closes done.
+	// audited asks for events, and author is stored with the records.
+	audited bool
+	author  []byte
+	// The sequencer sets changed, events and err, and then closes done.
 	changed bool
+	events  []kanonapi.Event
 	err     error
 	done    chan struct{}
 }
@@ -126,6 +132,7 @@ func (b *appendBatch) add(w *queuedWrite) bool {
 	w.err, w.changed = err, len(records) > 0
 	b.writes = append(b.writes, w)
 	if w.changed {
+		w.attribute(b.registry, s, entries, records)
 		b.records, b.room, b.unstaged = append(b.records, records...), b.room-size, entries
 	}
 	return true

@@ -28,7 +28,8 @@ type serveFlags struct {
 
 	propertiesFile, bootstrapServer, commandConfig string
 	level                                          string
-	leaderEligible                                 bool
+	webhookSecretFile                              string
+	history, leaderEligible                        bool
 	topicSettings                                  []string
 
 	// file is what the properties file says, and ignored whatever has no effect.
@@ -104,6 +105,11 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&config.Keys.Topic, "keys-topic", server.DefaultKeysTopic, "`NAME` of the topic of encryption keys")
 	flags.StringArrayVar(&config.Keys.AllowedKMS, "kms-allow", nil, "KMS keys that the server may use for shared KEKs, as `TYPE://PREFIX`; repeatable")
 	flags.IntVar(&config.Keys.MaxKeys, "max-keys", server.DefaultMaxKeys, "limit on key-encryption keys, and on data keys")
+
+	flags.BoolVar(&f.history, "history", true, "record who changed what, for 'kanon history', the feed of events and webhooks")
+	flags.IntVar(&config.History.Limit, "history-limit", server.DefaultHistoryLimit, "limit on the changes that are kept")
+	flags.StringArrayVar(&config.History.Webhooks, "webhook", nil, "`URL` to which each change is sent; repeatable")
+	flags.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "`FILE` with the secret that signs webhooks, or one on each line")
 
 	flags.Int64Var(&config.MaxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "limit on an HTTP request's body")
 	flags.Int64Var(&config.MaxRequestMemory, "max-request-memory", server.DefaultMaxRequestMemory, "limit on the bytes of all request bodies under way; further ones get 503")

@@ -14,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/cli/registryconf"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
 	"github.com/kanon/kanon/registry"
@@ -50,6 +51,9 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, log io.Writer) (err error) {
 	if f.config.TopicSettings, err = parseSettings("--topic-setting", f.topicSettings); err != nil {
 		return err
 	}
+	if err := f.completeHistory(); err != nil {
+		return err
+	}
 	if err := f.chooseBroker(flags); err != nil {
 		return err
 	}
@@ -57,6 +61,20 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, log io.Writer) (err error) {
 		f.config.Logger.Warn("these settings have no effect", "settings", strings.Join(f.ignored, ", "))
 	}
 	return nil
+}
+
+func (f *serveFlags) completeHistory() error {
+	f.config.History.Off = !f.history
+	if f.webhookSecretFile == "" {
+		return nil
+	}
+	text, err := textfile.Read(f.webhookSecretFile)
+	for line := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == '\r' || r == '\n' }) {
+		if secret := strings.TrimSpace(line); secret != "" {
+			f.config.History.WebhookSecrets = append(f.config.History.WebhookSecrets, secret)
+		}
+	}
+	return err
 }
 
 func (f *serveFlags) checkNumbers(flags *pflag.FlagSet) (err error) {

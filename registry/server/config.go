@@ -61,6 +61,8 @@ type Config struct {
 
 	Keys KeysConfig
 
+	History HistoryConfig
+
 	// Demo loads example schemas and records. It needs the bundled broker.
 	Demo bool
 
@@ -141,9 +143,11 @@ func (c Config) withDefaults() Config {
 	return c
 }
 
-// ownTopics lists the topics that hold the registry's state. On the bundled
+// ownTopics matches the topics that hold the registry's state. On the bundled
 // broker only this process may change them, and only admins may read them.
-func (c *Config) ownTopics() []string { return []string{c.Topic, c.Keys.Topic} }
+func (c *Config) ownTopics() []string {
+	return []string{c.Topic, c.Keys.Topic, "_kanon_*"}
+}
 
 func (c *Config) group() string {
 	if c.Kafka == nil {

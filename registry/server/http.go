@@ -65,7 +65,7 @@ func (s *Server) httpConfig(listener net.Listener) httpd.Config {
 		allowedHosts = append(allowedHosts, advertised.Hostname())
 	}
 	return httpd.Config{
-		Auth: s.security.authority, Metrics: s.metrics, Bodies: s.bodies, Logger: s.config.Logger,
+		Auth: s.security.authority, Metrics: s.metrics, Bodies: s.bodies, Logger: s.config.Logger, StoreAuthors: s.history != nil,
 		LoopbackHostsOnly: isLoopback(listener) && s.security.authority == nil, AllowedHosts: allowedHosts,
 		AllowedOrigins: s.config.AllowedOrigins, TrustedProxies: s.trustedProxies,
 	}
@@ -93,8 +93,11 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 		IncompatibleCode: s.config.IncompatibleCode, LegacyAnswers: s.config.LegacyAnswers,
 	})
 	s.keys.Mount(handler)
+	if s.history != nil {
+		s.history.Mount(handler, rest.MediaTypes())
+	}
 	ui.Mount(handler, ui.Config{
-		Registry: s.registry, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
+		Registry: s.registry, History: s.history, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
 	})
 
 	s.serveHandler(listener, handler)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/history"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/keyregistry"
 	"github.com/kanon/kanon/registry/internal/metrics"
@@ -33,7 +34,9 @@ type Server struct {
 	broker   *broker.Broker
 	registry *registry.Registry
 	store    *store.Store
-	keys     *keyregistry.Registry
+	// history is nil if it is turned off.
+	history *history.History
+	keys    *keyregistry.Registry
 	// kafka connects to whichever broker holds the topic.
 	kafka []kgo.Opt
 	// hidesTopics keeps the web pages from lending that connection to strangers.
@@ -158,6 +161,12 @@ func (s *Server) openBroker(config broker.Config) (err error) {
 func (s *Server) replay(ctx context.Context, config store.Config) (err error) {
 	config.Client, config.Topic, config.TopicSettings = s.kafka, s.config.Topic, s.config.TopicSettings
 	config.WriteTimeout, config.Logger = s.config.WriteTimeout, s.config.Logger
+	if s.broker != nil {
+		config.WriteFailure = s.broker.WriteFailure
+	}
+	if err := s.watchHistory(&config); err != nil {
+		return err
+	}
 	if s.store, err = store.Open(ctx, config, s.registry); err != nil {
 		return err
 	}
@@ -166,6 +175,7 @@ func (s *Server) replay(ctx context.Context, config store.Config) (err error) {
 		s.registry.Stop()
 		return s.store.Close()
 	})
+	s.startHistory()
 	return s.openKeys(ctx)
 }
 

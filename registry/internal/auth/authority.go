@@ -36,7 +36,7 @@ const verifiedCredentials = 10_000
 type Config struct {
 	AccessFile, PasswordFile string
 	Issuers                  []Issuer
-	// OwnTopics hold the registry's state. Only admins of all subjects may read them.
+	// OwnTopics match the topics that hold the registry's state. Only admins of all subjects may read them.
 	OwnTopics []string
 	Logger    *slog.Logger
 }
@@ -192,7 +192,7 @@ func (a *Authority) AllowsTopic(p *Principal, right registry.Right, topic string
 	switch {
 	case a == nil:
 		return true
-	case slices.Contains(a.config.OwnTopics, topic):
+	case matchesAny(a.config.OwnTopics, topic):
 		return p.Allows(registry.Admin, subjectname.AllContexts)
 	}
 	return p.allowsTopic(right, topic)

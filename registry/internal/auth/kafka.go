@@ -55,6 +55,8 @@ type kafkaClient struct {
 	groups    []string
 }
 
+var _ broker.AuditedPrincipal = kafkaClient{}
+
 var kafkaRights = map[broker.Right]registry.Right{broker.Read: registry.Read, broker.Write: registry.Write, broker.Admin: registry.Admin}
 
 func (c kafkaClient) Name() string { return c.name }
@@ -68,16 +70,23 @@ func (c kafkaClient) principal() *Principal {
 }
 
 func (c kafkaClient) Allow(topic string, right broker.Right) bool {
-	p := c.principal()
-	granted := c.authority.AllowsTopic(p, kafkaRights[right], topic)
+	granted := c.Holds(topic, right)
 	if !granted {
-		Audit(c.authority.config.Logger, Denied, p.Name, "request", "Kafka "+right.String(), "topic", topic)
+		c.Denied(right.String(), topic)
 	} else if right == broker.Admin {
-		Audit(c.authority.config.Logger, allowed, p.Name, "request", "Kafka "+right.String(), "topic", topic)
+		c.audit(allowed, right.String(), topic)
 	}
 	return granted
 }
 
-func (c kafkaClient) Visible(topic string) bool {
-	return c.authority.AllowsTopic(c.principal(), registry.Read, topic)
+func (c kafkaClient) Visible(topic string) bool { return c.Holds(topic, broker.Read) }
+
+func (c kafkaClient) Holds(topic string, right broker.Right) bool {
+	return c.authority.AllowsTopic(c.principal(), kafkaRights[right], topic)
+}
+
+func (c kafkaClient) Denied(request, topic string) { c.audit(Denied, request, topic) }
+
+func (c kafkaClient) audit(outcome, request, topic string) {
+	Audit(c.authority.config.Logger, outcome, c.name, "request", "Kafka "+request, "topic", topic)
 }

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net/http"
 
+	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
 )
@@ -53,6 +55,24 @@ func (c *Call) RequireGroup(right registry.Right, group string) error {
 
 // Changed implements [registry.Guard].
 func (c *Call) Changed() { c.Audit(auth.Changed) }
+
+// Author is what the registry stores with this request's records, for the history.
+func (c *Call) Author() []byte {
+	if !c.handler.config.StoreAuthors {
+		return nil
+	}
+	return jsontree.AppendAny(nil, kanonapi.Author{Principal: c.principalName(), RequestID: c.RequestID()})
+}
+
+// AuditChanges writes one line for each change that the registry has made for this request.
+func (c *Call) AuditChanges(events []kanonapi.Event) {
+	if len(events) == 0 {
+		c.Changed()
+	}
+	for _, event := range events {
+		c.Audit(auth.Changed, "change", event.Type, "subject", event.Subject, "before", event.Before.String(), "after", event.After.String())
+	}
+}
 
 // Audit writes an audit line about this request, with details as pairs of name
 // and value. The layer audits every refusal with status 401 or 403 itself.

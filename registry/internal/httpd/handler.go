@@ -35,6 +35,8 @@ type Config struct {
 	Metrics *metrics.Metrics
 	Bodies  *Bodies
 	Logger  *slog.Logger
+	// StoreAuthors has the registry keep the principal with each record that it writes.
+	StoreAuthors bool
 
 	// LoopbackHostsOnly refuses Host names other than loopback ones and
 	// AllowedHosts, where "*" allows all.

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"hash/crc32"
+	"slices"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kbin"
@@ -24,12 +25,15 @@ const (
 	transactionalBatch = 1 << 4
 )
 
+// authorHeader is the record header that holds [registry.Record.Author].
+const authorHeader = "kanon.author"
+
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // batch is a record batch that has yet to be given its producer.
 type batch struct{ kmsg.RecordBatch }
 
-// sizeOf is the most that records take in a batch.
+// sizeOf is the most that records take in a batch, without their authors.
 func sizeOf(records ...registry.Record) int {
 	size := 0
 	for _, record := range records {
@@ -50,6 +54,9 @@ func newBatch(records []registry.Record) batch {
 		timestamp := cmp.Or(record.Timestamp, now)
 		b.MaxTimestamp = max(b.MaxTimestamp, timestamp)
 		wire := kmsg.Record{OffsetDelta: int32(i), TimestampDelta64: timestamp - b.FirstTimestamp, Key: record.Key, Value: record.Value}
+		if record.Author != nil {
+			wire.Headers = []kmsg.Header{{Key: authorHeader, Value: record.Author}}
+		}
 		// Encoded with a Length of 0, a record is that one byte and its body.
 		encoded = wire.AppendTo(encoded[:0])
 		b.Records = append(kbin.AppendVarint(b.Records, int32(len(encoded)-1)), encoded[1:]...)
@@ -76,6 +83,14 @@ func fit(records []registry.Record, room int) (batch, error) {
 			b.Records, b.Attributes = compressed, int16(used)
 			return b, nil
 		}
+	}
+	// MaxAppendBytes does not count the authors, so they must give way.
+	if slices.ContainsFunc(records, func(r registry.Record) bool { return r.Author != nil }) {
+		records = slices.Clone(records)
+		for i := range records {
+			records[i].Author = nil
+		}
+		return fit(records, room)
 	}
 	return batch{}, fmt.Errorf("%w: it takes %d bytes, and max.message.bytes allows %d", registry.ErrTooLarge, len(b.Records), room)
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"time"
 
@@ -43,6 +44,9 @@ type Config struct {
 	// InitTimeout is how long Open may go without progress.
 	InitTimeout time.Duration
 
+	// BeforeReplay, if set, is called once the topic has been found. It may use
+	// Side and Extent. An error ends Open.
+	BeforeReplay func(context.Context, *Store) error
 	// WriteFailure says why the bundled broker cannot write to a topic now, as on
 	// a full disk, or returns nil.
 	WriteFailure func(topic string) error

@@ -29,7 +29,13 @@ type entry struct {
 }
 
 func (e entry) record() registry.Record {
-	return registry.Record{Key: e.Key, Value: e.Value, Offset: e.Offset, Timestamp: e.Timestamp.UnixMilli()}
+	record := registry.Record{Key: e.Key, Value: e.Value, Offset: e.Offset, Timestamp: e.Timestamp.UnixMilli()}
+	for _, header := range e.Headers {
+		if header.Key == authorHeader {
+			record.Author = header.Value
+		}
+	}
+	return record
 }
 
 // chunk is a stretch of the topic that holds no part of a transaction without the rest.
@@ -188,11 +194,9 @@ func (r *reader) replay(ctx context.Context, patience time.Duration, each func(c
 		defer cancel()
 		return retry(ctx, func() error { return attempt(ctx) })
 	}
-	var end int64
-	err := step(func(ctx context.Context) (err error) {
-		end, err = r.topic.listOffset(ctx, stableEnd)
-		return err
-	})
+	asking, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	end, err := r.topic.stableEnd(asking)
 	for err == nil && r.offset < end {
 		err = step(func(ctx context.Context) error {
 			from := r.offset

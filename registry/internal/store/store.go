@@ -16,6 +16,7 @@ package store
 import (
 	"cmp"
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"sync"
@@ -151,6 +152,11 @@ func (s *Store) start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
+	if s.config.BeforeReplay != nil {
+		if err := s.config.BeforeReplay(ctx, s); err != nil {
+			return err
+		}
+	}
 	if err := r.replay(ctx, s.config.InitTimeout, s.apply); err != nil {
 		return err
 	}
@@ -279,6 +285,24 @@ func (s *Store) Status() Status {
 		status.Problem = problem.Error()
 	}
 	return status
+}
+
+// Extent tells a topic from one that was deleted and made again, or cut short.
+type Extent struct {
+	// ID is Kafka's topic ID, and End the offset after the last committed record.
+	ID  string
+	End int64
+}
+
+// Extent asks Kafka.
+func (s *Store) Extent(ctx context.Context) (Extent, error) {
+	ctx, cancel := context.WithTimeout(ctx, s.config.InitTimeout)
+	defer cancel()
+	end, err := s.topic.stableEnd(ctx)
+	if err != nil {
+		return Extent{}, fmt.Errorf("cannot read topic %s: %w", s.topic.name, err)
+	}
+	return Extent{hex.EncodeToString(s.topic.id[:]), end}, nil
 }
 
 // MaxAppendBytes follows the topic's max.message.bytes.

@@ -282,6 +282,15 @@ const (
 	earliest  = -2
 )
 
+// stableEnd asks until Kafka answers or ctx ends.
+func (t *topic) stableEnd(ctx context.Context) (end int64, err error) {
+	err = retry(ctx, func() (err error) {
+		end, err = t.listOffset(ctx, stableEnd)
+		return err
+	})
+	return end, err
+}
+
 func (t *topic) listOffset(ctx context.Context, which int64) (offset int64, err error) {
 	partition := kmsg.NewListOffsetsRequestTopicPartition()
 	partition.Timestamp, partition.CurrentLeaderEpoch = which, t.epoch.Load()

@@ -41,7 +41,7 @@ func topicsPage(v *visit) (page, error) {
 	}
 	var rows []topicRow
 	for _, topic := range topics.Sorted() {
-		if !slices.Contains(v.OwnTopics, topic.Topic) && v.requireTopic(registry.Read, topic.Topic) == nil {
+		if !v.isOwnTopic(topic.Topic) && v.requireTopic(registry.Read, topic.Topic) == nil {
 			rows = append(rows, topicRow{topic.Topic, len(topic.Partitions), v.latestInMemory(topic.Topic + "-value")})
 		}
 	}
@@ -167,7 +167,7 @@ func (v *visit) sample(subject string) string {
 }
 
 func (v *visit) requireSending(topic string) error {
-	if slices.Contains(v.OwnTopics, topic) {
+	if v.isOwnTopic(topic) {
 		return refusal(http.StatusUnprocessableEntity, "Only the registry writes to %s.", topic)
 	}
 	return v.requireTopic(registry.Write, topic)

@@ -10,14 +10,17 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/history"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -35,11 +38,13 @@ var files embed.FS
 // Config is what the pages show.
 type Config struct {
 	Registry *registry.Registry
+	// History is nil if it is turned off.
+	History *history.History
 	// Kafka returns a client that may do anything; the pages check rights first.
 	Kafka func() (*kgo.Client, error)
 	// HideTopics is set where nothing says who may use that client.
 	HideTopics bool
-	// OwnTopics hold the registry's state, and are neither listed nor written.
+	// OwnTopics match the topics that hold the registry's state, which are neither listed nor written.
 	OwnTopics []string
 	// BrokerAddr is shown in commands to copy, if it is known.
 	BrokerAddr string
@@ -56,6 +61,7 @@ func Mount(h *httpd.Handler, config Config) {
 			route(httpd.Get, "/ui/subject/diff", inTurn(comparing, diffPage)),
 			route(httpd.Get, "/ui/subject/readers", inTurn(comparing, readersPage)),
 			route(httpd.Get, "/ui/subject/references", referencesPage),
+			route(httpd.Get, "/ui/subject/history", historyPage),
 			route(httpd.Get, "/ui/settings", settingsPage),
 			route(httpd.Get, "/ui/confirm", confirmPage),
 			route(httpd.Post, "/ui/confirm", makeChange),
@@ -67,6 +73,10 @@ func Mount(h *httpd.Handler, config Config) {
 			{Method: httpd.Get, Path: "/ui/static/{file}", Handle: staticFile, Public: true},
 		},
 	})
+}
+
+func (config *Config) isOwnTopic(topic string) bool {
+	return slices.ContainsFunc(config.OwnTopics, func(pattern string) bool { return subjectname.Match(pattern, topic) })
 }
 
 // route is that of a page. A POST takes a form.
@@ -225,7 +235,7 @@ var templates = sync.OnceValue(func() map[string]*template.Template {
 		"when":   func(millis int64) string { return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04:05") },
 	}
 	parsed := map[string]*template.Template{}
-	for _, name := range []string{"subjects", "schema", "diff", "readers", "references", "settings", "confirm", "try", "topics", "topic", "error"} {
+	for _, name := range []string{"subjects", "schema", "diff", "readers", "references", "history", "settings", "confirm", "try", "topics", "topic", "error"} {
 		parsed[name] = template.Must(template.New(name).Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
 	}
 	return parsed
