@@ -49,6 +49,8 @@ type Type struct {
 	// Fields belong to a Record. Open says that it may also hold others.
 	Fields []*Field
 	Open   bool
+	// Defaults says that a field which is not present reads as a default, as in Protobuf.
+	Defaults bool
 	// Elem is the type of an Array's items or a Mapping's values.
 	Elem *Type
 	// Branches belong to a Union, an AnyOf or an AllOf.
@@ -96,9 +98,11 @@ type Field struct {
 	// also acts on this one. In Avro and JSON Schema, Confluent's Java client does
 	// that to fields of a primitive type, and to those that are a $ref.
 	Inherits bool
-	// Whole says that a rule which selects the field is given it in one piece, as
-	// a Record or Mapping without a value. That is so for Protobuf's messages and maps.
+	// Whole says that a rule which selects the field by a tag is given it in one
+	// piece, without a value. That is so for Protobuf's messages and maps.
 	Whole bool
+	// Optional says that the field has no value unless it is present.
+	Optional bool
 }
 
 // Check is an inline rule.

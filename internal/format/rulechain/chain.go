@@ -1,7 +1,9 @@
 package rulechain
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -123,7 +125,7 @@ func (c *Config) action(rule *rules.Context, field, name, fallback string) actio
 		return refuse
 	default:
 		return func(ctx context.Context, event rules.Event) error {
-			event.Err = both(event.Err, missing("action", name, "Actions"))
+			event.Err = both(event.Err, c.missing("action", name, "Actions"))
 			return refuse(ctx, event)
 		}
 	}
@@ -132,6 +134,17 @@ func (c *Config) action(rule *rules.Context, field, name, fallback string) actio
 // refuse is the action ERROR.
 func refuse(_ context.Context, event rules.Event) error {
 	return &rules.Error{Rule: event.Rule.Name, Mode: event.Mode, Err: event.Err}
+}
+
+// Refusing is an action of that type which does what ERROR does.
+type Refusing string
+
+// Type returns the action's type.
+func (r Refusing) Type() string { return string(r) }
+
+// Run fails the record.
+func (Refusing) Run(_ context.Context, event rules.Event) error {
+	return cmp.Or(event.Err, errors.New("its onSuccess action refuses the record"))
 }
 
 // both joins the cause of a failure, which may be nil, with a further error.

@@ -26,7 +26,10 @@ func (c *Config) Write(place Place, version rules.Contract, check func(body []by
 	if err := c.CanWrite(version.RuleSet); err != nil {
 		return nil, err
 	}
-	domain := c.compile(place, version, Domain, rules.Write)
+	domain, err := c.withInline(c.compile(place, version, Domain, rules.Write), place, version)
+	if err != nil {
+		return nil, err
+	}
 	encoding := c.compile(place, version, Encoding, rules.Write)
 	if len(domain)+len(encoding) == 0 {
 		return nil, nil

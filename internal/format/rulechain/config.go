@@ -22,6 +22,8 @@ type Config struct {
 	// Settings holds properties under Confluent's names, such as
 	// rule.executors.NAME.disabled.
 	Settings map[string]string
+	// Tool says that the user runs the kanon binary, and so cannot add an executor.
+	Tool bool
 }
 
 // packages names the package under serde/rules that runs a rule type or an action.
@@ -36,12 +38,17 @@ type unsupported string
 func (e unsupported) Error() string        { return string(e) }
 func (e unsupported) Is(target error) bool { return target == rules.ErrUnsupported }
 
-func missing(what, typeName, option string) error {
+// missing says that no executor or action has a type, and what to do about it.
+func (c *Config) missing(what, typeName, option string) error {
+	problem := fmt.Sprintf("there is no %s of type %q", what, typeName)
+	if c.Tool {
+		return unsupported(problem + " here; the property rule.executors.NAME.disabled=true turns a rule off")
+	}
 	advice := "pass one to the option serde." + option
 	if name, ok := packages[typeName]; ok {
-		advice = fmt.Sprintf("import github.com/kanon/kanon/serde/rules/%s and pass its %s to the option serde.%s", name, what, option)
+		advice = fmt.Sprintf("import github.com/kanon/kanon/serde/rules/%s and pass what it makes to the option serde.%s", name, option)
 	}
-	return unsupported(fmt.Sprintf("there is no %s of type %q: %s, or turn the rule off with serde.DisableRules", what, typeName, advice))
+	return unsupported(fmt.Sprintf("%s: %s, or turn the rule off with serde.DisableRules", problem, advice))
 }
 
 func last[T interface{ Type() string }](list []T, typeName string) (found T, ok bool) {
@@ -56,7 +63,7 @@ func last[T interface{ Type() string }](list []T, typeName string) (found T, ok 
 func (c *Config) executor(typeName string) (rules.Executor, error) {
 	executor, ok := last(c.Executors, typeName)
 	if !ok {
-		return nil, missing("executor", typeName, "Executors")
+		return nil, c.missing("executor", typeName, "Executors")
 	}
 	return executor, nil
 }

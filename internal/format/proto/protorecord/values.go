@@ -26,7 +26,7 @@ func (p *Plan) Values(set *protofile.Set) datum.Records {
 	var queue []*Plan
 	typeOf := func(p *Plan) *datum.Type {
 		if v.types[p] == nil {
-			t := &datum.Type{Kind: datum.Record, Name: string(p.Descriptor.FullName()), Native: p.native()}
+			t := &datum.Type{Kind: datum.Record, Name: string(p.Descriptor.FullName()), Native: p.native(), Defaults: true}
 			v.types[p], v.planOf[t], queue = t, p, append(queue, p)
 		}
 		return v.types[p]
@@ -50,7 +50,10 @@ func (v *values) describe(p *Plan, set *protofile.Set, typeOf func(*Plan) *datum
 	}
 	for _, f := range p.fields {
 		meta := declared[int32(f.number)]
-		described := &datum.Field{Name: string(f.Name()), FullName: string(f.FullName()), Tags: meta.Tags, Checks: meta.Rules, Whole: f.message != nil}
+		described := &datum.Field{
+			Name: string(f.Name()), FullName: string(f.FullName()), Tags: meta.Tags, Checks: meta.Rules,
+			Whole: f.message != nil, Optional: f.HasPresence(),
+		}
 		element := f
 		if f.IsMap() {
 			element = f.message.fields[1]

@@ -1,0 +1,78 @@
+package celexpr
+
+import (
+	"fmt"
+	"strings"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/kanon/kanon/internal/format/datum"
+	"github.com/kanon/kanon/schemas"
+)
+
+// Filter tests records of any schema with one expression, in which message is the
+// record. It is safe for concurrent use.
+type Filter struct {
+	text     string
+	compiled *lru.Cache[schemas.Codec, *compiledFilter]
+}
+
+type compiledFilter struct {
+	records datum.Records
+	program *Program
+	err     error
+}
+
+// NewFilter returns an error if the text is not CEL. Its matches() searches, as the
+// CEL specification says.
+func NewFilter(text string) (*Filter, error) {
+	env, err := baseEnv()
+	if err != nil {
+		return nil, err
+	}
+	if _, issues := env.Parse(text); issues.Err() != nil {
+		return nil, fmt.Errorf("the filter is not a CEL expression: %s", describe(issues.Errors()[0]))
+	}
+	const schemasKept = 256
+	compiled, err := lru.New[schemas.Codec, *compiledFilter](schemasKept)
+	return &Filter{text, compiled}, err
+}
+
+// Holds reports whether the expression is true of a body. A record without a field
+// that the expression needs gives false, since a topic's versions differ. An error
+// means that the record cannot be read, or that the expression makes no sense on it.
+func (f *Filter) Holds(codec schemas.Codec, body []byte) (bool, error) {
+	c, ok := f.compiled.Get(codec)
+	if !ok {
+		c = f.compile(codec)
+		f.compiled.Add(codec, c)
+	}
+	if c.err != nil {
+		return false, fmt.Errorf("the filter cannot run: %w", c.err)
+	}
+	record, err := c.records.Open(body)
+	if err != nil {
+		return false, err
+	}
+	result, err := c.program.Eval(&Input{Message: record})
+	if err != nil && strings.HasPrefix(err.Error(), "no such key") {
+		return false, nil
+	}
+	holds, isBool := result.(bool)
+	if err == nil && !isBool {
+		err = datum.Mismatch("true or false", result)
+	}
+	if err != nil {
+		return false, fmt.Errorf("the filter failed: %w", err)
+	}
+	return holds, nil
+}
+
+func (f *Filter) compile(codec schemas.Codec) *compiledFilter {
+	records, err := datum.Of(codec)
+	if err != nil {
+		return &compiledFilter{err: err}
+	}
+	program, err := NewCompiler(records.Type(), Options{Search: true}).Compile(f.text, Scope{Message: records.Type()})
+	return &compiledFilter{records, program, err}
+}
