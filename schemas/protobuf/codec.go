@@ -7,7 +7,6 @@ import (
 
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/kanon/kanon/internal/format/datum"
 	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/internal/format/proto/protorecord"
 	"github.com/kanon/kanon/schemas"
@@ -30,7 +29,6 @@ func Descriptor(s schemas.Schema, message string) (protoreflect.MessageDescripto
 type codec struct {
 	*protorecord.Plan
 	selector []byte
-	set      *protofile.Set
 }
 
 func (c *codec) Name() string { return string(c.Descriptor.FullName()) }
@@ -39,9 +37,6 @@ func (c *codec) Selector() []byte { return c.selector }
 
 // Records gives the plan to the packages of this module that need it.
 func (c *codec) Records() *protorecord.Plan { return c.Plan }
-
-// Values implements datum.Source.
-func (c *codec) Values() datum.Records { return c.Plan.Values(c.set) }
 
 func (c *codec) AppendJSON(dst, body []byte, options schemas.JSONOptions) ([]byte, error) {
 	return c.Plan.AppendJSON(dst, body, options.ProtoNames)
@@ -87,7 +82,7 @@ func (s *schema) codecOf(m *protofile.Message) (*codec, error) {
 		return nil, err
 	}
 	s.plannerOnce.Do(func() { s.planner = protorecord.NewPlanner(s.set.Limits, runtime) })
-	known, _ := s.codecs.LoadOrStore(m, &codec{s.planner.Plan(descriptor), m.Indexes(), s.set})
+	known, _ := s.codecs.LoadOrStore(m, &codec{s.planner.Plan(descriptor), m.Indexes()})
 	return known.(*codec), nil
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/contract"
+	"github.com/kanon/kanon/serde/rules"
 )
 
 // maxTwinSearch is how many of a subject's newest versions are compared with a
@@ -70,13 +71,21 @@ func (l *Local) publish(ctx context.Context, subject string, local schemas.Schem
 }
 
 // mayRegister says why the local schema must not follow the latest, which may be nil.
-func (p publisher) mayRegister(latest *Schema, _ schemas.Schema) error {
-	var inherited *contract.RuleSet
+func (p publisher) mayRegister(latest *Schema, local schemas.Schema) error {
+	next := rules.Contract{Schema: local, Metadata: p.Settings.Metadata, RuleSet: p.Settings.RuleSet}
+	var previous rules.Contract
 	if latest != nil {
-		inherited = latest.RuleSet
+		// A submission without metadata or rules inherits the latest version's.
+		next.Metadata, next.RuleSet = cmp.Or(next.Metadata, latest.Metadata), cmp.Or(next.RuleSet, latest.RuleSet)
+		if parsed, err := p.Parse(latest); err == nil && len(latest.RuleSet.Rules()) > 0 {
+			previous = latest.Contract(parsed, nil)
+		}
 	}
-	if err := p.Settings.Rules.CanWrite(contract.MergeRuleSets(inherited, p.Settings.RuleSet)); err != nil {
+	err := p.Settings.Rules.CanFollow(previous, next)
+	if errors.Is(err, rules.ErrUnsupported) {
 		return Mark(ErrUnsupportedRule, err)
+	} else if err != nil {
+		return Mark(ErrIncompatible, err)
 	}
 	return nil
 }
