@@ -27,6 +27,7 @@ import (
 	"github.com/kanon/kanon/broker/internal/partition"
 	"github.com/kanon/kanon/broker/internal/settings"
 	"github.com/kanon/kanon/broker/internal/txn"
+	"github.com/kanon/kanon/broker/internal/watermark"
 	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
@@ -57,7 +58,7 @@ type Broker struct {
 }
 
 // Open recovers the data directory and returns a broker that Dial can reach. It
-// does not listen; Serve does.
+// does not listen; Serve does. If data has been lost or changed, the error wraps ErrDamaged.
 func Open(config Config) (*Broker, error) {
 	b, err := newBroker(config, disk.OS, time.Now)
 	if err != nil {
@@ -91,25 +92,53 @@ func newBroker(config Config, fs disk.FS, now func() time.Time) (b *Broker, err 
 	return b, nil
 }
 
-func (b *Broker) recover() (err error) {
-	if b.clusterID, err = prepareDir(b.env, b.config.Dir); err != nil {
+// recover opens everything in the data directory, or nothing.
+func (b *Broker) recover() error {
+	err := b.openData()
+	if partition.IsDamage(err) {
+		return fmt.Errorf("%w; %w: restore it from a backup, or run `kanon salvage --data-dir %s` to recover what is intact", err, ErrDamaged, b.config.Dir)
+	}
+	return err
+}
+
+func (b *Broker) openData() (err error) {
+	b.clusterID, err = prepareDir(b.env, b.config.Dir)
+	if err != nil {
+		return err
+	}
+	if err := checkNoSalvageIsUnfinished(b.env.FS, b.config.Dir); err != nil {
+		return err
+	}
+	return b.openLogs()
+}
+
+// openLogs opens the journal, the topics and the coordinators, in that order.
+func (b *Broker) openLogs() (err error) {
+	defer func() {
+		if err != nil {
+			b.closeLogs()
+		}
+	}()
+	b.env.Watermarks, err = watermark.Open(b.env.FS, b.config.Dir)
+	if err != nil {
 		return err
 	}
 	var state journal.State
-	if b.journal, state, err = journal.Open(b.env, filepath.Join(b.config.Dir, journalName), b.settings.JournalSegmentBytes); err != nil {
-		return err
-	}
-	if b.topics, err = catalog.Open(b.env, filepath.Join(b.config.Dir, topicsName), b.journal, state, b.settings); err != nil {
-		b.journal.Log.Close()
-		return err
-	}
-	if err = b.checkTopics(); err == nil {
-		err = b.openCoordinators(state)
-	}
+	b.journal, state, err = journal.Open(b.env, filepath.Join(b.config.Dir, journalName), b.settings.JournalSegmentBytes)
 	if err != nil {
-		b.closeLogs()
+		return err
 	}
-	return err
+	b.topics, err = catalog.Open(b.env, filepath.Join(b.config.Dir, topicsName), b.journal, state, b.settings)
+	if err != nil {
+		return err
+	}
+	if err := b.checkTopics(); err != nil {
+		return err
+	}
+	if err := b.env.Watermarks.FinishRecovery(); err != nil {
+		return err
+	}
+	return b.openCoordinators(state)
 }
 
 func (b *Broker) openCoordinators(state journal.State) (err error) {
@@ -126,6 +155,7 @@ func (b *Broker) openCoordinators(state journal.State) (err error) {
 	return nil
 }
 
+// checkTopics reads the protected topics in full, so that damage to them stops the start.
 func (b *Broker) checkTopics() error {
 	for _, t := range b.topics.All() {
 		if b.protected(t.Name) {
@@ -244,7 +274,15 @@ func (b *Broker) shutDown() error {
 	return err
 }
 
+// closeLogs closes whatever openLogs has opened.
 func (b *Broker) closeLogs() {
-	b.topics.Close()
-	b.journal.Log.Close()
+	if b.topics != nil {
+		b.topics.Close()
+	}
+	if b.journal != nil {
+		b.journal.Log.Close()
+	}
+	if b.env.Watermarks != nil {
+		b.env.Watermarks.Close()
+	}
 }

@@ -1,6 +1,7 @@
 package broker
 
 import (
+	"errors"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -56,8 +57,13 @@ func (b *Broker) eachLog(atOnce int, job func(*partition.Log) error) error {
 	return jobs.Wait()
 }
 
+// checkpoint writes the manifest of each log that has grown by more than slack bytes.
 func (b *Broker) checkpoint(slack int64) error {
-	return b.eachLog(checkpointsAtOnce, func(log *partition.Log) error { return log.Checkpoint(slack) })
+	err := b.eachLog(checkpointsAtOnce, func(log *partition.Log) error { return log.Checkpoint(slack) })
+	if slack == 0 {
+		err = errors.Join(err, b.env.Watermarks.Sync())
+	}
+	return err
 }
 
 func (b *Broker) compact() error {

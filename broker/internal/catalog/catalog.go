@@ -13,7 +13,6 @@ import (
 	"runtime"
 	"slices"
 	"strconv"
-	"strings"
 	"sync"
 
 	"golang.org/x/sync/errgroup"
@@ -57,6 +56,8 @@ type Topic struct {
 	ID       ID
 	Settings *settings.Topic
 	Logs     []*partition.Log
+	// folder is as in stored.
+	folder string
 }
 
 // Log returns a partition's log, or nil if there is no such partition or topic.
@@ -74,7 +75,11 @@ type stored struct {
 	ID         ID                `json:"id"`
 	Partitions int               `json:"partitions"`
 	Settings   map[string]string `json:"settings"`
+	// Folder is set only for a topic that a salvage had to give a new name.
+	Folder string `json:"folder,omitempty"`
 }
+
+func (t *Topic) stored() stored { return stored{t.ID, len(t.Logs), t.Settings.Own, t.folder} }
 
 // Catalog is the set of topics. Its methods may be called concurrently.
 type Catalog struct {
@@ -90,17 +95,28 @@ type Catalog struct {
 	byID     map[ID]*Topic
 }
 
-// Open recovers the topics that state lists from dir, and deletes what remains
-// there of others.
+// Open recovers the topics that state lists from dir. It deletes a folder only if
+// that holds no records or the journal says that its topic was deleted. Records that
+// the journal does not know of are damage.
 func Open(env partition.Env, dir string, j *journal.Journal, state journal.State, s *settings.Broker) (*Catalog, error) {
 	c := &Catalog{env: env, dir: dir, journal: j, settings: s, byName: map[string]*Topic{}, byID: map[ID]*Topic{}}
 	entries, err := journal.Load[stored](state, keyPrefix)
 	if err != nil {
 		return nil, err
 	}
+	folders, err := readFolders(env.FS, dir, state, entries)
+	if err != nil {
+		return nil, err
+	}
+	for _, f := range folders {
+		if f.unlistedRecords {
+			return nil, partition.Damaged(j.Dir, "it does not know of the records in %s, so it is older than they are or has lost entries", f.path)
+		}
+	}
 	for name, entry := range entries {
-		t := &Topic{Name: name, ID: entry.ID, Logs: make([]*partition.Log, entry.Partitions)}
-		if t.Settings, err = s.ParseTopic(entry.Settings); err != nil && !errors.Is(err, settings.ErrLagsCross) {
+		t := &Topic{Name: name, ID: entry.ID, Logs: make([]*partition.Log, entry.Partitions), folder: entry.Folder}
+		t.Settings, err = s.ParseTopic(entry.Settings)
+		if err != nil && !errors.Is(err, settings.ErrLagsCross) {
 			return nil, fmt.Errorf("topic %s: %w", name, err)
 		}
 		c.put(t)
@@ -115,8 +131,9 @@ func Open(env partition.Env, dir string, j *journal.Journal, state journal.State
 			})
 		}
 	}
-	if err = opening.Wait(); err == nil {
-		err = c.removeLeftovers()
+	err = opening.Wait()
+	if err == nil {
+		err = c.removeLeftovers(folders, state)
 	}
 	if err != nil {
 		c.Close()
@@ -130,22 +147,11 @@ func Open(env partition.Env, dir string, j *journal.Journal, state journal.State
 func diskConcurrency() int { return 4 * runtime.GOMAXPROCS(0) }
 
 func (c *Catalog) topicDir(t *Topic) string {
-	return filepath.Join(c.dir, fmt.Sprintf("%.100s-%s", t.Name, t.ID))
+	return filepath.Join(c.dir, t.stored().folder(t.Name))
 }
 
 func (c *Catalog) partitionDir(t *Topic, index int) string {
 	return filepath.Join(c.topicDir(t), strconv.Itoa(index))
-}
-
-func (c *Catalog) removeLeftovers() error {
-	names, err := c.env.FS.List(c.dir)
-	for _, name := range names {
-		var id ID
-		if id.UnmarshalText([]byte(name[strings.LastIndexByte(name, '-')+1:])) == nil && c.byID[id] == nil {
-			err = errors.Join(err, c.env.FS.Remove(filepath.Join(c.dir, name)))
-		}
-	}
-	return err
 }
 
 func (c *Catalog) put(t *Topic) {
@@ -181,14 +187,19 @@ func (c *Catalog) All() []*Topic {
 // Close closes every log.
 func (c *Catalog) Close() {
 	for _, t := range c.All() {
-		closeAll(t.Logs)
+		for _, log := range t.Logs {
+			if log != nil {
+				log.Close()
+			}
+		}
 	}
 }
 
-func closeAll(logs []*partition.Log) {
+// deleteAll closes logs whose files are about to be removed.
+func deleteAll(logs []*partition.Log) {
 	for _, log := range logs {
 		if log != nil {
-			log.Close()
+			log.CloseDeleted()
 		}
 	}
 }

@@ -114,20 +114,21 @@ func (c *Catalog) grow(t Topic, partitions int) (*Topic, error) {
 		})
 	}
 	if err := creating.Wait(); err != nil {
-		if closeAll(t.Logs[first:]); first == 0 {
+		deleteAll(t.Logs[first:])
+		if first == 0 {
 			err = errors.Join(err, c.env.FS.Remove(c.topicDir(&t)))
 		}
 		return nil, c.logged(err)
 	}
 	if err := c.store(&t); err != nil {
-		closeAll(t.Logs[first:])
+		deleteAll(t.Logs[first:])
 		return nil, err
 	}
 	return &t, nil
 }
 
 func (c *Catalog) store(t *Topic) error {
-	err := c.journal.Write(journal.Change{Key: keyPrefix + t.Name, Value: stored{t.ID, len(t.Logs), t.Settings.Own}})
+	err := c.journal.Write(journal.Change{Key: keyPrefix + t.Name, Value: t.stored()})
 	if err == nil {
 		c.put(t)
 	}
@@ -171,15 +172,21 @@ func (c *Catalog) Delete(id ID) error {
 }
 
 func (c *Catalog) remove(t *Topic) error {
-	if err := c.journal.Write(journal.Change{Key: keyPrefix + t.Name}); err != nil {
+	proof := deletedPrefix + t.ID.String()
+	err := c.journal.Write(journal.Change{Key: keyPrefix + t.Name}, journal.Change{Key: proof, Value: true})
+	if err != nil {
 		return err
 	}
 	c.mu.Lock()
 	delete(c.byName, t.Name)
 	delete(c.byID, t.ID)
 	c.mu.Unlock()
-	closeAll(t.Logs)
-	if err := c.env.FS.Remove(c.topicDir(t)); err != nil {
+	deleteAll(t.Logs)
+	err = c.env.FS.Remove(c.topicDir(t))
+	if err == nil {
+		err = c.forgetDeleted(proof)
+	}
+	if err != nil {
 		c.env.Logger.Warn("a deleted topic's files stay until the next start", "error", err)
 	}
 	return nil

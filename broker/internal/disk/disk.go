@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 )
 
@@ -22,6 +23,9 @@ type FS interface {
 	// Remove deletes a file or a tree. A missing one is no error.
 	Remove(path string) error
 	SyncDir(path string) error
+	// Boot identifies the present boot of the machine, or is empty if that is not
+	// known. While it stays the same, even writes that were not synced are kept.
+	Boot() string
 }
 
 // File is an open file. Its contents and size are durable only after Sync.
@@ -95,4 +99,37 @@ func MakeDir(fs FS, path string) error {
 		return err
 	}
 	return fs.SyncDir(filepath.Dir(path))
+}
+
+// EnsureDir durably creates a directory and its parents, keeping those that exist.
+func EnsureDir(fs FS, path string) error {
+	_, err := fs.List(path)
+	if !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	if err := EnsureDir(fs, filepath.Dir(path)); err != nil {
+		return err
+	}
+	return MakeDir(fs, path)
+}
+
+// CopyFrom durably copies the file source, from a position on, to a new file.
+func CopyFrom(fs FS, source string, position int64, target string) error {
+	from, err := fs.Open(source)
+	if err != nil {
+		return err
+	}
+	defer from.Close()
+	size, err := from.Size()
+	if err != nil {
+		return err
+	}
+	to, err := fs.Create(target)
+	if err != nil {
+		return err
+	}
+	if size > position {
+		err = copyRange(io.NewOffsetWriter(to, 0), from, position, size-position)
+	}
+	return errors.Join(err, to.Sync(), to.Close(), fs.SyncDir(filepath.Dir(target)))
 }

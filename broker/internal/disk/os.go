@@ -68,3 +68,8 @@ func copyRange(w io.Writer, file File, position, size int64) error {
 	}
 	return err
 }
+
+func (osFS) Boot() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id") // Only Linux has it.
+	return string(id)
+}

@@ -305,3 +305,8 @@ func (c *Coordinator) Expire() error {
 		return nil
 	})
 }
+
+// DropStaged returns the changes that discard the offsets of all open transactions.
+func DropStaged(state journal.State) []journal.Change {
+	return journal.Deletions(state.Keys(stagedPrefix))
+}

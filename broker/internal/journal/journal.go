@@ -5,6 +5,7 @@ package journal
 import (
 	"encoding/json"
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
@@ -23,11 +24,23 @@ const maxWrite = 128 << 20
 type Journal struct {
 	// Log is exposed for maintenance and closing.
 	Log *partition.Log
+	Dir string
 	env partition.Env
 }
 
-// State is the latest value of every key.
-type State map[string][]byte
+// State is what a replay of the journal gives.
+type State struct {
+	// values holds the latest value of every key.
+	values map[string][]byte
+	// deleted holds the values that deletions removed, as far as compaction has kept them.
+	deleted map[string][][]byte
+}
+
+// Keys returns the sorted keys that start with prefix.
+func (s State) Keys(prefix string) []string {
+	keys := slices.Sorted(maps.Keys(s.values))
+	return slices.DeleteFunc(keys, func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
 
 // Change sets a key to a value's JSON, or deletes it if the value is nil.
 type Change struct {
@@ -35,13 +48,13 @@ type Change struct {
 	Value any
 }
 
-// Create makes an empty journal in dir.
-func Create(env partition.Env, dir string) error {
-	log, err := partition.Create(env, dir, partition.Policy{})
-	if err == nil {
-		log.Close()
+// Deletions returns the changes that delete keys.
+func Deletions(keys []string) []Change {
+	changes := make([]Change, len(keys))
+	for i, key := range keys {
+		changes[i].Key = key
 	}
-	return err
+	return changes
 }
 
 // Open recovers and reads the journal in dir.
@@ -51,39 +64,72 @@ func Open(env partition.Env, dir string, segmentBytes int64) (*Journal, State, e
 		Compact: true, MinDirtyRatio: 0.5, MaxLagMillis: math.MaxInt64,
 	})
 	if err != nil {
-		return nil, nil, err
+		return nil, State{}, err
 	}
-	state := State{}
-	err = log.Scan(func(b batch.Batch) error {
-		return b.Each(math.MaxInt32, func(record *batch.Record) error {
-			if record.Value == nil {
-				delete(state, string(record.Key))
-			} else {
-				state[string(record.Key)] = slices.Clone(record.Value)
-			}
-			return nil
-		})
-	})
+	state, err := Replay(log.Scan)
 	if err != nil {
 		log.Close()
-		return nil, nil, err
+		return nil, State{}, err
 	}
-	return &Journal{log, env}, state, nil
+	return &Journal{log, dir, env}, state, nil
+}
+
+// Replay builds the state from the batches that scan visits.
+func Replay(scan func(visit func(batch.Batch) error) error) (State, error) {
+	s := State{map[string][]byte{}, map[string][][]byte{}}
+	apply := func(record *batch.Record) error {
+		key := string(record.Key)
+		if record.Value != nil {
+			s.values[key] = slices.Clone(record.Value)
+		} else if old, held := s.values[key]; held {
+			s.deleted[key] = append(s.deleted[key], old)
+			delete(s.values, key)
+		}
+		return nil
+	}
+	err := scan(func(b batch.Batch) error { return b.Each(math.MaxInt32, apply) })
+	return s, err
 }
 
 // Load decodes the values whose keys start with prefix, by the rest of their keys.
 func Load[T any](state State, prefix string) (map[string]T, error) {
 	values := map[string]T{}
-	for key, data := range state {
+	for key, data := range state.values {
 		if name, ok := strings.CutPrefix(key, prefix); ok {
-			var value T
-			if err := json.Unmarshal(data, &value); err != nil {
-				return nil, fmt.Errorf("the journal's entry %q cannot be read: %w", key, err)
+			value, err := decode[T](key, data)
+			if err != nil {
+				return nil, err
 			}
 			values[name] = value
 		}
 	}
 	return values, nil
+}
+
+// LoadDeleted decodes the deleted values whose keys start with prefix.
+func LoadDeleted[T any](state State, prefix string) ([]T, error) {
+	var values []T
+	for key, history := range state.deleted {
+		if !strings.HasPrefix(key, prefix) {
+			continue
+		}
+		for _, data := range history {
+			value, err := decode[T](key, data)
+			if err != nil {
+				return nil, err
+			}
+			values = append(values, value)
+		}
+	}
+	return values, nil
+}
+
+func decode[T any](key string, data []byte) (value T, err error) {
+	err = json.Unmarshal(data, &value)
+	if err != nil {
+		return value, fmt.Errorf("the journal's entry %q cannot be read: %w", key, err)
+	}
+	return value, nil
 }
 
 // Append writes changes that survive a crash together or not at all. They are

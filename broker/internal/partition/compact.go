@@ -254,7 +254,7 @@ func (c *cleaning) rewrite(s *segment, old []view) error {
 	}
 	last := &old[len(old)-1]
 	s.Next, s.FirstWrite, s.LastWrite = last.Next, old[0].FirstWrite, last.LastWrite
-	return errors.Join(s.data.Sync(), s.index.file.Sync(), s.fs.SyncDir(c.log.dir))
+	return s.sync()
 }
 
 // finished returns the progress after the whole pass.

@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 
 	"github.com/kanon/kanon/broker/internal/disk"
+	"github.com/kanon/kanon/broker/internal/watermark"
 	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
@@ -36,6 +37,8 @@ type Env struct {
 	FS     disk.FS
 	Now    func() time.Time
 	Logger *slog.Logger
+	// Watermarks lets a log notice that it has lost records.
+	Watermarks *watermark.File
 }
 
 // errClosed is what a client should hear of a log that was deleted under it.
@@ -54,10 +57,11 @@ type Log struct {
 	syncing    sync.Mutex // Held to sync the active segment.
 	mu         sync.Mutex // Guards all below.
 
-	segments []*segment // Never empty; the last is the active one.
-	ledger   ledger
-	progress progress
-	start    int64
+	watermark *watermark.Slot
+	segments  []*segment // Never empty; the last is the active one.
+	ledger    ledger
+	progress  progress
+	start     int64
 	// synced is where the durable part ends, in offsets and in the active segment.
 	synced entry
 	// awaited is the end of the last batch that must be synced before it is
@@ -247,19 +251,38 @@ func (l *Log) finishSync(end entry, err error) error {
 		active.Next, active.Size = l.synced.offset, l.synced.position
 		return l.fail(errors.Join(err, active.data.Truncate(active.Size)))
 	}
-	l.synced = end
-	// The mark lets recovery tell damage from a torn tail. An older one is still true.
-	_ = active.index.put(syncedSlot, end)
-	l.publish()
+	l.markSynced(end)
 	return nil
 }
 
-// InTransaction reports whether a producer has a transaction open here.
-func (l *Log) InTransaction(producerID int64) bool {
+// markSynced shows readers the log up to end, which is durable, and records end in
+// the index and the watermarks. By those records recovery tells lost or damaged
+// batches from a write that never finished. If one cannot be written, the record
+// before it stays, which claims less than is on disk and so does no harm.
+func (l *Log) markSynced(end entry) {
+	l.synced = end
+	_ = l.active().index.put(syncedSlot, end)
+	l.putWatermark()
+	l.publish()
+}
+
+func (l *Log) putWatermark() { l.watermark.Put(watermark.Mark{Start: l.start, End: l.synced.offset}) }
+
+// OpenTransactions returns the epoch of each producer that has a transaction open here.
+func (l *Log) OpenTransactions() map[int64]int16 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	_, open := l.ledger.Open[producerID]
-	return open
+	epochs := map[int64]int16{}
+	for id := range l.ledger.Open {
+		epochs[id] = l.ledger.Producers[id].Epoch
+	}
+	return epochs
+}
+
+// CloseDeleted is Close for a log that will not be opened again.
+func (l *Log) CloseDeleted() {
+	l.Close()
+	l.watermark.Release()
 }
 
 // Close waits for work in progress and closes the files, syncing nothing.

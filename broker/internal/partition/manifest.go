@@ -46,7 +46,7 @@ func readManifest(files disk.FS, dir string) (manifest, error) {
 	}
 	body, sum, _ := bytes.Cut(data, []byte("\n"))
 	if !bytes.Equal(sum, checksumLine(body)) {
-		return m, &DamageError{path, 0, errors.New("it does not match its checksum")}
+		return m, Damaged(path, "it does not match its checksum")
 	}
 	err = json.Unmarshal(body, &m)
 	return m, err
@@ -60,12 +60,12 @@ func (l *Log) snapshot() manifest {
 	return m
 }
 
-func (l *Log) writeManifest(m manifest) error {
+func writeManifest(files disk.FS, dir string, m manifest) error {
 	body, err := json.Marshal(m)
 	if err != nil {
 		return err
 	}
-	return disk.Replace(l.env.FS, filepath.Join(l.dir, manifestName), slices.Concat(body, []byte("\n"), checksumLine(body)))
+	return disk.Replace(files, filepath.Join(dir, manifestName), slices.Concat(body, []byte("\n"), checksumLine(body)))
 }
 
 // commit writes a manifest of the present state as changed by edit, without
@@ -82,7 +82,7 @@ func (l *Log) commit(edit func(*manifest)) error {
 		return err
 	}
 	edit(&m)
-	err = l.writeManifest(m)
+	err = writeManifest(l.env.FS, l.dir, m)
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if errors.Is(err, disk.ErrUncertain) {
@@ -134,7 +134,7 @@ func (l *Log) roll(full *segment) error {
 	if err = errors.Join(full.index.file.Sync(), l.env.FS.SyncDir(l.dir)); err == nil {
 		m := l.snapshot()
 		m.Segments = append(m.Segments, next.extent)
-		err = l.writeManifest(m)
+		err = writeManifest(l.env.FS, l.dir, m)
 	}
 	if errors.Is(err, disk.ErrUncertain) {
 		next.release()

@@ -3,6 +3,7 @@ package partition
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"math"
 	"path/filepath"
 	"strings"
@@ -11,23 +12,38 @@ import (
 	"github.com/kanon/kanon/internal/base/kafka/batch"
 )
 
+// tornSuffix ends the name of a file that keeps the bytes cut off after a power cut.
+const tornSuffix = ".torn"
+
 func newLog(env Env, dir string, policy Policy, m manifest) *Log {
-	l := &Log{env: env, dir: dir, ledger: m.ledger, progress: m.progress, watchers: map[chan<- struct{}]struct{}{}}
+	l := &Log{
+		env: env, dir: dir, watermark: env.Watermarks.Claim(dir),
+		ledger: m.ledger, progress: m.progress, watchers: map[chan<- struct{}]struct{}{},
+	}
 	l.SetPolicy(policy)
 	return l
 }
 
-// Create durably makes an empty log in dir, replacing anything there.
-func Create(env Env, dir string, policy Policy) (*Log, error) {
-	if err := disk.MakeDir(env.FS, dir); err != nil {
-		return nil, err
+// MakeFiles durably makes the files of an empty log in dir, replacing anything there.
+func MakeFiles(files disk.FS, dir string) error {
+	if err := disk.MakeDir(files, dir); err != nil {
+		return err
 	}
-	first, err := openSegment(env.FS, env.FS.Create, dir, emptyExtent(0, 0))
+	first, err := openSegment(files, files.Create, dir, emptyExtent(0, 0))
 	if err != nil {
+		return err
+	}
+	first.release()
+	return files.SyncDir(dir)
+}
+
+// Create makes an empty log in dir, as MakeFiles does, and opens it.
+func Create(env Env, dir string, policy Policy) (*Log, error) {
+	if err := MakeFiles(env.FS, dir); err != nil {
 		return nil, err
 	}
-	if err := env.FS.SyncDir(dir); err != nil {
-		first.release()
+	first, err := openSegment(env.FS, env.FS.Open, dir, emptyExtent(0, 0))
+	if err != nil {
 		return nil, err
 	}
 	l := newLog(env, dir, policy, emptyManifest())
@@ -35,15 +51,15 @@ func Create(env Env, dir string, policy Policy) (*Log, error) {
 	return l, nil
 }
 
-// Open recovers the log in dir. It cuts off a torn tail, and fails with a
-// *DamageError rather than drop anything that is known to have been synced.
+// Open recovers the log in dir. It cuts off a write that a crash left unfinished.
+// If anything else is wrong it fails with a *DamageError, and has changed no record.
 func Open(env Env, dir string, policy Policy) (*Log, error) {
-	// What a killed process left in the directory may not be durable yet.
-	if err := env.FS.SyncDir(dir); err != nil {
-		return nil, err
-	}
 	names, err := env.FS.List(dir)
 	if err != nil {
+		return nil, MissingAsDamage(dir, err)
+	}
+	// What a killed process left in the directory may not be durable yet.
+	if err := env.FS.SyncDir(dir); err != nil {
 		return nil, err
 	}
 	m, err := readManifest(env.FS, dir)
@@ -51,109 +67,176 @@ func Open(env Env, dir string, policy Policy) (*Log, error) {
 		return nil, err
 	}
 	l := newLog(env, dir, policy, m)
-	l.start = max(m.Segments[0].Base, startOffset(names))
-	if err = l.openSegments(m.Segments); err == nil {
-		err = l.recoverTail()
-	}
-	if err == nil {
-		err = l.removeLeftovers(names)
-	}
-	if err != nil {
+	l.start = max(m.Segments[0].Base, startOffset(names), l.watermark.Found.Start)
+	if err := l.recover(m, names); err != nil {
 		l.Close()
 		return nil, err
 	}
 	return l, nil
 }
 
+// recover makes every check before it changes a file.
+func (l *Log) recover(m manifest, names []string) error {
+	if err := l.checkManifestIsCurrent(m, names); err != nil {
+		return err
+	}
+	if err := l.openSegments(m.Segments); err != nil {
+		return err
+	}
+	if err := l.recoverTail(); err != nil {
+		return err
+	}
+	return l.removeLeftovers(names)
+}
+
+// checkManifestIsCurrent looks for records after the manifest's last segment. Nothing
+// is written to a segment before a manifest lists it, so that manifest has been lost.
+func (l *Log) checkManifestIsCurrent(m manifest, names []string) error {
+	last := m.Segments[len(m.Segments)-1].name() + dataSuffix
+	for _, name := range names {
+		if strings.HasSuffix(name, dataSuffix) && name > last && !isEmpty(l.env.FS, filepath.Join(l.dir, name)) {
+			return Damaged(filepath.Join(l.dir, manifestName), "it is missing or does not list %s", name)
+		}
+	}
+	return nil
+}
+
 func (l *Log) openSegments(extents []extent) error {
 	for i, e := range extents {
 		if e.Next <= l.start && i < len(extents)-1 {
-			continue
+			continue // Retention has deleted it since the manifest was written.
 		}
 		s, err := openSegment(l.env.FS, l.env.FS.Open, l.dir, e)
 		if err != nil {
-			return err
+			return MissingAsDamage(filepath.Join(l.dir, e.name()+dataSuffix), err)
 		}
 		l.segments = append(l.segments, s)
-		if size, err := s.data.Size(); err != nil {
+		size, err := s.data.Size()
+		if err != nil {
 			return err
-		} else if size < e.Size {
+		}
+		if size < e.Size {
 			return s.damage(size, fmt.Errorf("the file ends there, but held %d bytes", e.Size))
 		}
 	}
 	return nil
 }
 
-// recoverTail replays the batches that the manifest does not cover.
+// recoverTail replays the batches that were written after the manifest.
 func (l *Log) recoverTail() error {
 	active, now := l.active(), l.now()
 	l.checkpointed = active.Size
-	size, err := active.data.Size()
+	fileSize, err := active.data.Size()
 	if err != nil {
 		return err
 	}
-	tail := view{extent: extent{Base: active.Base, Next: math.MaxInt64, Size: size}, segment: active}
-	err = tail.scan(entry{offset: active.Next, position: active.Size}, func(b batch.Batch, _ int64) error {
+	tail := view{extent: extent{Base: active.Base, Next: math.MaxInt64, Size: fileSize}, segment: active}
+	badBatch := tail.scan(entry{offset: active.Next, position: active.Size}, func(b batch.Batch, _ int64) error {
 		active.extend(b, now)
 		l.ledger.apply(b, now)
 		return nil
 	})
-	if _, torn := errors.AsType[*DamageError](err); err != nil && !torn {
-		return err
+	if badBatch != nil && !IsDamage(badBatch) {
+		return badBatch
 	}
-	if mark, _ := active.index.get(syncedSlot); active.Size < mark.position {
-		if err == nil {
-			err = active.damage(size, fmt.Errorf("the file ends there, but held %d bytes", mark.position))
+	if loss := l.checkNothingSyncedIsLost(); loss != nil {
+		if badBatch != nil {
+			return badBatch // It says more exactly what is wrong.
 		}
-		return err
+		return loss
 	}
-	if active.Size < size {
-		l.env.Logger.Warn("cutting off an unfinished write", "file", active.path+dataSuffix, "position", active.Size, "bytes", size-active.Size)
-		if err := active.data.Truncate(active.Size); err != nil {
+	if badBatch != nil {
+		if err := l.cutTornTail(fileSize, badBatch); err != nil {
 			return err
 		}
 	}
-	l.synced, l.visible = entry{offset: active.Next, position: active.Size}, active.Next
-	if size == l.checkpointed {
-		return nil
+	if fileSize != l.checkpointed {
+		if err := active.data.Sync(); err != nil {
+			return err
+		}
 	}
-	if err := active.data.Sync(); err != nil {
-		return err
-	}
-	return l.finishSync(l.synced, nil)
+	l.markSynced(entry{offset: active.Next, position: active.Size})
+	return nil
 }
 
-// removeLeftovers deletes the files of a roll, cleaning or trim that was cut short.
+// checkNothingSyncedIsLost compares the replayed log with the two records of how
+// far it had been synced: one in the active segment's index, one in the watermarks.
+func (l *Log) checkNothingSyncedIsLost() error {
+	active := l.active()
+	indexed, _ := active.index.get(syncedSlot)
+	synced := max(indexed.offset, l.watermark.Found.End, l.start)
+	if active.Next < synced {
+		return active.damage(active.Size, fmt.Errorf("the log ends there, at offset %d, but had reached offset %d", active.Next, synced))
+	}
+	return nil
+}
+
+// cutTornTail removes what follows the active segment's last good batch, or returns
+// badBatch if a crash cannot explain those bytes.
+//
+// A killed process leaves at most one unfinished batch, at the very end, so an intact
+// batch after a bad one shows damage. Only a power cut can keep a later write and lose
+// an earlier one. The bytes are then kept in a file beside the segment.
+func (l *Log) cutTornTail(fileSize int64, badBatch error) error {
+	active := l.active()
+	w := newWindow(active.data, fileSize, wholeReadAhead)
+	defer w.buffer.Release()
+	later, _, err := w.findIntact(active.Size)
+	if err != nil {
+		return err
+	}
+	details := []any{"file", active.path + dataSuffix, "position", active.Size, "bytes", fileSize - active.Size}
+	if later != nil {
+		if !l.env.Watermarks.Rebooted() {
+			return badBatch
+		}
+		kept := fmt.Sprintf("%s-%d%s", active.path, l.now(), tornSuffix)
+		if err := disk.CopyFrom(l.env.FS, active.path+dataSuffix, active.Size, kept); err != nil {
+			return err
+		}
+		details = append(details, "kept", kept)
+	}
+	l.env.Logger.Warn("cutting off an unfinished write", details...)
+	return active.data.Truncate(active.Size)
+}
+
+// removeLeftovers deletes the files of a roll, compaction or trim that was cut short.
 func (l *Log) removeLeftovers(names []string) error {
-	needed := map[string]bool{manifestName: true, startName(startOffset(names)): true}
+	needed := map[string]bool{startName(startOffset(names)): true}
 	for _, s := range l.segments {
 		needed[s.name()+dataSuffix], needed[s.name()+indexSuffix] = true, true
 	}
-	var leftovers []string
 	for _, name := range names {
 		if needed[name] {
 			continue
 		}
-		path := filepath.Join(l.dir, name)
-		// Nothing is written to a segment before the manifest lists it.
-		if strings.HasSuffix(name, dataSuffix) && name > l.active().name()+dataSuffix && !l.isEmpty(path) {
-			return &DamageError{filepath.Join(l.dir, manifestName), 0, fmt.Errorf("it is missing or does not list %s", name)}
-		}
 		switch filepath.Ext(name) {
 		case dataSuffix, indexSuffix, startSuffix, disk.TempSuffix:
-			leftovers = append(leftovers, path)
-		}
-	}
-	for _, path := range leftovers {
-		if err := l.env.FS.Remove(path); err != nil {
-			return err
+			if err := l.env.FS.Remove(filepath.Join(l.dir, name)); err != nil {
+				return err
+			}
 		}
 	}
 	return nil
 }
 
-func (l *Log) isEmpty(path string) bool {
-	file, err := l.env.FS.Open(path)
+// WasWritten reports whether dir is a log that has ever held a record. A log that
+// cannot be looked at counts as written.
+func WasWritten(files disk.FS, dir string) bool {
+	names, err := files.List(dir)
+	if err != nil {
+		return !errors.Is(err, fs.ErrNotExist)
+	}
+	for _, name := range names {
+		if name == manifestName || !isEmpty(files, filepath.Join(dir, name)) && filepath.Ext(name) == dataSuffix {
+			return true
+		}
+	}
+	return false
+}
+
+func isEmpty(files disk.FS, path string) bool {
+	file, err := files.Open(path)
 	if err != nil {
 		return false
 	}

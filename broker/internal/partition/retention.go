@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/twmb/franz-go/pkg/kerr"
+
+	"github.com/kanon/kanon/broker/internal/disk"
 )
 
 // A log's start offset is the name of an empty file, which even a full disk has
@@ -62,7 +64,10 @@ func (l *Log) trim(offset int64) error {
 		_ = l.env.FS.Remove(filepath.Join(l.dir, startName(old))) // Else the next Open does.
 	}
 	l.mu.Lock()
-	l.start = max(old, offset)
+	if offset > old {
+		l.start = offset
+		l.putWatermark()
+	}
 	n := slices.Index(l.segments, l.segmentFrom(l.start))
 	dropped := l.segments[:n]
 	l.segments = slices.Clone(l.segments[n:])
@@ -78,11 +83,16 @@ func (l *Log) recordStart(offset int64) error {
 	if err := l.Sync(offset); err != nil {
 		return err
 	}
-	file, err := l.env.FS.Create(filepath.Join(l.dir, startName(offset)))
+	return writeStart(l.env.FS, l.dir, offset)
+}
+
+// writeStart durably records a log's start offset.
+func writeStart(files disk.FS, dir string, offset int64) error {
+	file, err := files.Create(filepath.Join(dir, startName(offset)))
 	if err != nil {
 		return err
 	}
-	return errors.Join(file.Close(), l.env.FS.SyncDir(l.dir))
+	return errors.Join(file.Close(), files.SyncDir(dir))
 }
 
 // Expire deletes the segments that retention no longer covers, and forgets the

@@ -8,31 +8,14 @@ import (
 	"path/filepath"
 	"sync/atomic"
 
-	"github.com/twmb/franz-go/pkg/kerr"
-
 	"github.com/kanon/kanon/broker/internal/disk"
 	"github.com/kanon/kanon/internal/base/kafka/batch"
-	"github.com/kanon/kanon/internal/base/kafka/buffers"
 )
 
 const (
 	dataSuffix  = ".log"
 	indexSuffix = ".index"
 )
-
-// DamageError says that stored bytes are not what was written.
-type DamageError struct {
-	File     string
-	Position int64
-	Cause    error
-}
-
-func (e *DamageError) Error() string {
-	return fmt.Sprintf("%s is damaged at byte %d: %v", e.File, e.Position, e.Cause)
-}
-
-// Unwrap gives the error its Kafka code.
-func (e *DamageError) Unwrap() error { return kerr.CorruptMessage }
 
 // extent is what the manifest records of a segment. Times are in milliseconds.
 type extent struct {
@@ -113,6 +96,12 @@ func (s *segment) release() {
 	}
 }
 
+// sync makes a new segment's files and their names durable.
+func (s *segment) sync() error {
+	return errors.Join(s.data.Sync(), s.index.file.Sync(), s.fs.SyncDir(filepath.Dir(s.path)))
+}
+
+// discard has the files deleted once the last reader is done with them.
 func (s *segment) discard() {
 	s.obsolete.Store(true)
 	s.release()
@@ -176,10 +165,10 @@ func (v *view) scanHeaders(from entry, visit func(b batch.Batch, position int64)
 }
 
 func (v *view) walk(from entry, whole bool, visit func(batch.Batch, int64) error) error {
-	w := window{file: v.segment.data, end: v.Size, readAhead: indexInterval + batch.HeaderSize, buffer: buffers.Get(0)}
+	w := newWindow(v.segment.data, v.Size, headerReadAhead)
 	defer w.buffer.Release()
 	if whole {
-		w.readAhead = 256 << 10
+		w.readAhead = wholeReadAhead
 	}
 	for position, next := from.position, max(from.offset, v.Base); position < v.Size; {
 		b, err := v.batchAt(&w, position, next, whole)
@@ -203,7 +192,11 @@ func (v *view) batchAt(w *window, position, next int64, whole bool) (batch.Batch
 		if err := b.CheckHeader(); err != nil {
 			return nil, v.segment.damage(position, err)
 		}
-		// No checksum covers the base offset. Only compaction leaves gaps.
+		// No checksum covers the leader epoch or the base offset. Only compaction and
+		// salvage leave gaps between offsets, and they raise the generation.
+		if !b.Placed() {
+			return nil, v.segment.damage(position, errors.New("the batch's leader epoch is not 0"))
+		}
 		if b.BaseOffset() < next || b.BaseOffset() >= v.Next || b.BaseOffset() > next && v.Generation == 0 {
 			return nil, v.segment.damage(position, fmt.Errorf("offset %d stands where %d should", b.BaseOffset(), next))
 		}
@@ -218,27 +211,4 @@ func (v *view) batchAt(w *window, position, next int64, whole bool) (batch.Batch
 		return nil, v.segment.damage(position, errors.New("the batch does not match its checksum"))
 	}
 	return b, err
-}
-
-// window reads forwards through a file in few calls.
-type window struct {
-	file                  disk.File
-	start, end, readAhead int64
-	buffer                *buffers.Buffer
-}
-
-func (w *window) read(position, size int64) (batch.Batch, error) {
-	if position+size > w.end {
-		return nil, io.EOF
-	}
-	if position+size > w.start+int64(len(w.buffer.Bytes)) {
-		w.start = position
-		w.buffer.Resize(0)
-		w.buffer.Resize(int(min(max(size, w.readAhead), w.end-position)))
-		n, err := w.file.ReadAt(w.buffer.Bytes, position)
-		if w.buffer.Resize(n); int64(n) < size {
-			return nil, err
-		}
-	}
-	return w.buffer.Bytes[position-w.start:][:size], nil
 }

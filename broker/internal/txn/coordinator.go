@@ -94,7 +94,11 @@ func Open(env partition.Env, j *journal.Journal, state journal.State, topics *ca
 		t := &transaction{id: id, record: r}
 		c.transactions[id] = t
 		for _, p := range r.Partitions {
-			if log := topics.Log(p); r.State != stateOpen && log != nil && log.InTransaction(r.Producer.ID) {
+			log := topics.Log(p)
+			if r.State == stateOpen || log == nil {
+				continue
+			}
+			if _, lacksMarker := log.OpenTransactions()[r.Producer.ID]; lacksMarker {
 				t.unmarked = append(t.unmarked, p)
 			}
 		}

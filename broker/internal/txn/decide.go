@@ -43,13 +43,17 @@ func (c *Coordinator) mark(t *transaction) (err error) {
 		return nil
 	}
 	t.unmarked, err = c.eachLog(t.unmarked, func(log *partition.Log) error {
-		receipt, err := log.Append(batch.Marker(t.Producer.ID, t.Producer.Epoch, t.State == stateCommitted, c.now().UnixMilli()), true)
-		if err != nil {
-			return err
-		}
-		return log.Sync(receipt.Next)
+		return c.writeMarker(log, t.Producer, t.State == stateCommitted)
 	})
 	return err
+}
+
+func (c *Coordinator) writeMarker(log *partition.Log, p Producer, commit bool) error {
+	receipt, err := log.Append(batch.Marker(p.ID, p.Epoch, commit, c.now().UnixMilli()), true)
+	if err != nil {
+		return err
+	}
+	return log.Sync(receipt.Next)
 }
 
 // eachLog runs a step on the partitions that still exist, side by side, and

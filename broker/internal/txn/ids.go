@@ -21,8 +21,14 @@ type ids struct {
 
 // openIDs carries on after every ID that may have been handed out.
 func openIDs(j *journal.Journal, state journal.State) (*ids, error) {
+	reserved, err := reservedIDs(state)
+	return &ids{journal: j, next: reserved, limit: reserved}, err
+}
+
+// reservedIDs returns a number that every ID handed out so far lies below.
+func reservedIDs(state journal.State) (int64, error) {
 	stored, err := journal.Load[int64](state, idsKey)
-	return &ids{journal: j, next: stored[""], limit: stored[""]}, err
+	return stored[""], err
 }
 
 func (s *ids) take() (int64, error) {

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -41,6 +42,7 @@ type Disk struct {
 	steps, faultAt, faults int
 	fault                  Fault
 	halted, full           bool
+	powerCuts              int
 	// free is how many more bytes fit while the disk is full.
 	free int
 }
@@ -100,6 +102,7 @@ func (d *Disk) CutPower() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.halted, d.full = false, false
+	d.powerCuts++
 	d.lose(d.root, []float64{0, 0.5, 0.9}[d.random.IntN(3)])
 }
 
@@ -109,6 +112,7 @@ func (d *Disk) CutPowerOutOfOrder() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.halted, d.full = false, false
+	d.powerCuts++
 	d.root.keepLastChanges()
 	d.lose(d.root, 1)
 }
@@ -267,4 +271,11 @@ func (d *Disk) SyncDir(path string) error {
 		dir.flush()
 	}
 	return err
+}
+
+// Boot implements disk.FS.
+func (d *Disk) Boot() string {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return strconv.Itoa(d.powerCuts)
 }

@@ -118,6 +118,10 @@ func (b Batch) Place(offset int64) {
 	order.PutUint32(b[leaderEpochAt:], 0)
 }
 
+// Placed reports whether the header has the format and the leader epoch of a batch
+// that Place has been called on. It is quick, and rules out nearly all other bytes.
+func (b Batch) Placed() bool { return b[magicAt] == magic && order.Uint32(b[leaderEpochAt:]) == 0 }
+
 // SetTime sets the batch's latest timestamp. With appendTime, that becomes the
 // timestamp of every record.
 func (b Batch) SetTime(timestamp int64, appendTime bool) {

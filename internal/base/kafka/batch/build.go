@@ -46,6 +46,15 @@ func Build(producer Producer, records ...Record) Batch {
 	return b.seal()
 }
 
+// Empty builds a batch without records that covers one offset, like those that
+// compaction leaves.
+func Empty(offset int64) Batch {
+	b := Build(NoProducer, Record{Timestamp: -1})[:HeaderSize]
+	order.PutUint32(b[countAt:], 0)
+	b.Place(offset)
+	return b.seal()
+}
+
 // Marker builds the control batch that ends a producer's transaction.
 func Marker(id int64, epoch int16, commit bool, timestamp int64) Batch {
 	// The key is a version and a type; the value a version and a coordinator epoch.
