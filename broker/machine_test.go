@@ -34,10 +34,11 @@ func startMachine(t testing.TB, settings map[string]string) *machine {
 }
 
 func (m *machine) now() int64           { return m.millis.Load() }
+func (m *machine) clock() time.Time     { return time.UnixMilli(m.now()) }
 func (m *machine) pass(d time.Duration) { m.millis.Add(d.Milliseconds()) }
 
 func (m *machine) boot() error {
-	b, err := newBroker(m.config, m.disk, func() time.Time { return time.UnixMilli(m.now()) })
+	b, err := newBroker(m.config, m.disk, m.clock)
 	if err == nil {
 		err = b.recover()
 	}

@@ -79,16 +79,37 @@ type producerState struct {
 	sequences map[string]int32
 }
 
-func simulate(t *testing.T, seed uint64, fault simdisk.Fault, step int) (steps, faults int) {
-	variant := seed<<32 | uint64(step)<<2 | uint64(fault)
-	s := &simulation{
+// newSimulation takes its workload from seed, and all other choices from variant.
+func newSimulation(t *testing.T, seed, variant uint64) *simulation {
+	return &simulation{
 		machine: newMachine(t, variant, map[string]string{"offsets.topic.segment.bytes": "1500", "log.cleaner.dedupe.buffer.size": "200"}),
 		work:    rand.New(rand.NewPCG(seed, 1)), chance: rand.New(rand.NewPCG(variant, 2)),
 		producerIDs: map[int64]bool{}, promises: map[string][]promise{}, optional: map[string]bool{},
 		plainOffset: -1, transactionsOffset: -1,
 	}
+}
+
+func (s *simulation) begin() {
+	s.create(stream)
+	s.create(table)
+	s.idempotent, s.transactional = s.newProducer(false), s.newProducer(true)
+}
+
+// act plays the next step of the workload.
+func (s *simulation) act() {
+	actions := []func(){
+		s.write, s.write, s.write, s.write, s.writeUnsynced, s.transact, s.transact,
+		s.commitOffset, s.trimStream, s.cycleScratch, s.maintain, s.maintain,
+	}
+	s.pass(time.Second)
+	actions[s.work.IntN(len(actions))]()
+}
+
+func simulate(t *testing.T, seed uint64, fault simdisk.Fault, step int) (steps, faults int) {
+	s := newSimulation(t, seed, seed<<32|uint64(step)<<2|uint64(fault))
 	defer func() {
-		if s.halt(); t.Failed() {
+		s.halt()
+		if t.Failed() {
 			t.Logf("with seed %d and fault %d at step %d", seed, fault, step)
 		}
 	}()
@@ -96,20 +117,10 @@ func simulate(t *testing.T, seed uint64, fault simdisk.Fault, step int) (steps, 
 	if s.boot() != nil {
 		s.reboot()
 	}
-	s.create(stream)
-	s.create(table)
-	s.idempotent, s.transactional = s.newProducer(false), s.newProducer(true)
-	actions := []func(){
-		s.write, s.write, s.write, s.write, s.writeUnsynced, s.transact, s.transact,
-		s.commitOffset, s.trimStream, s.cycleScratch, s.maintain, s.maintain,
-	}
-	act := func() {
-		s.pass(time.Second)
-		actions[s.work.IntN(len(actions))]()
-		_, faults = s.disk.Counts()
-	}
+	s.begin()
 	for i := 0; i < 50 && faults == 0; i++ {
-		act()
+		s.act()
+		_, faults = s.disk.Counts()
 	}
 	// Later work can hide a loss, and so can an early reboot.
 	if faults > 0 && s.chance.IntN(2) == 0 {
@@ -117,7 +128,7 @@ func simulate(t *testing.T, seed uint64, fault simdisk.Fault, step int) (steps, 
 		s.verify()
 	}
 	for range 6 {
-		act()
+		s.act()
 	}
 	s.disk.Schedule(fault, 0)
 	steps, faults = s.disk.Counts()
