@@ -22,22 +22,22 @@ import (
 // a refusal a salvage must bring back every batch that is still on the disk.
 func TestSimulatedDamageIsNeverMissed(t *testing.T) {
 	const trialsPerWorkload = 50
-	wanted := 600
+	wanted := 1000
 	if full() {
 		wanted = 100_000
 	}
-	trials, pairs, refusals := 0, 0, 0
-	for seed := uint64(1); trials < wanted && !t.Failed(); seed++ {
+	struck, trials, refusals := 0, 0, 0
+	for seed := uint64(1); struck < wanted && !t.Failed(); seed++ {
 		w := playWorkload(t, seed)
 		for trial := range uint64(trialsPerWorkload) {
 			faults, refused := w.try(rand.New(rand.NewPCG(seed, trial)))
-			trials, pairs = trials+1, pairs+faults-1
+			struck, trials = struck+faults, trials+1
 			if refused {
 				refusals++
 			}
 		}
 	}
-	t.Logf("%d damaged directories, %d of them in two places; %d were refused and salvaged", trials, pairs, refusals)
+	t.Logf("%d faults in %d directories, of which %d were refused and salvaged", struck, trials, refusals)
 }
 
 // workload is a finished simulation, with its disk at the end and at earlier moments.
@@ -208,7 +208,7 @@ func (w *workload) verifyBatches(contents simdisk.Contents) {
 		var segments []byte
 		for path, data := range contents {
 			if strings.Contains(path, id.String()) && strings.HasSuffix(path, ".log") {
-				segments = append(segments, data...)
+				segments = append(append(segments, data...), "end of file"...)
 			}
 		}
 		topic := w.broker.topics.ByID(id)
@@ -240,6 +240,10 @@ func (w *workload) verifyNothingWasDeleted(contents simdisk.Contents) {
 		_, stillThere := now[path]
 		if _, current := w.final[path]; !current || stillThere || len(data) == 0 || !strings.HasSuffix(path, ".log") {
 			continue
+		}
+		holdsRecord := func(b batch.Batch) bool { return bytes.Contains(data, b) }
+		if strings.Contains(path, stream) && !slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(w.batches))...), holdsRecord) {
+			continue // All its records had been trimmed.
 		}
 		err := errors.New(path + " has been deleted")
 		for other, copied := range now {

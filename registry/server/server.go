@@ -99,7 +99,7 @@ func (s *Server) startBundled(ctx context.Context) error {
 	if err := s.openBroker(broker.Config{ProtectedTopics: s.config.ownTopics(), Validator: validation.Local(s.registry)}); err != nil {
 		return err
 	}
-	s.kafka = []kgo.Opt{kgo.SeedBrokers(DefaultBrokerListen), kgo.Dialer(s.broker.Dial)}
+	s.kafka = inProcess(s.broker)
 	if err := s.replay(ctx, store.Config{}); err != nil {
 		return err
 	}
@@ -170,7 +170,7 @@ func (s *Server) replay(ctx context.Context, config store.Config) (err error) {
 	if s.store, err = store.Open(ctx, config, s.registry); err != nil {
 		return err
 	}
-	s.registry.Start(s.store)
+	s.registry.Start(s.registryLog())
 	s.onClose(func() error {
 		s.registry.Stop()
 		return s.store.Close()
