@@ -18,7 +18,6 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
-	"golang.org/x/sync/semaphore"
 
 	"github.com/kanon/kanon/broker/internal/catalog"
 	"github.com/kanon/kanon/broker/internal/disk"
@@ -45,8 +44,8 @@ type Broker struct {
 	groups       *group.Coordinator
 	transactions *txn.Coordinator
 
-	// These are the room for requests that are not small. Bytes are taken first.
-	queuedBytes, queuedEntries *semaphore.Weighted
+	// These bound the memory of large requests. A request takes bytes before entries.
+	queuedBytes, queuedEntries *quota
 
 	// ctx ends when Close begins.
 	ctx         context.Context
@@ -81,7 +80,7 @@ func newBroker(config Config, fs disk.FS, now func() time.Time) (b *Broker, err 
 		return nil, err
 	}
 	b.settings.CanValidate = config.Validator != nil
-	b.queuedBytes, b.queuedEntries = semaphore.NewWeighted(int64(b.settings.MaxQueuedBytes)), semaphore.NewWeighted(maxQueuedEntries)
+	b.queuedBytes, b.queuedEntries = newQuota(b.settings.MaxQueuedBytes), newQuota(maxQueuedEntries)
 	if config.Advertise != "" {
 		if b.advertise, err = parseAddress(config.Advertise); err != nil {
 			return nil, fmt.Errorf("the advertised address %q must be a host and a port", config.Advertise)

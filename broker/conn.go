@@ -9,7 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"runtime/debug"
+	"os"
 	"sync"
 	"time"
 
@@ -40,39 +40,75 @@ type conn struct {
 	clientID   string
 	requestKey kmsg.Key
 
-	// The replies that await fsync, and the goroutine that sends them.
-	pipeline  chan func()
+	// ctx ends with the connection. It hides the broker's ctx, whose end also ends it.
+	ctx context.Context
+	// disconnect ends the connection from any goroutine, for the reason given.
+	disconnect context.CancelCauseFunc
+	// reading runs while a large request is being read, and replying while an answer
+	// is being sent or is held back at the client's wish.
+	reading, replying stallClock
+
+	// pipeline holds the replies that await fsync, for one goroutine to send in order.
+	// It is nil until there is a first. pipelined counts those that are not done.
+	pipeline  chan func() error
 	pipelined sync.WaitGroup
 }
 
 func newConn(b *Broker, socket net.Conn, inProcess bool) *conn {
-	return &conn{Broker: b, socket: socket, reader: bufio.NewReader(socket), session: session{inProcess: inProcess}}
+	c := &conn{Broker: b, socket: socket, reader: bufio.NewReader(socket), session: session{inProcess: inProcess}}
+	c.ctx, c.disconnect = context.WithCancelCause(b.ctx)
+	return c
 }
 
 func (c *conn) serve() {
-	defer context.AfterFunc(c.ctx, func() { c.socket.Close() })()
-	defer c.socket.Close()
-	defer func() {
-		if cause := recover(); cause != nil {
-			c.env.Logger.Error("a request hit a bug in the broker", "panic", cause, "stack", string(debug.Stack()))
-		}
-	}()
-	if err := c.run(); !errors.Is(err, io.EOF) && c.ctx.Err() == nil {
-		level := slog.LevelDebug
-		if errors.Is(err, errViolation) {
-			level = slog.LevelWarn
-		}
-		c.env.Logger.Log(c.ctx, level, "closing a connection", "client", c.socket.RemoteAddr().String(), "reason", err)
+	// Closing the socket is what interrupts a read or a write.
+	context.AfterFunc(c.ctx, func() { c.socket.Close() })
+	c.disconnect(c.env.Guard(c.run))
+	c.socket.Close()
+	reason := context.Cause(c.ctx)
+	if errors.Is(reason, io.EOF) || c.Broker.ctx.Err() != nil {
+		return
 	}
+	level := slog.LevelDebug
+	if errors.Is(reason, errViolation) {
+		level = slog.LevelWarn
+	}
+	c.env.Logger.Log(c.Broker.ctx, level, "closing a connection", "client", c.socket.RemoteAddr().String(), "reason", reason)
 }
 
 func (c *conn) run() error {
 	defer c.drainPipeline()
 	err := c.greet()
-	for err == nil {
+	for err == nil && c.ctx.Err() == nil {
 		err = c.serveNext()
 	}
 	return err
+}
+
+// watchForHangUp ends the connection if the client closes it before stop is called.
+// It is for slow work, during which nothing else reads the socket, and so starts only
+// after a delay. Requests that the client has sent meanwhile stay in the reader; if
+// they fill its buffer, a close behind them goes unnoticed.
+func (c *conn) watchForHangUp() (stop func()) {
+	const delay = 100 * time.Millisecond
+	// The read calls report a closed socket, so the deadlines' errors are not needed.
+	_ = c.socket.SetReadDeadline(time.Time{})
+	done := make(chan struct{})
+	watcher := time.AfterFunc(delay, func() {
+		defer close(done)
+		_, err := c.reader.Peek(c.reader.Size())
+		if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
+			c.disconnect(err)
+		}
+	})
+	return func() {
+		if watcher.Stop() {
+			return
+		}
+		_ = c.socket.SetReadDeadline(time.Now()) // This interrupts the watcher.
+		<-done
+		_ = c.socket.SetReadDeadline(time.Time{})
+	}
 }
 
 // deadline returns the time by which the client must have done its next part.
@@ -83,7 +119,8 @@ func (c *conn) deadline(patience time.Duration) time.Time {
 	return time.Now().Add(patience)
 }
 
-func (c *conn) awaitRead(patience time.Duration) {
+// setReadTimeout gives the client so long to send what is read next.
+func (c *conn) setReadTimeout(patience time.Duration) {
 	if c.authenticated && !c.inProcess { // Else the deadline that greet set stands.
 		_ = c.socket.SetReadDeadline(c.deadline(patience)) // The read reports a closed socket.
 	}
@@ -166,33 +203,43 @@ func (c *conn) reply(h header, response kmsg.Response) error {
 	return c.write(out.Bytes)
 }
 
-// awaitWrite gives the client time to take so many bytes.
-func (c *conn) awaitWrite(size int64) {
+// send runs a write of size bytes, which the client must take in time.
+func (c *conn) send(size int64, write func() error) error {
 	if !c.inProcess {
-		_ = c.socket.SetWriteDeadline(c.deadline(c.settings.StallTimeout * time.Duration(1+size/readStep))) // The write reports a closed socket.
+		patience := c.settings.StallTimeout * time.Duration(1+size/stallStep)
+		_ = c.socket.SetWriteDeadline(c.deadline(patience)) // The write reports a closed socket.
+		c.replying.start()
+		defer c.replying.stop()
 	}
+	return write()
 }
 
 func (c *conn) write(data []byte) error {
-	c.awaitWrite(int64(len(data)))
-	_, err := c.socket.Write(data)
-	return err
+	return c.send(int64(len(data)), func() error {
+		_, err := c.socket.Write(data)
+		return err
+	})
 }
 
-// later runs finish after those before it, while further requests are read.
-func (c *conn) later(finish func()) {
+// later runs finish after the jobs before it, while further requests are read. If it
+// fails or panics, the connection is closed.
+func (c *conn) later(finish func() error) {
 	if c.pipeline == nil {
-		c.pipeline = make(chan func(), maxPipelined)
-		go func() {
-			for job := range c.pipeline {
-				job()
-			}
-		}()
+		c.pipeline = make(chan func() error, maxPipelined)
+		go c.runPipeline()
 	}
 	c.pipelined.Add(1)
-	c.pipeline <- func() {
-		defer c.pipelined.Done()
-		finish()
+	c.pipeline <- finish
+}
+
+func (c *conn) runPipeline() {
+	for finish := range c.pipeline {
+		err := c.env.Guard(finish)
+		if err != nil {
+			c.disconnect(err)
+			c.socket.Close() // At once, or the next reply could be taken for this one.
+		}
+		c.pipelined.Done()
 	}
 }
 

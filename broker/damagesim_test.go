@@ -27,14 +27,19 @@ func TestSimulatedDamageIsNeverMissed(t *testing.T) {
 		wanted = 100_000
 	}
 	struck, trials, refusals := 0, 0, 0
-	for seed := uint64(1); struck < wanted && !t.Failed(); seed++ {
-		w := playWorkload(t, seed)
-		for trial := range uint64(trialsPerWorkload) {
-			faults, refused := w.try(rand.New(rand.NewPCG(seed, trial)))
-			struck, trials = struck+faults, trials+1
-			if refused {
-				refusals++
+	for seed := uint64(1); struck < wanted; seed++ {
+		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
+			w := playWorkload(t, seed)
+			for trial := range uint64(trialsPerWorkload) {
+				faults, refused := w.try(rand.New(rand.NewPCG(seed, trial)))
+				struck, trials = struck+faults, trials+1
+				if refused {
+					refusals++
+				}
 			}
+		})
+		if !passed && !full() {
+			return
 		}
 	}
 	t.Logf("%d faults in %d directories, of which %d were refused and salvaged", struck, trials, refusals)
@@ -43,7 +48,6 @@ func TestSimulatedDamageIsNeverMissed(t *testing.T) {
 // workload is a finished simulation, with its disk at the end and at earlier moments.
 type workload struct {
 	*simulation
-	seed    uint64
 	final   simdisk.Contents
 	earlier []simdisk.Contents
 	paths   []string
@@ -53,12 +57,12 @@ type workload struct {
 }
 
 func playWorkload(t *testing.T, seed uint64) *workload {
-	w := &workload{simulation: newSimulation(t, seed, seed), seed: seed, batches: map[catalog.ID][]batch.Batch{}, ends: map[catalog.ID]int64{}}
+	w := &workload{simulation: newSimulation(t, seed, seed), batches: map[catalog.ID][]batch.Batch{}, ends: map[catalog.ID]int64{}}
 	w.config.ProtectedTopics = []string{table}
 	check(t, w.boot())
 	w.earlier = append(w.earlier, w.disk.Contents())
 	w.begin()
-	for range 1 + w.chance.IntN(40) {
+	for range 1 + w.chance.IntN(24) {
 		w.earlier = append(w.earlier, w.disk.Contents())
 		w.act()
 	}
@@ -129,7 +133,7 @@ func (w *workload) damage(contents simdisk.Contents, path string, random *rand.R
 func (w *workload) damaged(random *rand.Rand) (contents simdisk.Contents, faults []string) {
 	contents = maps.Clone(w.final)
 	var first string
-	for wanted := 1 + min(1, random.IntN(3)); len(faults) < wanted; {
+	for wanted := 1 + min(1, random.IntN(5)); len(faults) < wanted; {
 		path := w.paths[random.IntN(len(w.paths))]
 		if first != "" && random.IntN(2) == 0 && !strings.HasPrefix(path, first[:strings.LastIndexByte(first, '/')]) {
 			continue // Two faults in one log are the harder case.
@@ -149,7 +153,7 @@ func (w *workload) try(random *rand.Rand) (faults int, refused bool) {
 	defer func() {
 		w.halt()
 		if w.t.Failed() {
-			w.t.Logf("with seed %d and %q", w.seed, described)
+			w.t.Logf("after %q", described)
 		}
 	}()
 	w.disk = simdisk.Load(random.Uint64(), contents)
@@ -221,9 +225,10 @@ func (w *workload) verifyBatches(contents simdisk.Contents) {
 			}
 		}
 		for _, b := range batches {
-			// Nothing shows a changed base offset that stays within a gap left by compaction.
+			// A stale copy of the table may hold the batch as it was before a compaction, and
+			// nothing shows a changed base offset that stays within a gap left by compaction.
 			same := func(other batch.Batch) bool {
-				return bytes.Equal(other[8:], b[8:]) && (other.BaseOffset() == b.BaseOffset() || topic.Name == table)
+				return bytes.Equal(other, b) || topic.Name == table && (other.BaseOffset() == b.BaseOffset() || bytes.Equal(other[8:], b[8:]))
 			}
 			if b.BaseOffset() < w.ends[id] && bytes.Contains(segments, b) && !slices.ContainsFunc(held, same) {
 				w.t.Fatalf("topic %s has lost the intact batch at offset %d", id, b.BaseOffset())

@@ -55,6 +55,7 @@ func (c *conn) fetch(h header, request *kmsg.FetchRequest) error {
 	return c.sendFetched(h, request, parts)
 }
 
+// await is the long poll: it reads again after each append until there is enough.
 func (c *conn) await(parts fetchParts, wait time.Duration, maxBytes, minBytes int64) {
 	changed := make(chan struct{}, 1)
 	for _, part := range parts {
@@ -63,6 +64,8 @@ func (c *conn) await(parts fetchParts, wait time.Duration, maxBytes, minBytes in
 	}
 	timeout := time.NewTimer(wait)
 	defer timeout.Stop()
+	c.replying.start()
+	defer c.replying.stop()
 	for !parts.read(maxBytes, minBytes) {
 		select {
 		case <-changed:
@@ -132,8 +135,8 @@ func (c *conn) sendFetched(h header, request *kmsg.FetchRequest, parts fetchPart
 		if err := c.write(e.out[written:gap.at]); err != nil {
 			return err
 		}
-		c.awaitWrite(gap.slice.Size)
-		if err := gap.slice.Send(c.socket); err != nil {
+		err := c.send(gap.slice.Size, func() error { return gap.slice.Send(c.socket) })
+		if err != nil {
 			return err
 		}
 		written = gap.at

@@ -26,8 +26,14 @@ const (
 	// settingsPerTopic is about what an entry weighs if its answer lists settings.
 	settingsPerTopic = 50
 
-	// readStep is how many bytes must move within the stall timeout.
-	readStep = 2 << 20
+	// firstShare is what a large request takes of the quota at first. It holds a
+	// batch of the usual size, which is then read without being copied.
+	firstShare = 1 << 20
+
+	// stallStep is how many bytes must move within the stall timeout, and evictStep
+	// how many within evictAfter while other requests wait for memory.
+	stallStep = 2 << 20
+	evictStep = 256 << 10
 )
 
 // serveNext reads and handles one request.
@@ -38,28 +44,60 @@ func (c *conn) serveNext() error {
 	}
 	frame := buffers.Get(min(size, smallRequestBytes))
 	defer frame.Release()
-	// Room is taken only after the start has come, so that a bare claim holds none.
-	if err := c.readFull(frame.Bytes); err != nil {
+	if c.reader.Buffered() < len(frame.Bytes) {
+		c.setReadTimeout(c.settings.StallTimeout)
+	}
+	_, err = io.ReadFull(c.reader, frame.Bytes)
+	if err != nil {
 		return err
 	}
 	if size > smallRequestBytes {
-		if !c.inProcess {
-			room := int64(min(size, c.settings.MaxQueuedBytes))
-			if err := c.queuedBytes.Acquire(c.ctx, room); err != nil {
-				return err
-			}
-			defer c.queuedBytes.Release(room)
-		}
-		frame.Resize(size)
-		if err := c.readFull(frame.Bytes[smallRequestBytes:]); err != nil {
+		memory := &share{quota: c.queuedBytes, conn: c}
+		defer memory.release()
+		if err := c.readRest(frame, size, memory); err != nil {
 			return err
 		}
 	}
 	return c.handle(frame.Bytes)
 }
 
+// readRest reads a large request up to its size. The buffer and its share of the
+// quota double as they fill, so a client holds little more than it has sent.
+func (c *conn) readRest(frame *buffers.Buffer, size int, memory *share) error {
+	for len(frame.Bytes) < size {
+		filled, grown := len(frame.Bytes), size
+		if !c.inProcess {
+			grown = min(size, max(firstShare, 2*filled))
+			if err := memory.growTo(grown); err != nil {
+				return err
+			}
+		}
+		frame.Resize(grown)
+		if err := c.readSteadily(frame.Bytes[filled:]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// readSteadily fills part, and keeps the clocks by which a stalled client is found out.
+func (c *conn) readSteadily(part []byte) error {
+	defer c.reading.stop()
+	for at := 0; at < len(part); at += evictStep {
+		if at%stallStep == 0 {
+			c.setReadTimeout(c.settings.StallTimeout)
+		}
+		c.reading.start()
+		_, err := io.ReadFull(c.reader, part[at:min(len(part), at+evictStep)])
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (c *conn) readSize() (int, error) {
-	c.awaitRead(c.settings.IdleTimeout)
+	c.setReadTimeout(c.settings.IdleTimeout)
 	prefix, err := c.reader.Peek(4)
 	if err != nil {
 		return 0, err
@@ -73,20 +111,6 @@ func (c *conn) readSize() (int, error) {
 	}
 	_, err = c.reader.Discard(4)
 	return size, err
-}
-
-func (c *conn) readFull(rest []byte) error {
-	for len(rest) > 0 {
-		if c.reader.Buffered() < len(rest) {
-			c.awaitRead(c.settings.StallTimeout)
-		}
-		n, err := io.ReadFull(c.reader, rest[:min(len(rest), readStep)])
-		if err != nil {
-			return err
-		}
-		rest = rest[n:]
-	}
-	return nil
 }
 
 // decode fills in a request once there is room for its entries, and calls use.
@@ -103,13 +127,21 @@ func (c *conn) decode(request kmsg.Request, body []byte, use func() error) error
 		entries = min(entries*settingsPerTopic, maxQueuedEntries/2)
 	}
 	if entries > smallRequestEntries && !c.inProcess {
-		if err := c.queuedEntries.Acquire(c.ctx, int64(entries)); err != nil {
+		memory := &share{quota: c.queuedEntries, conn: c}
+		if err := memory.growTo(entries); err != nil {
 			return err
 		}
 		// The answer to a produce request may still await its fsync.
-		defer c.later(func() { c.queuedEntries.Release(int64(entries)) })
+		defer c.later(func() error {
+			memory.release()
+			return nil
+		})
 	}
-	if !whole || request.ReadFrom(body) != nil {
+	if !whole {
+		return violation("a %s request is cut short", key.Name())
+	}
+	err := request.ReadFrom(body)
+	if err != nil {
 		return violation("a %s request cannot be read", key.Name())
 	}
 	return use()

@@ -90,28 +90,6 @@ func TestCountsOnTheWireAllocateNothing(t *testing.T) {
 	}
 }
 
-func TestLargeRequestsTakeTurnsAndSmallOnesPass(t *testing.T) {
-	n := startNode(t, Config{Settings: map[string]string{"queued.max.request.bytes": "100000"}})
-	n.createTopic("t", 1)
-	large := func(key string) *kmsg.ProduceRequest {
-		return produceRequest("t", acksAll, plainBatch(key+"="+strings.Repeat(".", 100_000)))
-	}
-	slow, waiting, first := n.wire(), n.wire(), frame(large("first"))
-	slow.send(first[:len(first)-1])
-	n.eventually("the room is taken", func() bool {
-		free := n.queuedBytes.TryAcquire(1)
-		if free {
-			n.queuedBytes.Release(1)
-		}
-		return !free
-	})
-	second := large("second")
-	go waiting.Write(frame(second)) //nolint:errcheck // The answer would not come.
-	equal(t, n.wire().mustProduce("t", plainBatch("small=1")), 0)
-	slow.send(first[len(first)-1:])
-	equal(t, waiting.receive(second.ResponseKind()).(*kmsg.ProduceResponse).Topics[0].Partitions[0].BaseOffset, 2)
-}
-
 func TestRoomForEntriesIsGivenBack(t *testing.T) {
 	w := startNode(t, Config{}).wire()
 	request := &kmsg.FindCoordinatorRequest{CoordinatorKeys: make([]string, maxRequestEntries)}

@@ -35,7 +35,7 @@ func (b *Broker) every(pause time.Duration, name string, job func() error) {
 				return
 			case <-time.After(pause):
 			}
-			err := job()
+			err := b.env.Guard(job)
 			if err != nil && !failing {
 				b.env.Logger.Error("background work failed and will be tried again", "work", name, "error", err)
 			}
@@ -48,10 +48,13 @@ func (b *Broker) every(pause time.Duration, name string, job func() error) {
 func (b *Broker) eachLog(atOnce int, job func(*partition.Log) error) error {
 	var jobs errgroup.Group
 	jobs.SetLimit(atOnce)
-	jobs.Go(func() error { return job(b.journal.Log) })
+	start := func(log *partition.Log) {
+		jobs.Go(func() error { return b.env.Guard(func() error { return job(log) }) })
+	}
+	start(b.journal.Log)
 	for _, t := range b.topics.All() {
 		for _, log := range t.Logs {
-			jobs.Go(func() error { return job(log) })
+			start(log)
 		}
 	}
 	return jobs.Wait()

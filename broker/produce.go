@@ -28,6 +28,7 @@ type unsynced struct {
 	result *produceResult
 }
 
+// produce appends each batch now, and answers once those that must be durable are.
 func (c *conn) produce(h header, request *kmsg.ProduceRequest) error {
 	var (
 		response = &kmsg.ProduceResponse{Version: h.version, Topics: make([]kmsg.ProduceResponseTopic, len(request.Topics))}
@@ -59,19 +60,20 @@ func (c *conn) produce(h header, request *kmsg.ProduceRequest) error {
 		}
 	}
 	finish := func() error {
-		if syncAll(waiting); request.Acks == acksNone {
+		c.syncAll(waiting)
+		if request.Acks == acksNone {
 			return nil
 		}
 		return c.reply(h, response)
 	}
+	// An answer that needs no fsync must still wait behind those that do.
 	if len(waiting) > 0 || c.pipeline != nil {
-		c.later(func() {
-			if finish() != nil {
-				c.socket.Close()
-			}
-		})
-	} else if err := finish(); err != nil {
-		return err
+		c.later(finish)
+	} else {
+		err := finish()
+		if err != nil {
+			return err
+		}
 	}
 	if request.Acks == acksNone && failure != nil {
 		return fmt.Errorf("a produce request with acks=0 failed: %w", failure) // Closing is the only signal.
@@ -87,11 +89,12 @@ func failProduce(result *produceResult, err error) {
 }
 
 // syncAll syncs the logs side by side, which lets the file system share the work.
-func syncAll(waiting []unsynced) {
+func (c *conn) syncAll(waiting []unsynced) {
 	const mostAtOnce = 16
 	syncEvery := func(first int) {
 		for i := first; i < len(waiting); i += mostAtOnce {
-			if err := waiting[i].log.Sync(waiting[i].next); err != nil {
+			err := c.env.Guard(func() error { return waiting[i].log.Sync(waiting[i].next) })
+			if err != nil {
 				failProduce(waiting[i].result, err)
 			}
 		}
@@ -114,7 +117,8 @@ func (c *conn) store(request *kmsg.ProduceRequest, t target, part kmsg.ProduceRe
 	if err != nil {
 		return partition.Receipt{}, err
 	}
-	if err := c.checkRecords(t.Topic, b); err != nil {
+	err = c.checkRecords(t.Topic, b, request.Acks != acksNone)
+	if err != nil {
 		if errors.Is(err, kerr.NotEnoughReplicas) {
 			log.Expect(b)
 		}

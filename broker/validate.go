@@ -37,8 +37,10 @@ func (r *refusedRecords) Error() string {
 
 // recordCheck applies a topic's rules to the records of one batch.
 type recordCheck struct {
-	settings   *settings.Topic
-	now        int64
+	settings *settings.Topic
+	now      int64
+	// ctx, key and value are set only if the topic asks for validation.
+	ctx        context.Context
 	key, value Checker
 	headers    []Header
 
@@ -48,7 +50,9 @@ type recordCheck struct {
 }
 
 // checkRecords opens a batch, checks each record, and settles its timestamps.
-func (c *conn) checkRecords(t *catalog.Topic, b batch.Batch) error {
+// If the producer awaits an answer, its leaving cancels the validation; one that sends
+// with acks=0 may leave and still have its batch stored.
+func (c *conn) checkRecords(t *catalog.Topic, b batch.Batch, awaitsAnswer bool) error {
 	check := recordCheck{settings: t.Settings, now: c.env.Now().UnixMilli(), latest: math.MinInt64}
 	if t.Settings.Validates() && !c.protected(t.Name) {
 		if c.config.Validator == nil {
@@ -56,6 +60,11 @@ func (c *conn) checkRecords(t *catalog.Topic, b batch.Batch) error {
 		}
 		ctx, cancel := context.WithTimeout(c.ctx, validationTimeout)
 		defer cancel()
+		if awaitsAnswer {
+			stopWatching := c.watchForHangUp()
+			defer stopWatching()
+		}
+		check.ctx = ctx
 		checker := func(v settings.Validation, key bool) Checker {
 			if !v.Enabled {
 				return nil
@@ -84,9 +93,11 @@ func (k *recordCheck) visit(record *batch.Record) error {
 		return fault.New(kerr.InvalidRecord, "record %d of the batch has offset delta %d", k.index, record.Offset)
 	}
 	k.latest = max(k.latest, record.Timestamp)
-	if err := k.check(record); errors.Is(err, kerr.NotEnoughReplicas) {
+	err := k.check(record)
+	if errors.Is(err, kerr.NotEnoughReplicas) {
 		return err
-	} else if err != nil {
+	}
+	if err != nil {
 		if k.refused.first == nil {
 			k.refused.first = err
 		}
@@ -123,7 +134,13 @@ func (k *recordCheck) validate(checker Checker, part string, data []byte) error 
 	if checker == nil || data == nil {
 		return nil
 	}
-	err := checker(data, k.headers)
+	err := k.ctx.Err()
+	if err == nil {
+		err = checker(data, k.headers)
+	}
+	if err != nil && k.ctx.Err() != nil {
+		err = k.ctx.Err() // A check that was cut short says nothing about the record.
+	}
 	switch {
 	case err == nil:
 		return nil

@@ -125,10 +125,11 @@ func Open(env partition.Env, dir string, j *journal.Journal, state journal.State
 	opening.SetLimit(diskConcurrency())
 	for _, t := range c.byName {
 		for i := range t.Logs {
-			opening.Go(func() (err error) {
+			open := func() (err error) {
 				t.Logs[i], err = partition.Open(env, c.partitionDir(t, i), t.Settings.Policy)
 				return err
-			})
+			}
+			opening.Go(func() error { return env.Guard(open) })
 		}
 	}
 	err = opening.Wait()

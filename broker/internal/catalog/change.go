@@ -108,10 +108,11 @@ func (c *Catalog) grow(t Topic, partitions int) (*Topic, error) {
 	var creating errgroup.Group
 	creating.SetLimit(diskConcurrency())
 	for i := first; i < partitions; i++ {
-		creating.Go(func() (err error) {
+		create := func() (err error) {
 			t.Logs[i], err = partition.Create(c.env, c.partitionDir(&t, i), t.Settings.Policy)
 			return err
-		})
+		}
+		creating.Go(func() error { return c.env.Guard(create) })
 	}
 	if err := creating.Wait(); err != nil {
 		deleteAll(t.Logs[first:])

@@ -68,21 +68,30 @@ type Coordinator struct {
 	journal  *journal.Journal
 	topics   *catalog.Catalog
 	settings *settings.Broker
-	now      func() time.Time
-	// warnFull logs the reason for a refusal, since no answer has a place for it.
-	warnFull func()
+	env      partition.Env
+	// These log the limit behind a refusal, once, since no answer has a place for it.
+	warnFull, warnLargeMember, warnNoRoomForMembers func()
 
 	mu     sync.Mutex
 	groups map[string]*group
 	// written is the journal's end after the latest change to offsets.
 	written int64
-	closed  bool
+	// memberBytes is at least the memory that all members take. It is raised when
+	// they grow, and counted anew only when it reaches the limit.
+	memberBytes int
+	closed      bool
 }
 
 // Open restores the groups in state. Their members get a new session timeout.
 func Open(env partition.Env, j *journal.Journal, state journal.State, topics *catalog.Catalog, s *settings.Broker) (*Coordinator, error) {
-	c := &Coordinator{journal: j, topics: topics, settings: s, now: env.Now, groups: map[string]*group{}}
+	c := &Coordinator{journal: j, topics: topics, settings: s, env: env, groups: map[string]*group{}}
 	c.warnFull = sync.OnceFunc(func() { env.Logger.Warn("refusing new groups beyond kanon.max.groups", "limit", s.MaxGroups) })
+	c.warnLargeMember = sync.OnceFunc(func() {
+		env.Logger.Warn("refusing a group member's metadata or assignment beyond kanon.group.member.max.bytes", "limit", s.MaxMemberBytes)
+	})
+	c.warnNoRoomForMembers = sync.OnceFunc(func() {
+		env.Logger.Warn("refusing group members beyond kanon.group.members.total.max.bytes", "limit", s.MaxAllMembersBytes)
+	})
 	records, err := journal.Load[record](state, groupPrefix)
 	if err != nil {
 		return nil, err
@@ -100,6 +109,7 @@ func Open(env partition.Env, j *journal.Journal, state journal.State, topics *ca
 			c.keepAlive(g, m)
 		}
 	}
+	c.recountMemberBytes()
 	return c, nil
 }
 
@@ -141,7 +151,10 @@ func (c *Coordinator) set(a *alarm, delay time.Duration, action func()) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		if a.timer == timer && !c.closed {
-			action()
+			_ = c.env.Guard(func() error { // Guard logs a panic, and nobody waits for a result.
+				action()
+				return nil
+			})
 		}
 	})
 	a.timer = timer

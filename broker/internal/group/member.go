@@ -185,9 +185,13 @@ func (c *Coordinator) join(caller owner.Caller, client Client, request *kmsg.Joi
 			return err
 		}
 	}
-	switch {
-	case !g.accepts(request, known):
+	if !g.accepts(request, known) {
 		return kerr.InconsistentGroupProtocol
+	}
+	if err := c.admitJoin(caller, client, request, known); err != nil {
+		return err
+	}
+	switch {
 	case known != nil && id == "":
 		c.replaceStatic(g, known, client, request, answer)
 	case known != nil:

@@ -292,7 +292,7 @@ func (c *Coordinator) subscriptions(g *group) map[catalog.ID]bool {
 // empty, and then the groups that have nothing left.
 func (c *Coordinator) Expire() error {
 	return c.durably(func() error {
-		limit := c.now().Add(-c.settings.OffsetRetention).UnixMilli()
+		limit := c.env.Now().Add(-c.settings.OffsetRetention).UnixMilli()
 		for _, g := range c.groups {
 			idle := g.state == stateEmpty && len(g.invited)+len(g.staged) == 0
 			expired := slices.DeleteFunc(g.partitions(), func(p catalog.Partition) bool {

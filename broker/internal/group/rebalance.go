@@ -73,7 +73,7 @@ func (c *Coordinator) completeJoin(g *group) {
 	}
 	g.Generation++
 	if leader == nil {
-		g.state, g.Protocol, g.Leader, g.EmptySince = stateEmpty, "", "", c.now().UnixMilli()
+		g.state, g.Protocol, g.Leader, g.EmptySince = stateEmpty, "", "", c.env.Now().UnixMilli()
 		c.remember(g)
 		return
 	}
@@ -171,12 +171,18 @@ func (c *Coordinator) sync(caller owner.Caller, request *kmsg.SyncGroupRequest, 
 	case g.state == statePreparing:
 		return kerr.RebalanceInProgress
 	}
+	assigns := g.state != stateStable && m.ID == g.Leader
+	if assigns {
+		if err := c.admitAssignments(caller, request.GroupAssignment); err != nil {
+			return err
+		}
+	}
 	m.dismiss(kerr.RebalanceInProgress)
 	m.syncing = answer
-	if g.state == stateStable {
-		c.deliver(g, m)
-	} else if m.ID == g.Leader {
+	if assigns {
 		c.assign(g, request.GroupAssignment)
+	} else if g.state == stateStable {
+		c.deliver(g, m)
 	}
 	return nil
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/kanon/kanon/broker/internal/disk"
 	"github.com/kanon/kanon/broker/internal/watermark"
 	"github.com/kanon/kanon/internal/base/kafka/batch"
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 // Policy is how a log is cut up and cleaned. Times are in milliseconds, and a
@@ -39,6 +40,17 @@ type Env struct {
 	Logger *slog.Logger
 	// Watermarks lets a log notice that it has lost records.
 	Watermarks *watermark.File
+}
+
+// Guard runs work, which is the body of a goroutine, and logs and returns a panic
+// in it as an error, so that a bug fails one job and not the process.
+func (e Env) Guard(work func() error) error {
+	err := fault.Catch(work)
+	if bug, ok := errors.AsType[*fault.PanicError](err); ok {
+		e.Logger.Error("the broker hit a bug", "panic", bug.Value, "stack", bug.Stack)
+		return errors.New(bug.Error()) // An outer Guard need not log it again.
+	}
+	return err
 }
 
 // errClosed is what a client should hear of a log that was deleted under it.
@@ -97,40 +109,47 @@ func (l *Log) fail(err error) error {
 	return l.failure
 }
 
-// Append stores a checked batch, giving it its offsets, unless it repeats one
-// that is stored. If durable, readers see it only after Sync, which the caller
-// must then call.
+// Append stores a checked batch and gives it its offsets. If the batch is a retry of
+// one that is stored, it returns that one's receipt instead. If durable, readers see
+// the batch only after Sync, which the caller must then call.
 func (l *Log) Append(b batch.Batch, durable bool) (Receipt, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := l.now()
 	for {
-		if err := l.writable(); err != nil {
-			return Receipt{}, err
+		receipt, full, err := l.appendIfRoom(b, durable)
+		if full == nil {
+			return receipt, err
 		}
-		if stored, err := l.ledger.check(b); err != nil {
-			return Receipt{}, err
-		} else if stored != nil {
-			return *stored, nil
-		}
-		active := l.active()
-		if full := active.Size > 0 && active.Size+b.Size() > l.policy.Load().SegmentBytes; !full && !l.activeTooOld(now) {
-			break
-		}
-		l.mu.Unlock()
-		err := l.roll(active)
-		l.mu.Lock()
+		err = l.roll(full)
 		if err != nil {
+			l.mu.Lock()
+			defer l.mu.Unlock()
 			return Receipt{}, l.refuse(b, err)
 		}
 	}
-	active := l.active()
+}
+
+// appendIfRoom is Append, except that it returns the active segment as full if a new
+// one must be started first. That takes locks which come before l.mu.
+func (l *Log) appendIfRoom(b batch.Batch, durable bool) (_ Receipt, full *segment, _ error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if err := l.writable(); err != nil {
+		return Receipt{}, nil, err
+	}
+	duplicate, err := l.ledger.check(b)
+	if err != nil {
+		return Receipt{}, nil, err
+	}
+	if duplicate != nil {
+		return *duplicate, nil, nil
+	}
+	active, now := l.active(), l.now()
+	if active.Size > 0 && active.Size+b.Size() > l.policy.Load().SegmentBytes || l.activeTooOld(now) {
+		return Receipt{}, active, nil
+	}
 	b.Place(active.Next)
-	if err := active.write(b, now); err != nil {
-		if undo := active.data.Truncate(active.Size); undo != nil {
-			return Receipt{}, l.fail(errors.Join(err, undo))
-		}
-		return Receipt{}, l.refuse(b, err)
+	err = active.write(b, now)
+	if err != nil {
+		return Receipt{}, nil, l.undoWrite(b, err)
 	}
 	l.refused = nil
 	l.ledger.apply(b, now)
@@ -138,7 +157,17 @@ func (l *Log) Append(b batch.Batch, durable bool) (Receipt, error) {
 		l.awaited = active.Next
 	}
 	l.publish()
-	return receiptOf(b), nil
+	return receiptOf(b), nil, nil
+}
+
+// undoWrite cuts off the part of a batch that a failed write may have left.
+func (l *Log) undoWrite(b batch.Batch, cause error) error {
+	active := l.active()
+	err := active.data.Truncate(active.Size)
+	if err != nil {
+		return l.fail(errors.Join(cause, err))
+	}
+	return l.refuse(b, cause)
 }
 
 // refuse notes a write that failed but left the log sound, as on a full disk.
@@ -214,19 +243,24 @@ func (l *Log) Sync(next int64) error {
 	}
 	l.syncing.Lock()
 	defer l.syncing.Unlock()
+
 	l.mu.Lock()
-	defer l.mu.Unlock()
 	active := l.active()
 	end := entry{offset: active.Next, position: active.Size}
-	if l.synced.offset >= next {
-		return nil
+	done, nothingNew, err := l.synced.offset >= next, l.synced == end, l.writable()
+	l.mu.Unlock()
+	if done {
+		return nil // The fsync that this call waited behind has covered it.
 	}
-	if err := l.writable(); err != nil || l.synced == end {
+	if err != nil || nothingNew {
 		return err
 	}
-	l.mu.Unlock()
-	err := active.data.Sync()
+
+	// Appends go on during the fsync, and the next fsync covers them all.
+	err = active.data.Sync()
+
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	return l.finishSync(end, err)
 }
 

@@ -25,6 +25,8 @@ var brokerDefinitions = []definition{
 	{name: "kanon.decompressed.batch.max.bytes", fallback: "104857600", kind: intFrom(1)},
 	{name: "kanon.enforce.owners", fallback: "true", kind: boolean},
 	{name: "kanon.fsync.before.ack", fallback: "true", kind: boolean},
+	{name: "kanon.group.member.max.bytes", fallback: "1048576", kind: intFrom(1)},
+	{name: "kanon.group.members.total.max.bytes", fallback: "67108864", kind: intFrom(1)},
 	{name: "kanon.max.groups", fallback: "100000", kind: intFrom(1)},
 	{name: "kanon.max.partitions", fallback: "10000", kind: intFrom(1)},
 	{name: "kanon.max.transactional.ids", fallback: "100000", kind: intFrom(1)},
@@ -69,6 +71,7 @@ type Broker struct {
 
 	InitialRebalanceDelay, MinSessionTimeout, MaxSessionTimeout, OffsetRetention time.Duration
 	MaxGroups, MaxGroupSize, MaxOffsetMetadata                                   int
+	MaxMemberBytes, MaxAllMembersBytes                                           int
 
 	TransactionCheckInterval, MaxTransactionTimeout, TransactionalIDExpiry time.Duration
 	MaxTransactionalIDs                                                    int
@@ -170,6 +173,8 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		OffsetRetention:          v.duration("offsets.retention.minutes", time.Minute),
 		MaxGroups:                count("kanon.max.groups"),
 		MaxGroupSize:             count("group.max.size"),
+		MaxMemberBytes:           count("kanon.group.member.max.bytes"),
+		MaxAllMembersBytes:       count("kanon.group.members.total.max.bytes"),
 		MaxOffsetMetadata:        count("offset.metadata.max.bytes"),
 		TransactionCheckInterval: millis("transaction.abort.timed.out.transaction.cleanup.interval.ms"),
 		MaxTransactionTimeout:    millis("transaction.max.timeout.ms"),

@@ -71,7 +71,7 @@ type Coordinator struct {
 	topics   *catalog.Catalog
 	groups   *group.Coordinator
 	settings *settings.Broker
-	now      func() time.Time
+	env      partition.Env
 	ids      *ids
 	// warnFull logs the reason for a refusal, since no answer has a place for it.
 	warnFull func()
@@ -82,7 +82,7 @@ type Coordinator struct {
 
 // Open restores the transactions in state. Sweep writes the markers that they lack.
 func Open(env partition.Env, j *journal.Journal, state journal.State, topics *catalog.Catalog, groups *group.Coordinator, s *settings.Broker) (*Coordinator, error) {
-	c := &Coordinator{journal: j, topics: topics, groups: groups, settings: s, now: env.Now, transactions: map[string]*transaction{}}
+	c := &Coordinator{journal: j, topics: topics, groups: groups, settings: s, env: env, transactions: map[string]*transaction{}}
 	c.warnFull = sync.OnceFunc(func() {
 		env.Logger.Warn("refusing new transactional IDs beyond kanon.max.transactional.ids", "limit", s.MaxTransactionalIDs)
 	})
@@ -185,7 +185,7 @@ func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration
 		return t.Producer, nil
 	}
 	r := t.record
-	r.Owner, r.Previous, r.State, r.Timeout, r.Since = caller.Claim(r.Owner), held, stateReady, timeout.Milliseconds(), c.now().UnixMilli()
+	r.Owner, r.Previous, r.State, r.Timeout, r.Since = caller.Claim(r.Owner), held, stateReady, timeout.Milliseconds(), c.env.Now().UnixMilli()
 	if caller.Owner == owner.Server {
 		r.Owner = owner.Server // Else whoever came first could end its transactions on protected topics.
 	} else if r.Owner != caller.Owner {
@@ -244,7 +244,7 @@ func (c *Coordinator) Add(h Holder, partitions []catalog.Partition, groups []str
 		}
 		r := t.record
 		if r.State != stateOpen {
-			r.State, r.Since, r.Partitions, r.Groups = stateOpen, c.now().UnixMilli(), nil, nil
+			r.State, r.Since, r.Partitions, r.Groups = stateOpen, c.env.Now().UnixMilli(), nil, nil
 		}
 		r.Partitions = slices.Compact(slices.SortedFunc(slices.Values(slices.Concat(r.Partitions, partitions)), catalog.Partition.Compare))
 		r.Groups = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.Groups, groups))))
@@ -311,7 +311,7 @@ func (c *Coordinator) Sweep() error {
 func (c *Coordinator) sweep(t *transaction) error {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	age := c.now().UnixMilli() - t.Since
+	age := c.env.Now().UnixMilli() - t.Since
 	if t.State == stateOpen {
 		if age <= t.Timeout {
 			return nil

@@ -29,7 +29,7 @@ func (c *Coordinator) decide(t *transaction, r record) error {
 			return journal.Unavailable(err)
 		}
 	}
-	r.Since = c.now().UnixMilli()
+	r.Since = c.env.Now().UnixMilli()
 	if err := c.groups.Settle(r.Producer.ID, r.Groups, commit, t.change(r)); err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (c *Coordinator) mark(t *transaction) (err error) {
 }
 
 func (c *Coordinator) writeMarker(log *partition.Log, p Producer, commit bool) error {
-	receipt, err := log.Append(batch.Marker(p.ID, p.Epoch, commit, c.now().UnixMilli()), true)
+	receipt, err := log.Append(batch.Marker(p.ID, p.Epoch, commit, c.env.Now().UnixMilli()), true)
 	if err != nil {
 		return err
 	}
@@ -65,7 +65,8 @@ func (c *Coordinator) eachLog(partitions []catalog.Partition, step func(*partiti
 	for i, p := range partitions {
 		if log := c.topics.Log(p); log != nil {
 			steps.Go(func() error {
-				if err := step(log); c.topics.Log(p) != nil {
+				err := c.env.Guard(func() error { return step(log) })
+				if c.topics.Log(p) != nil { // Else the topic was deleted meanwhile.
 					failures[i] = err
 				}
 				return nil

@@ -18,12 +18,17 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
 	"golang.org/x/sync/errgroup"
+
+	"github.com/kanon/kanon/internal/base/kafka/fault"
 )
 
 const (
 	// partitionsAtOnce and fetchBytes bound the memory of a scan.
 	partitionsAtOnce = 4
 	fetchBytes       = 256 << 10
+	// A broker sends a larger batch whole. After one of over maxReadAhead bytes, the
+	// next fetch waits for the visitor.
+	maxReadAhead = 4 << 20
 	// A partition may fail to advance this often in a row, as during an election.
 	attempts  = 20
 	retryWait = 500 * time.Millisecond
@@ -50,20 +55,16 @@ type Partition struct {
 
 // Topic is a topic as it stood at one moment.
 type Topic struct {
-	Name         string
-	Partitions   []Partition
-	isolation    Isolation
-	id           kadm.TopicID
-	client       *kgo.Client
-	pool         *pool
-	decompressor kgo.Decompressor
+	Name       string
+	Partitions []Partition
+	isolation  Isolation
+	id         kadm.TopicID
+	client     *kgo.Client
 }
 
 // Open learns a topic's partitions and their ends.
 func Open(ctx context.Context, client *kgo.Client, name string, isolation Isolation) (*Topic, error) {
 	t := &Topic{Name: name, isolation: isolation, client: client}
-	t.pool = new(pool)
-	t.decompressor = kgo.DefaultDecompressor(t.pool)
 	err := t.open(ctx)
 	if dial, ok := errors.AsType[*net.OpError](err); ok && dial.Op == "dial" {
 		return nil, unreachable(dial)
@@ -134,8 +135,9 @@ func (t *Topic) Offsets() (total int64) {
 	return total
 }
 
-// Visitor takes the records of one fetch, and the number of offsets
-// that the fetch passed. It must not keep the records.
+// Visitor takes a partition's next records, of which there may be none, and the number
+// of offsets that the scan has passed since the last call. The records, with their keys,
+// values and headers, are valid only during the call.
 type Visitor func(records []*kgo.Record, passed int64) error
 
 // Scan gives each partition's records, in order, to a visitor of its own.
@@ -150,43 +152,50 @@ func (t *Topic) Scan(ctx context.Context, visitorFor func(Partition) Visitor) er
 	return group.Wait()
 }
 
-type fetched struct {
-	records []*kgo.Record
-	passed  int64
-}
-
-// scanPartition fetches one step ahead of the visitor.
+// scanPartition fetches one step ahead of the visitor. A panic in the visitor is
+// returned as an error.
 func (t *Topic) scanPartition(ctx context.Context, p Partition, visit Visitor) error {
 	group, ctx := errgroup.WithContext(ctx)
 	steps := make(chan fetched)
-	group.Go(func() error {
-		defer close(steps)
-		for offset := p.Start; offset < p.End; {
-			step, err := t.advance(ctx, &p, offset)
-			if err != nil {
-				return fmt.Errorf("reading topic %q, partition %d, at offset %d: %w", t.Name, p.ID, offset, err)
-			}
-			offset += step.passed
-			select {
-			case steps <- step:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-		return nil
-	})
-	group.Go(func() error {
+	d := &delivery{topic: t.Name, partition: p.ID, visit: visit, reported: p.Start}
+	deliver := func() error {
 		for step := range steps {
-			if err := visit(step.records, step.passed); err != nil {
+			if err := d.deliver(ctx, step); err != nil {
 				return err
 			}
-			for _, record := range step.records {
-				record.Recycle()
-			}
 		}
 		return nil
-	})
+	}
+	group.Go(func() error { return fault.Catch(func() error { return t.fetchAll(ctx, p, steps) }) })
+	group.Go(func() error { return fault.Catch(deliver) })
 	return group.Wait()
+}
+
+// fetchAll sends a partition's batches to steps, and closes it.
+func (t *Topic) fetchAll(ctx context.Context, p Partition, steps chan<- fetched) error {
+	defer close(steps)
+	send := func(step fetched) {
+		select {
+		case steps <- step:
+		case <-ctx.Done():
+		}
+	}
+	for offset := p.Start; offset < p.End && ctx.Err() == nil; {
+		step, err := t.advance(ctx, &p, offset)
+		if err != nil {
+			return readError(t.Name, p.ID, offset, err)
+		}
+		offset = step.end
+		send(step)
+		if step.size > maxReadAhead {
+			send(fetched{start: offset, end: offset}) // This waits until the large step is done with.
+		}
+	}
+	return ctx.Err()
+}
+
+func readError(topic string, partition int32, offset int64, cause error) error {
+	return fmt.Errorf("reading topic %q, partition %d, at offset %d: %w", topic, partition, offset, cause)
 }
 
 // errStalled is a fetch that brought nothing although more must be there.
@@ -196,7 +205,9 @@ var errStalled = errors.New("the broker sends no records")
 func (t *Topic) advance(ctx context.Context, p *Partition, offset int64) (fetched, error) {
 	for attempt := 1; ; attempt++ {
 		step, err := t.fetch(ctx, *p, offset)
-		if code, ok := errors.AsType[*kerr.Error](err); err == nil || attempt == attempts || ok && !code.Retriable {
+		code, isKafkaError := errors.AsType[*kerr.Error](err)
+		permanent := isKafkaError && !code.Retriable
+		if err == nil || permanent || attempt == attempts {
 			return step, err
 		}
 		select {
@@ -225,25 +236,25 @@ func (t *Topic) fetch(ctx context.Context, p Partition, offset int64) (fetched, 
 	if raw.ErrorCode == kerr.OffsetOutOfRange.Code {
 		return t.skipExpired(ctx, p, offset)
 	}
-	options := kgo.ProcessFetchPartitionOpts{Offset: offset, Topic: t.Name, Partition: p.ID, Pools: []kgo.Pool{t.pool}}
-	readable := raw.HighWatermark
-	if t.isolation == OnlyCommitted {
-		options.IsolationLevel, readable = kgo.ReadCommitted(), raw.LastStableOffset
+	if raw.ErrorCode != 0 {
+		return fetched{}, kerr.ErrorForCode(raw.ErrorCode)
 	}
-	partition, next := kgo.ProcessFetchPartition(options, raw, t.decompressor, nil)
+	step, readable := fetched{start: offset, end: offset}, raw.HighWatermark
+	if t.isolation == OnlyCommitted {
+		step.aborted, readable = raw.AbortedTransactions, raw.LastStableOffset
+		slices.SortFunc(step.aborted, func(a, b abortedTransaction) int { return cmp.Compare(a.FirstOffset, b.FirstOffset) })
+	}
+	err = step.split(raw.RecordBatches)
 	switch {
-	case partition.Err != nil:
-		return fetched{}, partition.Err
+	case err != nil:
+		return fetched{}, err
 	case len(raw.RecordBatches) == 0 && readable >= p.End:
-		next = p.End // Compaction has left nothing from here on.
-	case next <= offset:
+		step.end = p.End // Compaction has left nothing from here on.
+	case step.end == offset:
 		return fetched{}, errStalled
 	}
-	records := partition.Records
-	if next > p.End {
-		records = slices.DeleteFunc(records, func(r *kgo.Record) bool { return r.Offset >= p.End })
-	}
-	return fetched{records, min(next, p.End) - offset}, nil
+	step.end = min(step.end, p.End)
+	return step, nil
 }
 
 // skipExpired passes the records that retention removed during the scan.
@@ -253,7 +264,7 @@ func (t *Topic) skipExpired(ctx context.Context, p Partition, offset int64) (fet
 		return fetched{}, err
 	}
 	if start, ok := starts.Lookup(t.Name, p.ID); ok && start.Err == nil && start.Offset > offset {
-		return fetched{passed: min(start.Offset, p.End) - offset}, nil
+		return fetched{start: offset, end: min(start.Offset, p.End)}, nil
 	}
 	return fetched{}, kerr.OffsetOutOfRange
 }

@@ -31,6 +31,8 @@ const (
 	sampledRecords  = 10_000
 	maxSchemasInUse = 100
 	maxShownText    = 4000
+	// A larger key or value is shown by its first bytes, and not decoded.
+	maxDecodedBytes = 1 << 20
 )
 
 var errTopicsHidden = refusal(http.StatusForbidden,
@@ -80,11 +82,32 @@ func scanTail(ctx context.Context, topic topicscan.Topic, offsets int64, visit f
 			visiting.Lock()
 			defer visiting.Unlock()
 			for _, record := range records {
-				visit(record)
+				visit(shortened(record))
 			}
 			return nil
 		}
 	})
+}
+
+// shortened returns as much of a record as a page can use, so that a page which keeps
+// copies of its records stays small. A key or value that was cut is still one byte over
+// maxDecodedBytes. Of the headers, only copies of those that name a schema remain.
+func shortened(record *kgo.Record) *kgo.Record {
+	const longestIDHeader = 1 << 10
+	short := *record
+	short.Key = record.Key[:min(len(record.Key), maxDecodedBytes+1)]
+	short.Value = record.Value[:min(len(record.Value), maxDecodedBytes+1)]
+	short.Headers = nil
+	for _, name := range []string{records.KeyIDHeader, records.ValueIDHeader} {
+		for _, header := range slices.Backward(record.Headers) {
+			if header.Key == name {
+				header.Value = slices.Clone(header.Value[:min(len(header.Value), longestIDHeader)])
+				short.Headers = append(short.Headers, header)
+				break
+			}
+		}
+	}
+	return &short
 }
 
 // schemaName is how a record names its schema.
@@ -188,7 +211,9 @@ func (v *visit) newDecoders() decoders {
 func (v *visit) decode(decoder *recordjson.Decoder, record *kgo.Record, key bool) part {
 	data := *records.Part(record, key)
 	p := part{Null: data == nil}
-	if frame, err := records.ParseRecord(record, key); err == nil {
+	if len(data) > maxDecodedBytes {
+		p.Problem = fmt.Errorf("it has over %d MiB, so only its start is shown", maxDecodedBytes>>20)
+	} else if frame, err := records.ParseRecord(record, key); err == nil {
 		p.Version, _ = v.versionNamed(schemaName(frame.Name), record.Topic+"-"+records.Side(key)) // The decoder says what is wrong.
 		text, err := decoder.AppendJSON(v.r.Context(), nil, record)
 		p.Text, p.Problem = string(text), err

@@ -80,6 +80,9 @@ func (b Batch) Codec() Codec { return Codec(b.attributes() & codecBits) }
 // Transactional reports whether the batch is part of a transaction.
 func (b Batch) Transactional() bool { return b.attributes()&transactionalBit != 0 }
 
+// AppendTime reports whether the broker's time replaces the records' own.
+func (b Batch) AppendTime() bool { return b.attributes()&appendTimeBit != 0 }
+
 // Control reports whether the batch is the marker that ends a transaction.
 func (b Batch) Control() bool { return b.attributes()&controlBit != 0 }
 

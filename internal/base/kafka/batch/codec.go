@@ -36,8 +36,8 @@ const ordinarySize = 4 << 20
 
 var largeTurns = make(chan struct{}, 2)
 
-// decompress lends the decompressed bytes to use.
-func decompress(codec Codec, data []byte, limit int, use func([]byte) error) error {
+// Decompress lends the decompressed bytes to use, and fails if there are over limit.
+func Decompress(codec Codec, data []byte, limit int, use func([]byte) error) error {
 	out := buffers.Get(min(4*len(data), ordinarySize))
 	defer out.Release()
 	err := inflate(out, codec, data, min(limit, ordinarySize))

@@ -19,6 +19,12 @@ type Record struct {
 	headers, encoded []byte
 }
 
+// HeaderCount is how many headers the record has.
+func (r *Record) HeaderCount() int64 {
+	count, _ := varint(r.headers, 0)
+	return count
+}
+
 // Headers calls visit with each of the record's headers.
 func (r *Record) Headers(visit func(key, value []byte)) {
 	count, at := varint(r.headers, 0)
@@ -89,7 +95,7 @@ func (b Batch) Each(limit int, visit func(*Record) error) error {
 	if b.Codec() == None {
 		return b.each(b[HeaderSize:], visit)
 	}
-	err := decompress(b.Codec(), b[HeaderSize:], limit, func(records []byte) error { return b.each(records, visit) })
+	err := Decompress(b.Codec(), b[HeaderSize:], limit, func(records []byte) error { return b.each(records, visit) })
 	if errors.Is(err, errTooLarge) {
 		return fault.New(kerr.MessageTooLarge, "the batch is over kanon.decompressed.batch.max.bytes (%d) once decompressed", limit)
 	}
@@ -102,7 +108,7 @@ func (b Batch) each(records []byte, visit func(*Record) error) error {
 		at         int
 		baseOffset = b.BaseOffset()
 		baseTime   = b.firstTimestamp()
-		appendTime = b.attributes()&appendTimeBit != 0
+		appendTime = b.AppendTime()
 	)
 	for i := range b.Count() {
 		body, next := field(records, at)
@@ -124,9 +130,12 @@ func (b Batch) each(records []byte, visit func(*Record) error) error {
 	return nil
 }
 
+// OldFormat reports whether data starts with a message set of format 0 or 1.
+func OldFormat(data []byte) bool { return len(data) > magicAt && data[magicAt] < magic }
+
 // Parse checks the frame of what a client produced to one partition.
 func Parse(data []byte) (Batch, error) {
-	if len(data) > magicAt && data[magicAt] < magic {
+	if OldFormat(data) {
 		return nil, fault.New(kerr.InvalidRecord, "record format %d is not accepted; use format %d", data[magicAt], magic)
 	}
 	if len(data) < HeaderSize {
