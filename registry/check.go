@@ -99,7 +99,9 @@ func (c Caller) Check(ctx context.Context, request Request, number int) (*Verdic
 
 // newCheck says what a new version of a subject must meet.
 func (p *proposal) newCheck(s *state, subject string, draft *draft, metadata *Metadata, rules *RuleSet, config *Config) *check {
-	options := p.dryRun.assume(compat.Options{Level: config.Level, Policy: config.Policy, Strict: strictSubjects.has(s, subject)})
+	options := p.dryRun.assume(compat.Options{
+		Level: config.Level, Policy: config.Policy, Strict: strictSubjects.has(s, subject), Normalize: draft.input.normalize,
+	})
 	assumed := *config
 	assumed.Level = options.Level
 	own := requirement{options: options, earlier: s.comparedWith(subject, metadata, &assumed, nil)}
@@ -221,6 +223,8 @@ func (v *Verdict) compareGroup(op *operation, options compat.Options, group []*p
 		if err != nil {
 			return fail(CodeInvalidSchema, "The schema cannot be checked: %v.", err)
 		}
+		// Warnings about the schema alone, which have no direction, come once with the hazards.
+		report.Findings = slices.DeleteFunc(report.Findings, func(f compat.Finding) bool { return f.Direction == "" })
 		return nil
 	}, append([]*parsable{v.check.draft.parsable}, group...)...)
 	return report, err
@@ -254,6 +258,9 @@ func (v *Verdict) hazards(op *operation, explain bool) (findings []compat.Findin
 			}
 		}
 		findings = judge.Hazards(change)
+		if explain {
+			findings = append(findings, compat.SchemaWarnings(change.New.Schema, change.Options.Normalize)...)
+		}
 		return nil
 	}, texts...)
 	return findings, err

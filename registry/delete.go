@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -38,10 +39,13 @@ func (c Caller) DeleteVersion(ctx context.Context, name string, number int, perm
 			return nil, err
 		}
 		deleted = v.Number
+		if counts, _ := s.subjects.Get(subject); !permanent && counts.live == 1 {
+			err = s.requireUnassociated(subject, CodeNoLiveVersion)
+		}
 		if !permanent {
 			marked := *v
 			marked.Deleted = true
-			return []entry{versionEntry(&marked)}, nil
+			return []entry{versionEntry(&marked)}, err
 		}
 		if !v.Deleted {
 			return nil, fail(CodeVersionNotSoftDeleted, "Subject '%s' Version %d was not deleted first before being permanently deleted.", subject, v.Number)
@@ -64,7 +68,7 @@ func (c Caller) DeleteSubject(ctx context.Context, name string, permanent bool) 
 		case !s.exists(subject, permanent):
 			return nil, fail(CodeSubjectSoftDeleted, "Subject '%s' was soft deleted. Set permanent=true to delete permanently.", subject)
 		}
-		if err := s.requireWritable(subject); err != nil {
+		if err := cmp.Or(s.requireWritable(subject), s.requireUnassociated(subject, CodeSubjectAssociated)); err != nil {
 			return nil, err
 		}
 		concerned := func(v *Version) bool { return permanent || !v.Deleted }

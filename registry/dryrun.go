@@ -8,6 +8,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/kanonapi"
 )
 
 // Assumptions let a dry run ask "what if". The zero value asks what ApplyChanges
@@ -129,6 +130,9 @@ func (op *operation) predict(s *state, change Change) (outcome Outcome, entries 
 		outcome.Verdict = p.verdict
 		outcome.Held = outcome.Version != nil && p.verdict == nil
 	}
+	if err == nil && len(entries) > 0 {
+		err = s.requirePrimary()
+	}
 	if interrupted(err) {
 		return outcome, nil, err
 	}
@@ -157,7 +161,7 @@ func (d *dryRun) assume(own compat.Options) compat.Options {
 		return own
 	}
 	refused, _ := compat.ParseLevel(string(d.refusedLevel)) // An invalid level gives "".
-	return compat.Options{Level: cmp.Or(d.Level, refused, own.Level), Policy: cmp.Or(d.Policy, own.Policy), Strict: enabled(d.Strict, own.Strict)}
+	return kanonapi.Assumptions{Level: cmp.Or(d.Level, refused), Policy: d.Policy, Strict: d.Strict}.Over(own)
 }
 
 // unregistered returns what a reference without a subject's name stands for, or nil.

@@ -19,7 +19,13 @@ const (
 	CodeVersionNotSoftDeleted = 40407
 	CodeNoConfig              = 40408
 	CodeNoMode                = 40409
+	CodeAssociationNotFound   = 40410
 	CodeIncompatible          = 40901
+	CodeResourceAssociated    = 40903
+	CodeSubjectAssociated     = 40904
+	CodeSubjectOwned          = 40905
+	CodeNoLiveVersion         = 40907
+	CodeAssociationFrozen     = 40908
 	CodeInvalidSchema         = 42201
 	CodeInvalidVersion        = 42202
 	CodeInvalidLevel          = 42203
@@ -30,6 +36,7 @@ const (
 	CodeTooLarge              = 42209
 	CodeInvalidRuleSet        = 42210
 	CodeContextNotEmpty       = 42211
+	CodeInvalidAssociation    = 42212
 	CodeStoreError            = 50001
 	CodeStoreTimeout          = 50002
 	CodeNoLeader              = 50004

@@ -95,7 +95,8 @@ func (s *state) leastRequirements(subject string, own requirement) (further []re
 				histories = append(histories, []*Version{latest})
 			}
 		}
-		options := compat.Options{Level: least.Level, Policy: least.Policy, Strict: own.options.Strict}
+		options := own.options
+		options.Level, options.Policy = least.Level, least.Policy
 		note := fmt.Sprintf("The subjects %q have the least level %s, which counts soft-deleted versions too.", least.Subjects, least.Level)
 		for _, earlier := range histories {
 			if options != own.options || !slices.Equal(earlier, own.earlier) {

@@ -27,8 +27,9 @@ type Request struct {
 type proposal struct {
 	*operation
 	Request
-	drafts  []*draft
-	verdict *Verdict
+	drafts     []*draft
+	propagated propagation
+	verdict    *Verdict
 }
 
 // draft is a proposed text that has been parsed and printed again.

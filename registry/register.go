@@ -20,6 +20,10 @@ type Registration struct {
 	Version int
 	// Force skips the compatibility check.
 	Force bool
+	// Tags are changed in the text before it is registered.
+	Tags TagEdits
+	// PropagateTags adds the inline tags of the subject's latest version to the text.
+	PropagateTags bool
 }
 
 // Register stores a schema as a subject's next version, or returns the version
@@ -34,6 +38,9 @@ func (c Caller) Register(ctx context.Context, registration Registration) (*Versi
 	if registration.ID != nil {
 		// An import keeps the rules of its source, with no parameter derived.
 		p.RuleSet = contract.MergeRuleSets(registration.RuleSet)
+	}
+	if err := p.applyTagEdits(&registration); err != nil {
+		return nil, err
 	}
 	var result *Version
 	err = op.write(func(s *state) (entries []entry, err error) {
@@ -100,6 +107,9 @@ func (p *proposal) register(s *state, r *Registration) (*Version, []entry, error
 	if err != nil {
 		return nil, nil, err
 	}
+	if err := p.obstacle(s.requireReferable(subject, v.References)); err != nil {
+		return nil, nil, err
+	}
 	return v, s.additionOf(v), nil
 }
 
@@ -163,6 +173,11 @@ func (p *proposal) evolved(s *state, subject string, r *Registration, config *Co
 	definition := &p.Definition
 	if isBlank(p.Text) && latest != nil {
 		definition = &latest.Definition
+	} else if r.PropagateTags && latest != nil {
+		definition, err = p.withTagsOf(s, latest, definition)
+	}
+	if err != nil {
+		return nil, false, err
 	}
 	draft, err := p.draft(s, subject, definition, config, normalize)
 	if err != nil {
@@ -170,7 +185,7 @@ func (p *proposal) evolved(s *state, subject string, r *Registration, config *Co
 	}
 	metadata, rules, numbered := p.inherited(latest, config)
 	content := draft.content(metadata, rules)
-	if isBlank(p.Text) || config.addsToSchemas() || metadata != nil || rules != nil {
+	if definition != &p.Definition || config.addsToSchemas() || metadata != nil || rules != nil {
 		v, err = p.find(s, subject, draft, content, p.acceptable(s, subject, r))
 		if v != nil || err != nil {
 			return v, v != nil, err

@@ -38,7 +38,7 @@ func idempotent(request *http.Request) bool {
 	if request.Method != http.MethodPost {
 		return request.Method != http.MethodDelete
 	}
-	for _, route := range []string{"/tags", "/undelete", "/kanon/v1/apply", "/kanon/v1/restore"} {
+	for _, route := range []string{"/tags", ":batchMutate", "/undelete", "/kanon/v1/apply", "/kanon/v1/restore"} {
 		if strings.HasSuffix(request.URL.Path, route) {
 			return false
 		}

@@ -117,6 +117,8 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&config.Registry.MaxQueuedWrites, "max-queued-writes", registry.DefaultMaxQueuedWrites, "limit on writes that wait; further ones get 503")
 	flags.IntVar(&config.Registry.Limits.SchemaDepth, "max-schema-depth", limits.SchemaDepth, "limit on nesting in a schema")
 	flags.IntVar(&config.Registry.Limits.References, "max-references", limits.References, "limit on the schemas reached from one")
+	flags.IntVar(&config.Registry.Limits.SchemaParts, "max-schema-parts", limits.SchemaParts, "limit on the parts of a schema with all its references")
+	flags.IntVar(&config.Registry.MaxParseMemory, "max-parse-memory", registry.DefaultMaxParseMemory, "limit on the bytes of memory for all parses under way; further ones wait")
 	flags.IntVar(&config.Registry.Limits.RecordDepth, "max-record-depth", limits.RecordDepth, "limit on nesting in a record")
 	flags.IntVar(&config.Registry.Limits.RecordBytes, "max-record-memory", limits.RecordBytes, "limit on the bytes of memory to decode one record")
 }

@@ -65,6 +65,8 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 	root := r.as("root")
 	root.want("POST "+keks, plainKEK, 200)
 	root.want("POST "+keks+"/plain/deks/secret", material, 200)
+	association := `{"resourceName":"t","resourceNamespace":"c","resourceId":"{resourceId}","associations":[{"opType":"CREATE","subject":"secret"}]}`
+	root.want("POST /associations", association, 200)
 	before := root.want("GET /kanon/v1/backup", "", 200).body
 	// These answer anyone who has some right, with nothing of others' in them.
 	common := []string{
@@ -72,7 +74,11 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 		"GET /v1/metadata/id", "GET /v1/metadata/version", "GET /v1/metadata/deployment", "GET /schemas/guids/" + secretGUID + "/ids",
 		"GET /associations/resources/{namespace}/{name}", "GET /associations/resources/{resourceId}", "GET /associations/subjects/secret",
 		"GET " + keks, "GET " + keks + "/plain", "GET " + keks + "/plain/deks",
+<<<<<<< Updated upstream
 		"GET /kanon/v1/least-levels", "GET /kanon/v1/history", "GET /kanon/v1/events", "GET /kanon/v1/openapi.json", "GET /kanon/v1/revision", "GET /kanon/v1/highest-ids",
+=======
+		"GET /kanon/v1/openapi.json", "GET /kanon/v1/revision", "GET /kanon/v1/highest-ids", "GET /kanon/v1/least-levels",
+>>>>>>> Stashed changes
 	}
 	body := schemaBody(secretSchema, `"mode":"READONLY"`, `"compatibility":"NONE"`, `"strict":true`, `"changes":[{"subject":"secret","level":"NONE"}]`)
 	for _, line := range root.operations() {
@@ -87,6 +93,11 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 		if strings.Contains(line, keks) {
 			body = `{"subject":"secret",` + sharedKEK[1:]
 		}
+		if strings.Contains(line, "/associations:") {
+			body = `{"requests":[` + association + `]}`
+		} else if strings.Contains(line, "/associations") {
+			body = association
+		}
 		if got := r.want(line, body, 401, "40101"); got.header.Get("WWW-Authenticate") == "" {
 			t.Errorf("%s has no challenge", line)
 		}
@@ -97,7 +108,11 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 			if got.status != 200 || strings.Contains(got.body, "secret") || strings.Contains(got.body, "hidden") {
 				t.Errorf("%s gives %d %s", line, got.status, got.body)
 			}
-		case got.status != 403 && !strings.Contains(got.body, "not supported"):
+		case got.status == 207:
+			if strings.Contains(got.body, `"subject"`) || strings.Contains(line, "Mutate") && !strings.Contains(got.body, "40301") {
+				t.Errorf("%s gives %s", line, got.body)
+			}
+		case got.status != 403:
 			t.Errorf("%s gives %d %s", line, got.status, got.body)
 		}
 	}

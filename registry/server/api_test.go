@@ -131,15 +131,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 	if got := r.want("PATCH /config", "", 405); got.header.Get("Allow") != "DELETE, GET, PUT" {
 		t.Error(got.header)
 	}
-	for line, body := range map[string]string{
-		"POST /subjects/s/versions/1/tags": "{}",
-		"POST /associations":               "{}",
-		"PUT /config":                      `{"compatibilityPolicy":"LOGICAL"}`,
-		"POST /subjects/s/versions":        schemaBody(`"int"`, `"schemaTagsToAdd":[{}]`),
-		"GET /schemas/ids/1?findTags=*":    "",
-	} {
-		r.want(line, body, 422, "not supported")
-	}
+	r.want("PUT /config", `{"compatibilityPolicy":"LOGICAL"}`, 422, "not supported")
 }
 
 func TestScalarsAreCoercedAsJacksonDoes(t *testing.T) {

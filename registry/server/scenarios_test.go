@@ -11,4 +11,6 @@ func TestRESTScenarios(t *testing.T) {
 	url := registrytest.Start(t).URL
 	scenario.Run(t, url, "basics.json")
 	scenario.Run(t, url, "rest/*.json")
+	scenario.Run(t, url, "contracts/tags.json")
+	scenario.Run(t, url, "contracts/associations.json")
 }

@@ -91,7 +91,7 @@ func (s *Subject) judgeNew(ctx context.Context, q Question, outcome *kanonapi.Ou
 		return err
 	}
 	options := s.Options
-	options.Level = cmp.Or(q.Level, options.Level)
+	options.Level, options.Normalize = cmp.Or(q.Level, options.Level), q.Normalize || s.config.Enabled("normalize")
 	options = q.Assume.Over(options)
 	var earlier []compat.Version
 	for _, v := range s.comparedWith(options.Level, outcome.Metadata) {

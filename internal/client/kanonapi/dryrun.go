@@ -35,7 +35,11 @@ type Assumptions struct {
 
 // Over lays the assumptions over a subject's own options.
 func (a Assumptions) Over(own compat.Options) compat.Options {
-	return compat.Options{Level: cmp.Or(a.Level, own.Level), Policy: cmp.Or(a.Policy, own.Policy), Strict: *cmp.Or(a.Strict, &own.Strict)}
+	own.Level, own.Policy = cmp.Or(a.Level, own.Level), cmp.Or(a.Policy, own.Policy)
+	if a.Strict != nil {
+		own.Strict = *a.Strict
+	}
+	return own
 }
 
 // DryRunResponse has one outcome for each of the request's Changes, in order.

@@ -108,10 +108,13 @@ type Field struct {
 // Check is an inline rule.
 type Check struct{ Name, Doc, Expr string }
 
+// TagsKey is the member that holds inline tags in Avro and JSON schemas.
+const TagsKey = "confluent:tags"
+
 // Annotations reads the inline tags and rules of an object in an Avro or JSON
 // schema. The object may be nil.
 func Annotations(object *jsontree.Value) (tags []string, checks []Check) {
-	if list := object.Get("confluent:tags"); list != nil {
+	if list := object.Get(TagsKey); list != nil {
 		for _, tag := range list.Items {
 			tags = append(tags, tag.Text)
 		}

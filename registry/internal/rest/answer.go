@@ -44,9 +44,10 @@ type versionAnswer struct {
 	definition registry.Definition
 	highestID  int
 	aliases    []string
+	tags       []schemas.EntityTags
 }
 
-// show applies the format and referenceFormat parameters to a version.
+// show applies the format, referenceFormat and findTags parameters to a version.
 func (c *call) show(v *registry.Version, shape shape) (*versionAnswer, error) {
 	if c.config.LegacyAnswers {
 		shape = legacyShapes[shape]
@@ -55,8 +56,11 @@ func (c *call) show(v *registry.Version, shape shape) (*versionAnswer, error) {
 	if c.Request.URL.RawQuery == "" {
 		return a, nil
 	}
-	if c.Query("findTags") != "" {
-		return nil, notSupported(tagEditing)
+	var err error
+	if tags := c.QueryValues()["findTags"]; len(tags) > 0 {
+		if a.tags, err = c.registry.FindTags(c.Context(), v, tags); err != nil {
+			return nil, err
+		}
 	}
 	if c.Query("referenceFormat") == "qualified" {
 		references := slices.Clone(v.References)
@@ -65,7 +69,6 @@ func (c *call) show(v *registry.Version, shape shape) (*versionAnswer, error) {
 		}
 		a.definition.References = references
 	}
-	var err error
 	a.definition.Text, err = c.text(v)
 	return a, err
 }
@@ -113,6 +116,9 @@ func (a *versionAnswer) Append(dst []byte) []byte {
 	if a.shape&withRecord != 0 {
 		number(`,"ts":`, v.Timestamp)
 		dst = strconv.AppendBool(append(dst, `,"deleted":`...), v.Deleted)
+	}
+	if len(a.tags) > 0 {
+		dst = jsontree.AppendAny(append(dst, `,"schemaTags":`...), a.tags)
 	}
 	if len(a.aliases) > 0 {
 		dst = jsontree.AppendAny(append(dst, `,"aliases":`...), a.aliases)

@@ -9,14 +9,19 @@ parameters:
   resourceIdInPath: {name: resourceId, in: path, required: true, schema: {type: string}, description: 'A resource ID.'}
   aliases: {name: aliases, in: query, schema: {type: boolean}, description: 'List the aliases of each subject.'}
   associationType: {name: associationType, in: query, schema: {type: array, items: {type: string}}, description: 'Only these of key and value.'}
+  cascadeLifecycle: {name: cascadeLifecycle, in: query, schema: {type: boolean}, description: 'Also delete the subject of a strong association, for good.'}
+  context: {name: context, in: query, schema: {type: string}, description: 'The context of subjects that name none.'}
   contextPrefix: {name: contextPrefix, in: query, schema: {type: string}, description: 'Only contexts that start so.'}
   defaultToGlobal: {name: defaultToGlobal, in: query, schema: {type: boolean}, description: 'Answer with what is in effect, wherever it is stored.'}
   deleted: {name: deleted, in: query, schema: {type: boolean}, description: 'Include what is soft-deleted.'}
   deletedAsNegative: {name: deletedAsNegative, in: query, schema: {type: boolean}, description: 'List soft-deleted versions as negative numbers.'}
   deletedOnly: {name: deletedOnly, in: query, schema: {type: boolean}, description: 'List only what is soft-deleted.'}
+  dryRun: {name: dryRun, in: query, schema: {type: boolean}, description: 'Check the request, and write nothing.'}
   fetchMaxId: {name: fetchMaxId, in: query, schema: {type: boolean}, description: 'Add the highest ID of the context.'}
+  findTags: {name: findTags, in: query, schema: {type: array, items: {type: string}}, description: 'Add the records and fields that have one of these tags; "*" is any.'}
   force: {name: force, in: query, schema: {type: boolean}, description: 'Skip the compatibility check, or the need for an empty scope.'}
   format: {name: format, in: query, schema: {type: string}, description: '"resolved" for Avro; "serialized" or "ignore_extensions" for Protobuf.'}
+  includeSchemas: {name: includeSchemas, in: query, schema: {type: boolean}, description: 'Add the latest version of each subject.'}
   key: {name: key, in: query, schema: {type: array, items: {type: string}}, description: 'Metadata properties, paired with value by position.'}
   latestOnly: {name: latestOnly, in: query, schema: {type: boolean}, description: 'Only the highest version of each subject.'}
   lifecycle: {name: lifecycle, in: query, schema: {type: string}, description: 'Only associations with this lifecycle.'}
@@ -64,6 +69,14 @@ schemas:
       domainRules: *rules
       encodingRules: *rules
       enableAt: *string
+  EntityTags:
+    type: object
+    required: [schemaEntity, tags]
+    properties:
+      schemaEntity:
+        type: object
+        properties: {entityPath: *string, entityType: {type: string, enum: [sr_record, sr_field]}}
+      tags: *strings
   SchemaRequest:
     type: object
     properties:
@@ -75,6 +88,19 @@ schemas:
         ruleSet: &ruleSet {$ref: '#/components/schemas/RuleSet'}
       id: *integer
       version: *integer
+      schemaTagsToAdd: &entityTags {type: array, items: {$ref: '#/components/schemas/EntityTags'}}
+      schemaTagsToRemove: *entityTags
+      propagateSchemaTags: *boolean
+  TagRequest:
+    type: object
+    properties:
+      tagsToAdd: *entityTags
+      tagsToRemove: *entityTags
+      newVersion: *integer
+      metadata: *metadata
+      ruleSet: *ruleSet
+      rulesToMerge: *ruleSet
+      rulesToRemove: *strings
   Schema:
     type: object
     required: [schema]
@@ -86,6 +112,7 @@ schemas:
         guid: *string
         ts: &long {type: integer, format: int64}
         deleted: *boolean
+        schemaTags: *entityTags
       maxId: *integer
   Version:
     type: object
@@ -126,15 +153,60 @@ schemas:
   Association:
     type: object
     properties:
-      subject: *string
+      <<:
+        - &resource {resourceName: *string, resourceNamespace: *string, resourceId: *string, resourceType: *string}
+        - &binding
+          subject: *string
+          associationType: {type: string, enum: [key, value]}
+          lifecycle: &lifecycle {type: string, enum: [WEAK, STRONG]}
+          frozen: *boolean
       guid: *string
-      resourceName: *string
-      resourceNamespace: *string
-      resourceId: *string
-      resourceType: *string
-      associationType: *string
-      lifecycle: *string
-      frozen: *boolean
+      createTs: *long
+      updateTs: *long
+  ResourceRequest:
+    type: object
+    properties:
+      <<: *resource
+      associations:
+        type: array
+        items:
+          type: object
+          description: Only a batch reads opType and cascadeLifecycle.
+          properties:
+            <<: *binding
+            schema: {$ref: '#/components/schemas/SchemaRequest'}
+            normalize: *boolean
+            opType: {type: string, enum: [CREATE, UPSERT, DELETE]}
+            cascadeLifecycle: *boolean
+  Resource:
+    type: object
+    properties:
+      <<: *resource
+      associations:
+        type: array
+        items:
+          type: object
+          properties: {<<: *binding, schema: {$ref: '#/components/schemas/Version'}}
+  ResourceRequests:
+    type: object
+    properties:
+      requests: {type: array, items: {$ref: '#/components/schemas/ResourceRequest'}}
+  ResourceQueries:
+    type: object
+    properties:
+      requests:
+        type: array
+        items:
+          type: object
+          properties: {<<: *resource, associationTypes: *strings, lifecycle: *lifecycle}
+  ResourceResults:
+    type: object
+    properties:
+      results:
+        type: array
+        items:
+          type: object
+          properties: {result: {$ref: '#/components/schemas/Resource'}, error: {$ref: '#/components/schemas/Error'}}
   Health:
     type: object
     required: [status]

@@ -17,11 +17,11 @@ const (
 // routes lists the API. What producers and consumers ask most comes first.
 func routes() []route {
 	return []route{
-		{Method: get, Path: "/schemas/ids/{id}", Handle: getSchema, Summary: "Read a schema by ID", Query: "subject format fetchMaxId referenceFormat", Answer: "Schema", Hot: true},
-		{Method: get, Path: "/subjects/{subject}/versions/{version}", Handle: getVersion, Summary: "Read a version", Query: "deleted format referenceFormat", Answer: "Version", Hot: true},
+		{Method: get, Path: "/schemas/ids/{id}", Handle: getSchema, Summary: "Read a schema by ID", Query: "subject format fetchMaxId referenceFormat findTags", Answer: "Schema", Hot: true},
+		{Method: get, Path: "/subjects/{subject}/versions/{version}", Handle: getVersion, Summary: "Read a version", Query: "deleted format referenceFormat findTags", Answer: "Version", Hot: true},
 		{Method: post, Path: "/subjects/{subject}/versions", Handle: register, Summary: "Register a schema", Query: "normalize force format", Body: "SchemaRequest", Answer: "Version", Hot: true},
 		{Method: post, Path: "/subjects/{subject}", Handle: lookup, Summary: "Find the version that holds a schema", Query: "normalize deleted format", Body: "SchemaRequest", Answer: "Version", Hot: true},
-		{Method: get, Path: "/associations/resources/{namespace}/{name}", Handle: associationsOfResource, Summary: "List a resource's associations", Query: associationKeys, Answer: "[Association]", Hot: true},
+		{Method: get, Path: "/associations/resources/{namespace}/{name}", Handle: listAssociations, Summary: "List a resource's associations", Query: associationKeys, Answer: "[Association]", Hot: true},
 		{Method: get, Path: "/schemas/guids/{guid}", Handle: getSchemaByGUID, Summary: "Read a schema by GUID", Query: "format", Answer: "Schema", Hot: true},
 
 		{Method: get, Path: "/schemas", Handle: listSchemas, Summary: "List versions with their schemas", Query: "subjectPrefix deleted latestOnly aliases ruleType" + paging, Answer: "[Version]"},
@@ -38,6 +38,7 @@ func routes() []route {
 		{Method: del, Path: "/subjects/{subject}/versions/{version}", Handle: deleteVersion, Summary: "Delete a version", Query: "permanent", Answer: "integer"},
 		{Method: get, Path: "/subjects/{subject}/versions/{version}/schema", Handle: getVersionText, Summary: "Read a version's bare text", Query: "deleted format", Answer: "Text"},
 		{Method: get, Path: "/subjects/{subject}/versions/{version}/referencedby", Handle: referencedBy, Summary: "List the IDs that refer to a version", Query: "deleted" + paging, Answer: "[integer]"},
+		{Method: post, Path: "/subjects/{subject}/versions/{version}/tags", Handle: retag, Summary: "Register a copy of a version with other tags, metadata or rules", Body: "TagRequest", Answer: "Version"},
 
 		{Method: post, Path: "/compatibility/subjects/{subject}/versions", Handle: checkCompatibility, Summary: "Check a schema as a registration would", Query: "normalize verbose", Body: "SchemaRequest", Answer: "Compatibility"},
 		{Method: post, Path: "/compatibility/subjects/{subject}/versions/{version}", Handle: checkCompatibility, Summary: "Check a schema against one version", Query: "normalize verbose", Body: "SchemaRequest", Answer: "Compatibility"},
@@ -58,14 +59,13 @@ func routes() []route {
 		{Method: get, Path: "/contexts", Handle: listContexts, Summary: "List contexts", Query: "contextPrefix" + paging, Answer: "[string]"},
 		{Method: del, Path: "/contexts/{context}", Handle: deleteContext, Summary: "Delete an empty context"},
 
-		{Method: get, Path: "/associations/subjects/{subject}", Handle: associationsOfSubject, Summary: "List a subject's associations", Query: associationKeys, Answer: "[Association]"},
-		{Method: get, Path: "/associations/resources/{resourceId}", Handle: associationsOfResourceID, Summary: "List associations by resource ID", Query: associationKeys, Answer: "[Association]"},
-		unsupported(put, "/associations/resources/{resourceId}", associationWrites),
-		unsupported(del, "/associations/resources/{resourceId}", associationWrites),
-		unsupported(post, "/associations", associationWrites),
-		unsupported(post, "/associations:batchMutate", associationWrites),
-		unsupported(post, "/associations:batchGet", "Reading associations in a batch"),
-		unsupported(post, "/subjects/{subject}/versions/{version}/tags", tagEditing),
+		{Method: get, Path: "/associations/subjects/{subject}", Handle: listAssociations, Summary: "List a subject's associations", Query: associationKeys, Answer: "[Association]"},
+		{Method: get, Path: "/associations/resources/{resourceId}", Handle: listAssociations, Summary: "List associations by resource ID", Query: associationKeys, Answer: "[Association]"},
+		{Method: post, Path: "/associations", Handle: writeAssociations, Summary: "Associate a resource with subjects", Query: "context dryRun", Body: "ResourceRequest", Answer: "Resource"},
+		{Method: put, Path: "/associations/resources/{resourceId}", Handle: writeAssociations, Summary: "Add weak associations to a resource", Query: "context dryRun", Body: "ResourceRequest", Answer: "Resource"},
+		{Method: del, Path: "/associations/resources/{resourceId}", Handle: deleteAssociations, Summary: "Delete a resource's associations", Query: "resourceType associationType cascadeLifecycle dryRun"},
+		{Method: post, Path: "/associations:batchMutate", Handle: mutateAssociations, Summary: "Change the associations of several resources, answering 207", Query: "context dryRun", Body: "ResourceRequests", Answer: "ResourceResults"},
+		{Method: post, Path: "/associations:batchGet", Handle: getAssociations, Summary: "Read the associations of several resources, answering 207", Query: "includeSchemas", Body: "ResourceQueries", Answer: "ResourceResults"},
 
 		{Method: get, Path: "/", Handle: root, Summary: "Answer with an empty object", Answer: "object", Produces: append(MediaTypes(), "text/html")},
 		{Method: post, Path: "/", Handle: root, Summary: "Answer with an empty object", Answer: "object"},
@@ -93,16 +93,4 @@ func routes() []route {
 		{Method: post, Path: "/kanon/v1/restore", Handle: restore, Summary: "Append a part of a backup", Body: "RestoreRequest", Answer: "Revision"},
 		{Method: get, Path: "/kanon/v1/openapi.json", Handle: describe, Summary: "Read this description", Answer: "object", MediaType: plainJSON},
 	}
-}
-
-// What Kanon leaves out.
-const (
-	associationWrites = "Changing associations"
-	tagEditing        = "Editing or searching tags inside a schema"
-)
-
-func unsupported(method, path, what string) route {
-	return route{Method: method, Path: path, Summary: what + " is not supported", Answer: "Error", Handle: func(*call) (any, error) {
-		return nil, notSupported(what)
-	}}
 }

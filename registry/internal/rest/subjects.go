@@ -1,6 +1,7 @@
 package rest
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
@@ -11,27 +12,26 @@ import (
 
 // schemaRequest reads the body of a registration, a lookup or a check.
 func (c *call) schemaRequest() (registry.Registration, error) {
-	fields, err := jsontree.ParseFields(string(c.Body))
+	request, err := decodeRegistration(c.Body)
+	request.Subject, request.Normalize, request.Force = c.subject(), c.Flag("normalize"), c.Flag("force")
+	return request, cmp.Or(err, c.checkFormat())
+}
+
+func decodeRegistration(body []byte) (registry.Registration, error) {
+	fields, err := jsontree.ParseFields(string(body))
 	if err != nil {
 		return registry.Registration{}, httpd.BadBody(err)
 	}
 	request := registry.Registration{
-		Request: registry.Request{Subject: c.subject(), Definition: registry.DecodeDefinition(&fields), Normalize: c.Flag("normalize")},
-		Version: fields.Int("version", 0),
-		Force:   c.Flag("force"),
+		Request:       registry.Request{Definition: registry.DecodeDefinition(&fields)},
+		Version:       fields.Int("version", 0),
+		Tags:          tagEdits(&fields, "schemaTagsToAdd", "schemaTagsToRemove"),
+		PropagateTags: jsontree.Decode[bool](&fields, "propagateSchemaTags"),
 	}
 	if id := fields.Int("id", -1); id >= 0 {
 		request.ID = new(id)
 	}
-	for _, name := range [...]string{"schemaTagsToAdd", "schemaTagsToRemove", "propagateSchemaTags"} {
-		if value := fields.Object.Get(name); value != nil && (len(value.Items) > 0 || value.Text == "true") {
-			return request, notSupported(tagEditing)
-		}
-	}
-	if err := fields.Err(); err != nil {
-		return request, httpd.BadBody(err)
-	}
-	return request, c.checkFormat()
+	return request, httpd.BadBody(fields.Err())
 }
 
 func register(c *call) (any, error) {
@@ -59,7 +59,7 @@ func (c *call) recallOr(right registry.Right, shape shape, find func(registry.Re
 	if err != nil {
 		return nil, err
 	}
-	if request.ID == nil && request.Version == 0 {
+	if request.ID == nil && request.Version == 0 && request.Tags.Add == nil && request.Tags.Remove == nil {
 		request.Spelling = spelling
 	}
 	v, err := find(request)
