@@ -15,6 +15,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/internal/testkit/certtest"
 	"github.com/kanon/kanon/internal/testkit/scenario"
@@ -37,6 +38,12 @@ func (r running) dek(line, body string) (dek keyset.DEK) {
 	r.t.Helper()
 	must(r.t, json.Unmarshal([]byte(r.want(line, body, 200).body), &dek))
 	return dek
+}
+
+func (r running) json(value any) string {
+	encoded, err := json.Marshal(value)
+	must(r.t, err)
+	return string(encoded)
 }
 
 func TestKeyScenarios(t *testing.T) {
@@ -210,17 +217,12 @@ func TestImportKeepsTimestampsAndReplacesNoKey(t *testing.T) {
 		KEKs: []keyset.KEK{{Name: "k", KMSType: "local-kms", KMSKeyID: "id", KMSProps: map[string]string{}, Timestamp: 1000}},
 		DEKs: []keyset.DEK{{DEKID: keyset.DEKID{KEK: "k", Subject: "s", Version: 1, Algorithm: keyset.AES128GCM}, Wrapped: "AAAA", Timestamp: 2000, Deleted: true}},
 	}
-	text := func(value any) string {
-		encoded, err := json.Marshal(value)
-		must(t, err)
-		return string(encoded)
-	}
-	want := text(list)
-	r.want("POST /kanon/v1/keys", text(list.Records()), 204)
-	r.want("POST /kanon/v1/keys", text(list.Records()), 204)
-	r.want("POST /kanon/v1/keys", text([]keyset.Record{{Key: list.DEKs[0].Record().Key}}), 422, "tombstone")
+	want := r.json(list)
+	r.want("POST /kanon/v1/keys", r.json(list.Records()), 204)
+	r.want("POST /kanon/v1/keys", r.json(list.Records()), 204)
+	r.want("POST /kanon/v1/keys", r.json([]keyset.Record{{Key: list.DEKs[0].Record().Key}}), 422, "tombstone")
 	list.DEKs[0].Wrapped = "BBBB"
-	r.want("POST /kanon/v1/keys", text(list.Records()), 409, "other key material")
+	r.want("POST /kanon/v1/keys", r.json(list.Records()), 409, "other key material")
 	r.wantExactly("GET /kanon/v1/keys", "", want)
 }
 
@@ -230,4 +232,20 @@ func TestRegisteringDerivesTheKEKName(t *testing.T) {
 		"type":"ENCRYPT","tags":["PII"],"params":{"encrypt.kms.key.id":"arn:aws:kms:eu-west-1:1:key/a"}}]}`)
 	r.want("POST /subjects/users/versions", body, 200)
 	r.want("POST /subjects/users", body, 200, `"encrypt.kek.name":"aws-kms-eu-west-1-1-key-a"`, `"encrypt.kms.type":"aws-kms"`)
+}
+
+func TestAStandbyTakesOnlyCopiesOfKeys(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("POST "+keks, plainKEK, 200)
+	dek := r.dek("POST "+keks+"/plain/deks/orders", material)
+	role := kanonapi.Record{Key: new(`{"keytype":"MODE","subject":"` + kanonapi.StandbyScope + `","magic":0}`), Value: new(`{"mode":"READONLY"}`)}
+	r.want("POST /kanon/v1/restore", r.json(kanonapi.RestoreRequest{Records: []kanonapi.Record{role}}), 200)
+	r.want("POST "+keks+"/plain/deks/other", material, 422, "standby")
+	r.want("DELETE "+keks+"/plain/deks/orders", "", 422, "standby")
+
+	dek.Wrapped = "BBBB"
+	r.want("POST /kanon/v1/keys", r.json([]keyset.Record{dek.Record()}), 204)
+	r.want("GET "+keks+"/plain/deks/orders", "", 200, "BBBB")
+	r.want("POST /kanon/v1/keys", r.json([]keyset.Record{{Key: dek.Record().Key}}), 204)
+	r.want("GET "+keks+"/plain/deks/orders?deleted=true", "", 404)
 }

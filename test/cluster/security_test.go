@@ -146,6 +146,17 @@ func TestSecuredKafka(t *testing.T) {
 		eventually(t, "a write", n.takesWrites)
 	})
 
+	t.Run("without rights to the keys topic, all else is served", func(t *testing.T) {
+		n := k.node(t, "SASL", "schemas-granted-no-keys", saslLogin("PLAIN", password)...)
+		mustRegister(t, n)
+		if a := n.call(http.MethodGet, keks+"/k", nil); a.status != http.StatusInternalServerError || !strings.Contains(a.body, "_dek_registry_keys") {
+			t.Errorf("reading a key gave %+v", a)
+		}
+		if output, err := exec.Command(kanontest.Binary(t), "backup", "--registry", n.url).CombinedOutput(); err != nil {
+			t.Errorf("%v\n%s", err, output)
+		}
+	})
+
 	t.Run("schema-registry.properties", func(t *testing.T) { testPropertiesFile(t, k) })
 }
 

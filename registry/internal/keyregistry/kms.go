@@ -10,6 +10,7 @@ import (
 	"github.com/kanon/kanon/internal/client/encryption"
 	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/serde/rules"
 	"github.com/kanon/kanon/serde/rules/kms"
 )
 
@@ -98,6 +99,8 @@ func kmsRefusal(kek keyset.KEK, err error) error {
 	switch {
 	case err == nil:
 		return nil
+	case errors.Is(err, rules.ErrUnsupported):
+		return httpd.Errorf(keyset.CodeKMSDenied, "The registry cannot use KEK %q: it has no driver for the KMS type %q.", kek.Name, kek.KMSType)
 	case errors.Is(err, kms.ErrDenied):
 		return httpd.Errorf(keyset.CodeKMSDenied, "The registry may not use KEK %q: %v.", kek.Name, err)
 	default:

@@ -50,26 +50,36 @@ func routes() []httpd.Route[*call] {
 	)
 	return []httpd.Route[*call]{
 		{Method: get, Path: keks, Handle: listKEKs, Summary: "List the key-encryption keys (KEKs)", Query: "subjectPrefix deleted offset limit", Answer: "[string]"},
-		{Method: post, Path: keks, Handle: createKEK, Summary: "Create a KEK", Query: "testSharing", Body: "KEK", Answer: "KEK"},
+		{Method: post, Path: keks, Handle: primary(createKEK), Summary: "Create a KEK", Query: "testSharing", Body: "KEK", Answer: "KEK"},
 		{Method: get, Path: kek, Handle: getKEK, Summary: "Read a KEK", Query: "deleted", Answer: "KEK"},
-		{Method: put, Path: kek, Handle: updateKEK, Summary: "Change a KEK's kmsProps, doc or sharing", Query: "testSharing", Body: "KEKUpdate", Answer: "KEK"},
-		{Method: remove, Path: kek, Handle: deleteKEK, Summary: "Delete a KEK that has no data keys", Query: "permanent"},
-		{Method: post, Path: kek + "/undelete", Handle: undeleteKEK, Summary: "Undo the soft delete of a KEK"},
+		{Method: put, Path: kek, Handle: primary(updateKEK), Summary: "Change a KEK's kmsProps, doc or sharing", Query: "testSharing", Body: "KEKUpdate", Answer: "KEK"},
+		{Method: remove, Path: kek, Handle: primary(deleteKEK), Summary: "Delete a KEK that has no data keys", Query: "permanent"},
+		{Method: post, Path: kek + "/undelete", Handle: primary(undeleteKEK), Summary: "Undo the soft delete of a KEK"},
 		{Method: post, Path: kek + "/test", Handle: testKEK, Summary: "Try the KMS of a shared KEK", Answer: "KEK"},
 
 		{Method: get, Path: kek + "/deks", Handle: listSubjects, Summary: "List the subjects that have a data key under a KEK", Query: "deleted offset limit", Answer: "[string]"},
-		{Method: post, Path: kek + "/deks", Handle: createDEK, Summary: "Create a data key for the subject in the body", Body: "NewDEK", Answer: "DEK"},
-		{Method: post, Path: dek, Handle: createDEK, Summary: "Create a data key", Query: "rewrap", Body: "NewDEK", Answer: "DEK"},
+		{Method: post, Path: kek + "/deks", Handle: primary(createDEK), Summary: "Create a data key for the subject in the body", Body: "NewDEK", Answer: "DEK"},
+		{Method: post, Path: dek, Handle: primary(createDEK), Summary: "Create a data key", Query: "rewrap", Body: "NewDEK", Answer: "DEK"},
 		{Method: get, Path: dek, Handle: getDEK, Summary: "Read version 1 of a data key", Query: "algorithm deleted", Answer: "DEK"},
-		{Method: remove, Path: dek, Handle: deleteDEKs, Summary: "Delete all versions of a data key; for good, that makes its records unreadable", Query: "algorithm permanent"},
-		{Method: post, Path: dek + "/undelete", Handle: undeleteDEKs, Summary: "Undo the soft delete of all versions of a data key", Query: "algorithm"},
+		{Method: remove, Path: dek, Handle: primary(deleteDEKs), Summary: "Delete all versions of a data key; for good, that makes its records unreadable", Query: "algorithm permanent"},
+		{Method: post, Path: dek + "/undelete", Handle: primary(undeleteDEKs), Summary: "Undo the soft delete of all versions of a data key", Query: "algorithm"},
 		{Method: get, Path: dek + "/versions", Handle: listVersions, Summary: "List the versions of a data key", Query: "algorithm deleted offset limit", Answer: "[integer]"},
 		{Method: get, Path: version, Handle: getDEK, Summary: "Read a version of a data key", Query: "algorithm deleted", Answer: "DEK"},
-		{Method: remove, Path: version, Handle: deleteDEKs, Summary: "Delete a version of a data key; for good, that makes its records unreadable", Query: "algorithm permanent"},
-		{Method: post, Path: version + "/undelete", Handle: undeleteDEKs, Summary: "Undo the soft delete of a version of a data key", Query: "algorithm"},
+		{Method: remove, Path: version, Handle: primary(deleteDEKs), Summary: "Delete a version of a data key; for good, that makes its records unreadable", Query: "algorithm permanent"},
+		{Method: post, Path: version + "/undelete", Handle: primary(undeleteDEKs), Summary: "Undo the soft delete of a version of a data key", Query: "algorithm"},
 
 		{Method: get, Path: "/kanon/v1/keys", Handle: exportKeys, Summary: "Read all keys, wrapped, for a backup", Answer: "Keys"},
 		{Method: post, Path: "/kanon/v1/keys", Handle: importKeys, Summary: "Store records of a keys topic with their timestamps", Body: "[KeyRecord]"},
+	}
+}
+
+// primary refuses a write on a standby, whose keys are a copy of another registry's.
+func primary(handle func(*call) (any, error)) func(*call) (any, error) {
+	return func(c *call) (any, error) {
+		if err := c.schemas().RequirePrimary(); err != nil {
+			return nil, err
+		}
+		return handle(c)
 	}
 }
 

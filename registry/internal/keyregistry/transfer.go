@@ -12,6 +12,10 @@ import (
 
 // exportKeys answers with all keys or refuses, so that no backup lacks a part.
 func exportKeys(c *call) (any, error) {
+	// A node that was never given rights on the keys topic must still be backed up.
+	if c.log.Denied(c.Context()) && !c.anySchemaEncrypts() {
+		return keyset.NewSet().List(), nil
+	}
 	return freshest(c.Context(), c.Registry, func(keys *keyset.Set) (any, error) {
 		list := keys.List()
 		for _, kek := range list.KEKs {
@@ -28,7 +32,17 @@ func exportKeys(c *call) (any, error) {
 	})
 }
 
-// importKeys stores records with their timestamps. It replaces and removes no key.
+func (r *Registry) anySchemaEncrypts() bool {
+	for version := range r.schemas().Schemas(subjectname.AllContexts, true, false) {
+		if len(keyset.Needed(version.Subject, version.RuleSet, version.Metadata)) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// importKeys stores records with their timestamps. Only a standby, which mirrors
+// another registry, lets them replace or remove a key.
 func importKeys(c *call) (any, error) {
 	if err := c.requireAdmin(); err != nil {
 		return nil, err
@@ -50,7 +64,8 @@ func importKeys(c *call) (any, error) {
 		names = append(names, name)
 	}
 	return nil, c.write(func(keys *keyset.Set) (changes []keyset.Record, err error) {
-		if err := wanted.Conflict(keys); err != nil {
+		standby := c.schemas().RequirePrimary() != nil
+		if err := wanted.Conflict(keys); err != nil && !standby {
 			return nil, httpd.Errorf(keyset.CodeExists, "Nothing was stored: %v.", err)
 		}
 		keks, deks := keys.Counts()
@@ -59,8 +74,11 @@ func importKeys(c *call) (any, error) {
 			switch {
 			case bytes.Equal(held.Value, record.Value):
 				continue
+			case record.Value == nil && !standby:
+				return nil, invalid("record", "only a standby takes a tombstone")
 			case record.Value == nil:
-				return nil, invalid("record", "it is a tombstone")
+				changes = append(changes, keys.Tombstones(name)...)
+				continue
 			case held.Value == nil && name.KEK != "":
 				keks++
 			case held.Value == nil:

@@ -14,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-//go:embed pom.xml requirements.txt package.json
+//go:embed pom.xml requirements.txt package.json kms-requirements.txt vault.yml
 var manifests embed.FS
 
 // Classpath returns a Java class path with Apache Kafka, its tools, Streams,
@@ -28,9 +28,14 @@ func Classpath(t testing.TB) string {
 // Python returns an interpreter that has the packages of requirements.txt.
 func Python(t testing.TB) string {
 	t.Helper()
-	dir := install(t, "requirements.txt",
+	return python(t, "requirements.txt")
+}
+
+func python(t testing.TB, requirements string) string {
+	t.Helper()
+	dir := install(t, requirements,
 		[]string{"python3", "-m", "venv", "venv"},
-		[]string{"venv/bin/python", "-m", "pip", "install", "-q", "-r", "requirements.txt"})
+		[]string{"venv/bin/python", "-m", "pip", "install", "-q", "-r", requirements})
 	return filepath.Join(dir, "venv", "bin", "python")
 }
 

@@ -1,0 +1,2 @@
+channels: [conda-forge]
+dependencies: [vault=1.21.4]
