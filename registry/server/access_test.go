@@ -74,11 +74,7 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 		"GET /v1/metadata/id", "GET /v1/metadata/version", "GET /v1/metadata/deployment", "GET /schemas/guids/" + secretGUID + "/ids",
 		"GET /associations/resources/{namespace}/{name}", "GET /associations/resources/{resourceId}", "GET /associations/subjects/secret",
 		"GET " + keks, "GET " + keks + "/plain", "GET " + keks + "/plain/deks",
-<<<<<<< Updated upstream
 		"GET /kanon/v1/least-levels", "GET /kanon/v1/history", "GET /kanon/v1/events", "GET /kanon/v1/openapi.json", "GET /kanon/v1/revision", "GET /kanon/v1/highest-ids",
-=======
-		"GET /kanon/v1/openapi.json", "GET /kanon/v1/revision", "GET /kanon/v1/highest-ids", "GET /kanon/v1/least-levels",
->>>>>>> Stashed changes
 	}
 	body := schemaBody(secretSchema, `"mode":"READONLY"`, `"compatibility":"NONE"`, `"strict":true`, `"changes":[{"subject":"secret","level":"NONE"}]`)
 	for _, line := range root.operations() {
