@@ -10,7 +10,7 @@ import (
 )
 
 // DefaultHistoryLimit is the default of HistoryConfig.Limit.
-const DefaultHistoryLimit = 100_000
+const DefaultHistoryLimit = 20_000
 
 // HistoryConfig describes the record of who changed what, and its webhooks.
 type HistoryConfig struct {

@@ -22,14 +22,15 @@ const (
 )
 
 func (s *Server) listenHTTP() (net.Listener, error) {
-	listener, err := s.listen("HTTP", s.config.Listen)
+	listener, err := s.bind("HTTP", s.config.Listen)
 	if err != nil {
 		return nil, err
 	}
-	if s.url = "http://" + reachableAddr(listener); s.config.TLS != nil {
+	s.url = "http://" + reachableAddr(listener)
+	if s.config.TLS != nil {
 		s.url = "https://" + reachableAddr(listener)
 	}
-	return listener, nil
+	return s.underTLS(httpd.NewListener(listener)), nil
 }
 
 // pathPrefix leaves out what would need escaping in a URL or a page.

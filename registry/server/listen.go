@@ -11,6 +11,15 @@ import (
 
 // listen opens a listener, under TLS if that is set up.
 func (s *Server) listen(protocol, address string) (net.Listener, error) {
+	listener, err := s.bind(protocol, address)
+	if err != nil {
+		return nil, err
+	}
+	return s.underTLS(listener), nil
+}
+
+// bind opens a TCP listener that closes with the server.
+func (s *Server) bind(protocol, address string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		for errors.Unwrap(err) != nil {
@@ -25,10 +34,14 @@ func (s *Server) listen(protocol, address string) (net.Listener, error) {
 	if !isLoopback(listener) && s.security.authority == nil {
 		s.config.Logger.Warn("listening beyond loopback without access control: whoever can connect can change everything", "protocol", protocol, "address", address)
 	}
-	if s.config.TLS != nil {
-		return tls.NewListener(listener, s.security.serverTLS()), nil
-	}
 	return listener, nil
+}
+
+func (s *Server) underTLS(listener net.Listener) net.Listener {
+	if s.config.TLS == nil {
+		return listener
+	}
+	return tls.NewListener(listener, s.security.serverTLS())
 }
 
 func isLoopback(listener net.Listener) bool { return listener.Addr().(*net.TCPAddr).IP.IsLoopback() }

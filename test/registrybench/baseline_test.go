@@ -27,12 +27,12 @@ func TestMain(m *testing.M) {
 	os.Exit(m.Run())
 }
 
-func startBaseline(b *testing.B) string {
+func startBaseline(b *testing.B) (url string, pid int) {
 	addr := kanontest.FreeAddr(b)
 	cmd := exec.Command(os.Args[0])
 	cmd.Env = append(os.Environ(), baselineAddr+"="+addr, baselineFile+"="+filepath.Join(b.TempDir(), "log"))
 	kanontest.Start(b, cmd).Await(b, func() bool { return kanontest.Ready("http://" + addr) })
-	return "http://" + addr
+	return "http://" + addr, cmd.Process.Pid
 }
 
 // serveBaseline answers everything with the body of the last PUT. After a PUT to

@@ -28,13 +28,16 @@ type client struct {
 	body    bytes.Buffer
 }
 
-func dial(b *testing.B, url, headers string) *client {
+func connect(url, headers string) (*client, error) {
 	host := strings.TrimPrefix(url, "http://")
-	conn, err := net.Dial("tcp", host)
-	if err != nil {
-		b.Fatal(err)
-	}
-	return &client{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), headers: "Host: " + host + "\r\n" + headers}
+	conn, err := net.DialTimeout("tcp", host, time.Minute)
+	return &client{conn: conn, reader: bufio.NewReaderSize(conn, 16<<10), headers: "Host: " + host + "\r\n" + headers}, err
+}
+
+func dial(b *testing.B, url, headers string) *client {
+	c, err := connect(url, headers)
+	must(b, err)
+	return c
 }
 
 type request struct {
@@ -124,6 +127,38 @@ func load(b *testing.B, url, headers string, next work) (total sample) {
 	for _, s := range samples {
 		total.add(s)
 	}
+	return total
+}
+
+// rush starts all clients at one moment. Each connects, makes its requests and
+// stays connected until all are done. Its first latency includes the connecting.
+func rush(b *testing.B, url string, clients, requests int, next func() request) (total sample) {
+	total.latencies = make([]time.Duration, clients*requests)
+	failures, signal, done := make(chan error, clients), make(chan struct{}), make(chan struct{})
+	defer close(done)
+	for i := range clients {
+		go func() {
+			<-signal
+			sent := time.Now()
+			c, err := connect(url, "")
+			if err == nil {
+				defer c.conn.Close()
+				err = c.conn.SetDeadline(sent.Add(2 * time.Minute))
+			}
+			for n := 0; n < requests && err == nil; n++ {
+				_, err = c.do(next())
+				total.latencies[i*requests+n], sent = time.Since(sent), time.Now()
+			}
+			failures <- err
+			<-done
+		}()
+	}
+	start := time.Now()
+	close(signal)
+	for range clients {
+		must(b, <-failures)
+	}
+	total.took = time.Since(start)
 	return total
 }
 

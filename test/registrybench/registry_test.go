@@ -24,7 +24,8 @@ import (
 
 type bench struct {
 	corpus
-	baseline string
+	baseline    string
+	baselinePID int
 	// server is nil for another registry.
 	server *kanontest.Server
 
@@ -34,7 +35,8 @@ type bench struct {
 
 // BenchmarkRegistry wants -benchtime=1x: each row decides its own length.
 func BenchmarkRegistry(b *testing.B) {
-	r, stored := &bench{baseline: startBaseline(b), rounds: 1, turn: 100 * time.Millisecond}, 2000
+	r, stored := &bench{rounds: 1, turn: 100 * time.Millisecond}, 2000
+	r.baseline, r.baselinePID = startBaseline(b)
 	if kanontest.Full() {
 		r.rounds, r.turn, stored = 8, 400*time.Millisecond, 100_000
 	}
@@ -59,6 +61,7 @@ func BenchmarkRegistry(b *testing.B) {
 	b.Run("memory", r.memory)
 	b.Run("read-beside-slow-check", r.readBesideSlowCheck)
 	b.Run("read-with-access-control", r.readWithAccessControl)
+	b.Run("crowd", r.crowd)
 	r.restart(b)
 	// Each text is now new to the process, and has to be parsed once.
 	r.rounds = 1
@@ -71,19 +74,68 @@ func (r *bench) reading(next func() request) func(*testing.B) {
 		against := func(url string) func() sample {
 			return func() sample { return load(b, url, "", lasting(r.turn, next)) }
 		}
-		measured, baseline := alternate(r.rounds, against(r.url), against(r.baseline))
-		report(b, measured, baseline)
+		r.compare(b, against(r.url), against(r.baseline))
 	}
 }
 
 func (r *bench) register(b *testing.B) {
 	once(b, r.baseline, request{http.MethodPut, "/durable", once(b, r.url, r.reregister())})
 	var batch work
-	measured, baseline := alternate(r.rounds, func() sample {
+	r.compare(b, func() sample {
 		batch = r.next(640)
 		return load(b, r.url, "", batch)
 	}, func() sample { return load(b, r.baseline, "", batch) })
+}
+
+// compare reports a load on the registry against the same on the baseline. For
+// Kanon it adds the processor time that each server took for a request, which
+// other work on the machine disturbs far less than it does the rates.
+func (r *bench) compare(b *testing.B, onRegistry, onBaseline func() sample) {
+	spent := func() (registry, baseline time.Duration) {
+		if r.server == nil {
+			return 0, 0
+		}
+		return cpuTime(r.server.Cmd.Process.Pid), cpuTime(r.baselinePID)
+	}
+	registryBefore, baselineBefore := spent()
+	measured, baseline := alternate(r.rounds, onRegistry, onBaseline)
+	registryAfter, baselineAfter := spent()
 	report(b, measured, baseline)
+	if baselineAfter > baselineBefore {
+		own := float64(registryAfter-registryBefore) / float64(len(measured.latencies))
+		bare := float64(baselineAfter-baselineBefore) / float64(len(baseline.latencies))
+		b.ReportMetric(own/1000, "cpu-µs/req")
+		b.ReportMetric(own/bare, "x-cpu")
+	}
+}
+
+// cpuTime is what a process's threads have used so far, or 0 without Linux's /proc.
+func cpuTime(pid int) (total time.Duration) {
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
+	for _, path := range threads {
+		var used time.Duration
+		if text, err := os.ReadFile(path); err == nil {
+			_, _ = fmt.Sscan(string(text), &used) // A thread that has ended counts for nothing.
+		}
+		total += used
+	}
+	return total
+}
+
+// crowd has many clients connect at once and fetch 20 schemas each, as after a
+// restart of every consumer. Any error fails it.
+func (r *bench) crowd(b *testing.B) {
+	clients := 200
+	if kanontest.Full() {
+		clients = 10_000
+	}
+	once(b, r.baseline, request{http.MethodPut, "/", once(b, r.url, r.readByID())})
+	against := func(url string) func() sample {
+		return func() sample { return rush(b, url, clients, 20, r.readByID) }
+	}
+	fewer := *r
+	fewer.rounds = min(r.rounds, 2)
+	fewer.compare(b, against(r.url), against(r.baseline))
 }
 
 // readBesideSlowCheck compares reads while a large schema is being checked with

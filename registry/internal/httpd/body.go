@@ -126,6 +126,9 @@ func setReadDeadline(w http.ResponseWriter, deadline time.Time) {
 	_ = http.NewResponseController(w).SetReadDeadline(deadline) // A request from within the process has no deadlines.
 }
 
+// interrupt makes a read of the request's body fail at once.
+func interrupt(w http.ResponseWriter) { setReadDeadline(w, time.Unix(1, 0)) }
+
 // buffer is memory for a body or an answer that is used again.
 type buffer struct{ bytes []byte }
 

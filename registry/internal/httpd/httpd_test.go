@@ -3,6 +3,7 @@ package httpd
 import (
 	"bufio"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -10,9 +11,11 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"net/netip"
+	"os"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/kanon/kanon/registry/internal/metrics"
 )
@@ -138,6 +141,36 @@ func TestBodyOfUnknownLengthIsBounded(t *testing.T) {
 	}
 }
 
+func TestADeadlineHoldsUntilItIsMoved(t *testing.T) {
+	tcp, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer tcp.Close()
+	client, err := net.Dial("tcp", tcp.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	conn, err := NewListener(tcp).Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(time.Millisecond))
+	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("a read from a silent client gave %v", err)
+	}
+	if _, err := conn.Write([]byte("x")); !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("a late write gave %v", err)
+	}
+	_ = conn.SetDeadline(time.Now().Add(time.Hour))
+	fmt.Fprint(client, "x")
+	if _, err := conn.Read(make([]byte, 1)); err != nil {
+		t.Errorf("a read within the new deadline gave %v", err)
+	}
+}
+
 func TestDuplexStreamAnswersEachLineAndEndsWithTheServer(t *testing.T) {
 	h, _ := mounted(Config{}, Route[*Call]{Method: Post, Path: "/", Body: "Text", Duplex: true, Handle: func(c *Call) (any, error) {
 		return Streamed(func(ctx context.Context, w *Stream) {
@@ -152,7 +185,7 @@ func TestDuplexStreamAnswersEachLineAndEndsWithTheServer(t *testing.T) {
 		t.Fatal(err)
 	}
 	server := NewServer(h)
-	go func() { _ = server.Serve(listener) }()
+	go func() { _ = server.Serve(NewListener(listener)) }()
 	body, send := io.Pipe()
 	defer send.Close()
 	response, err := http.Post("http://"+listener.Addr().String(), "", body)

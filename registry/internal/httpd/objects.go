@@ -30,7 +30,7 @@ func (s *Stream) Objects(ctx context.Context, until time.Time) *Objects {
 	c := s.call
 	return &Objects{
 		ctx: ctx, call: c, until: until, body: c.handler.config.Bodies.take(),
-		stopInterrupt: afterFunc(ctx, func() { setReadDeadline(c.w, time.Now()) }),
+		stopInterrupt: afterFunc(ctx, func() { interrupt(c.w) }),
 	}
 }
 

@@ -56,7 +56,7 @@ func (c *Call) stream(send Streamed) {
 	defer cancel()
 	stopInterrupt := afterFunc(c.handler.running, func() {
 		cancel()
-		setReadDeadline(c.w, time.Now())
+		interrupt(c.w)
 	})
 	defer stopInterrupt()
 	send(ctx, s)

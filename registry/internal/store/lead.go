@@ -17,6 +17,9 @@ import (
 // quietInterval is how often a leader sees whether the topic needs maintenance.
 const quietInterval = 500 * time.Millisecond
 
+// deniedInterval keeps a node that lacks a right from filling Kafka's log with denials.
+const deniedInterval = 5 * time.Second
+
 // term is one producer epoch of a leader. The first failed append ends it, since
 // that append may still land, and only a new epoch rules that out.
 type term struct {
@@ -197,7 +200,11 @@ func (s *Store) serveTerm(ctx context.Context) error {
 		if err == nil {
 			break
 		}
-		sleep(ctx, quietInterval)
+		pause := quietInterval
+		if isAny(err, kerr.TransactionalIDAuthorizationFailed, kerr.TopicAuthorizationFailed) {
+			pause = deniedInterval
+		}
+		sleep(ctx, pause)
 	}
 	s.update(func() { s.term, s.firstElection = &term{ctx, end}, time.Time{} })
 	if s.member != nil {
