@@ -6,13 +6,13 @@ import (
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/properties"
-	"github.com/kanon/kanon/internal/client/allkms"
 	"github.com/kanon/kanon/internal/client/encryption"
 	"github.com/kanon/kanon/internal/format/rulechain"
 	"github.com/kanon/kanon/serde/rules"
 	"github.com/kanon/kanon/serde/rules/cel"
 	"github.com/kanon/kanon/serde/rules/dlq"
 	"github.com/kanon/kanon/serde/rules/jsonata"
+	"github.com/kanon/kanon/serde/rules/kms"
 )
 
 // Options say what rules may reach. The zero value runs the rules that need nothing
@@ -20,6 +20,9 @@ import (
 type Options struct {
 	// Keys is the key registry. If it is nil, encryption rules cannot run.
 	Keys encryption.Source
+	// Drivers reach the KMS of a key that is not shared with the registry. A server
+	// must give only those that are held to the addresses which its operator allowed.
+	Drivers []kms.Driver
 	// DeadLetters sends the records of the action DLQ. If it is nil, that action
 	// only fails the record, as a tool that merely looks at a topic must.
 	DeadLetters dlq.Producer
@@ -36,7 +39,7 @@ func Config(options Options) rulechain.Config {
 		Tool:      true,
 	}
 	if options.Keys != nil {
-		config.Executors = append(config.Executors, encryption.Executors(options.Keys, allkms.Drivers()...)...)
+		config.Executors = append(config.Executors, encryption.Executors(options.Keys, options.Drivers...)...)
 	}
 	if options.DeadLetters != nil {
 		config.Actions = append(config.Actions, dlq.New(options.DeadLetters))

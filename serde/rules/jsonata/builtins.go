@@ -53,54 +53,22 @@ func (b *builtin) SetContext(context reflect.Value) {
 // Call implements jtypes.Callable.
 func (b *builtin) Call(args []reflect.Value) (reflect.Value, error) {
 	b.machine.spend(int(min(b.growth(args), math.MaxInt32)))
-	if b.name == "formatNumber" {
-		b.checkPicture(args)
-	}
-	result, err := b.Callable.Call(args)
-	if err != nil {
+	result, replaced := b.replacement(args)
+	if !replaced {
+		value, err := b.Callable.Call(args)
 		if mistyped, ok := errors.AsType[*library.ArgTypeError](err); ok {
 			fail("argument %d of $%s has the wrong type", mistyped.Which, b.name)
+		} else if err != nil {
+			fail("$%s: %w", b.name, err)
 		}
-		fail("$%s: %w", b.name, err)
+		result = plain(value)
 	}
-	if (b.name == "sum" || b.name == "average") && result.IsValid() {
-		result = reflect.ValueOf(total(asSequence(plain(args[0])), b.name == "average"))
-	}
-	b.machine.charge(plain(result))
-	return result, nil
+	b.machine.charge(result)
+	return reflect.ValueOf(result), nil
 }
 
-// checkPicture refuses an exponent for a number that is not positive, on which the
-// library would never return.
-func (b *builtin) checkPicture(args []reflect.Value) {
-	if len(args) > 0 && jtypes.IsString(args[0]) {
-		args = append([]reflect.Value{b.context}, args...)
-	}
-	if len(args) < 2 {
-		return
-	}
-	separator := "e"
-	if options, ok := plain(args[len(args)-1]).(map[string]any); ok && options["exponent-separator"] != nil {
-		separator, _ = options["exponent-separator"].(string)
-	}
-	number, isNumber := jtypes.AsNumber(args[0])
-	picture, _ := jtypes.AsString(args[1])
-	if isNumber && number <= 0 && strings.Contains(picture, separator) {
-		fail("$formatNumber cannot give an exponent to zero or a negative number")
-	}
-}
-
-// total adds numbers again, since the library rounds a sum to eight places.
-func total(numbers []any, average bool) any {
-	var sum any = 0.0
-	for _, n := range numbers {
-		sum = arithmetic("+", sum, n)
-	}
-	if average {
-		return arithmetic("/", sum, float64(len(numbers)))
-	}
-	return sum
-}
+// MarshalJSON is how $string prints a function.
+func (*builtin) MarshalJSON() ([]byte, error) { return []byte(`""`), nil }
 
 // growth bounds the result of the functions that can make far more than they are
 // given. Each repeats a string, as often as a number or a length says.
@@ -108,10 +76,8 @@ func (b *builtin) growth(args []reflect.Value) float64 {
 	if b.name != "pad" && b.name != "join" && b.name != "replace" {
 		return 0
 	}
-	if b.name == "pad" && len(args) > 0 && jtypes.IsNumber(args[0]) || b.name == "replace" && (len(args) == 2 || len(args) == 3 && jtypes.IsNumber(args[2])) {
-		// The first argument is left out, and the context stands for it.
-		args = append([]reflect.Value{b.context}, args...)
-	}
+	args = b.withContext(args, b.name == "pad" && len(args) > 0 && jtypes.IsNumber(args[0]))
+	args = b.withContext(args, b.name == "replace" && (len(args) == 2 || len(args) == 3 && jtypes.IsNumber(args[2])))
 	size := func(i int) float64 {
 		if i >= len(args) {
 			return 1

@@ -64,7 +64,12 @@ func (m *machine) run(ctx context.Context, text []byte) (result []byte, err erro
 	const passes = 16 // how often an expression may handle the whole record
 	m.interrupted, m.deadline = ctx.Err, time.Time{}
 	m.depth, m.cost, m.ticks = 0, m.limits.cost+passes*valueCost*len(text), 0
-	value, err := m.expr.Eval(m.decoder.document(text))
+	record := m.decoder.document(text)
+	if _, isArray := record.([]any); isArray {
+		// The library would apply each path to the items instead.
+		return nil, errors.New("JSONata rules do not support a record that is an array")
+	}
+	value, err := m.expr.Eval(record)
 	if errors.Is(err, library.ErrUndefined) {
 		return nil, nil
 	}
@@ -150,9 +155,7 @@ const (
 	opLeave
 	opArithmetic
 	opRange
-	opEqual
-	opNotEqual
-	opIn
+	opCompare
 	opTransform
 )
 
@@ -182,8 +185,8 @@ func (m *machine) Call(args []reflect.Value) (result reflect.Value, _ error) {
 		result = reflect.ValueOf(arithmetic(args[0].String(), plain(args[1]), plain(args[2])))
 	case opRange:
 		result = reflect.ValueOf(m.span(plain(args[0]), plain(args[1])))
-	case opEqual, opNotEqual, opIn:
-		result = reflect.ValueOf(m.compare(op, plain(args[0]), plain(args[1])))
+	case opCompare:
+		result = reflect.ValueOf(m.compare(args[0].String(), plain(args[1]), plain(args[2])))
 	case opTransform:
 		result = reflect.ValueOf(m.transform(plain(args[0]), args[1], args[2], args[3]))
 	}

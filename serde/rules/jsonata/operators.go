@@ -1,6 +1,7 @@
 package jsonata
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"math/big"
@@ -17,13 +18,13 @@ const exactLimit = 1 << 53
 
 func asNumber(value any) (float64, bool) { return jtypes.AsNumber(reflect.ValueOf(value)) }
 
-// asWhole returns a whole number that is known exactly.
+// asWhole returns a whole number that fits a long.
 func asWhole(value any) (int64, bool) {
 	if n, ok := value.(int64); ok {
 		return n, true
 	}
 	f, ok := asNumber(value)
-	n, whole := datum.AsInt(f, 54)
+	n, whole := datum.AsInt(f, 64)
 	return n, ok && whole
 }
 
@@ -110,14 +111,38 @@ func (m *machine) span(left, right any) any {
 	return items
 }
 
-func (m *machine) compare(op operation, left, right any) bool {
-	switch {
-	case left == nil || right == nil:
-		return false
-	case op == opIn:
-		return slices.ContainsFunc(asSequence(right), func(item any) bool { return m.equal(left, item) })
+func (m *machine) compare(operator string, left, right any) any {
+	defined := left != nil && right != nil
+	switch operator {
+	case "in":
+		return defined && slices.ContainsFunc(asSequence(right), func(item any) bool { return m.equal(left, item) })
+	case "=", "!=":
+		return defined && m.equal(left, right) == (operator == "=")
 	}
-	return m.equal(left, right) == (op == opEqual)
+	if !defined {
+		return nil
+	}
+	order, ok := compareScalars(left, right)
+	if !ok {
+		fail("both sides of %s must be numbers, or both strings", operator)
+	}
+	return order < 0 && operator[0] == '<' || order > 0 && operator[0] == '>' || order == 0 && len(operator) == 2
+}
+
+// compareScalars orders two numbers or two strings, and reports false for other values.
+func compareScalars(left, right any) (order int, ok bool) {
+	if a, isText := left.(string); isText {
+		b, ok := right.(string)
+		return cmp.Compare(a, b), ok
+	}
+	a, leftOK := asWhole(left)
+	b, rightOK := asWhole(right)
+	if leftOK && rightOK {
+		return cmp.Compare(a, b), true
+	}
+	x, leftOK := asNumber(left)
+	y, rightOK := asNumber(right)
+	return cmp.Compare(x, y), leftOK && rightOK
 }
 
 // asSequence treats a single value as an array of one, and undefined as empty.
@@ -130,14 +155,8 @@ func asSequence(value any) []any {
 
 func (m *machine) equal(left, right any) bool {
 	m.spend(1)
-	if a, ok := left.(int64); ok {
-		if b, ok := right.(int64); ok {
-			return a == b
-		}
-	}
-	if x, ok := asNumber(left); ok {
-		y, ok := asNumber(right)
-		return ok && x == y
+	if order, ok := compareScalars(left, right); ok {
+		return order == 0
 	}
 	if members, ok := left.(map[string]any); ok {
 		others, ok := right.(map[string]any)

@@ -146,8 +146,8 @@ func (r *rewriter) node(n jparse.Node) jparse.Node {
 	case *jparse.VariableNode:
 		r.use(n, false)
 	case *jparse.NameNode:
-		if !n.Escaped() && strings.ContainsAny(n.Value, "@#") {
-			r.err = errors.New("the operators @ and # are not supported")
+		if !n.Escaped() {
+			r.checkName(n.Value)
 		}
 	case *jparse.PathNode:
 		r.path(n)
@@ -178,6 +178,10 @@ func (r *rewriter) node(n jparse.Node) jparse.Node {
 	case *jparse.ConditionalNode:
 		r.each(&n.If, &n.Then, &n.Else)
 	case *jparse.FunctionCallNode:
+		if function, ok := n.Func.(*jparse.VariableNode); ok && function.Name == "now" && len(n.Args) > 0 {
+			n.Func = &jparse.VariableNode{Name: "fromMillis"}
+			n.Args = slices.Insert(n.Args, 0, jparse.Node(&jparse.FunctionCallNode{Func: &jparse.VariableNode{Name: "millis"}}))
+		}
 		n.Func = r.callee(n.Func)
 		r.list(n.Args, r.node)
 	case *jparse.PartialNode:
@@ -199,9 +203,9 @@ func (r *rewriter) operator(n jparse.Node) jparse.Node {
 		return call(opRange, r.node(n.LHS), r.node(n.RHS))
 	case *jparse.ComparisonOperatorNode:
 		r.each(&n.LHS, &n.RHS)
-		op, isEquality := equalities[n.Type]
-		if isEquality && !isLiteral(n.LHS) && !isLiteral(n.RHS) {
-			return call(op, n.LHS, n.RHS)
+		isEquality := n.Type == jparse.ComparisonEqual || n.Type == jparse.ComparisonNotEqual
+		if !isEquality || !isLiteral(n.LHS) && !isLiteral(n.RHS) {
+			return call(opCompare, &jparse.StringNode{Value: n.Type.String()}, n.LHS, n.RHS)
 		}
 	case *jparse.BooleanOperatorNode:
 		// The library would evaluate the right side even if the left decides.
@@ -226,12 +230,16 @@ func (r *rewriter) operator(n jparse.Node) jparse.Node {
 	return n
 }
 
-var equalities = map[jparse.ComparisonOperator]operation{
-	jparse.ComparisonEqual: opEqual, jparse.ComparisonNotEqual: opNotEqual, jparse.ComparisonIn: opIn,
+func (r *rewriter) use(variable *jparse.VariableNode, called bool) {
+	r.checkName(variable.Name)
+	r.used[variable.Name] = r.used[variable.Name] || called
 }
 
-func (r *rewriter) use(variable *jparse.VariableNode, called bool) {
-	r.used[variable.Name] = r.used[variable.Name] || called
+// checkName refuses the operators that the parser takes for part of a name.
+func (r *rewriter) checkName(name string) {
+	if strings.ContainsAny(name, "@#") {
+		r.err = errors.New("the operators @ and # are not supported")
+	}
 }
 
 func (r *rewriter) callee(n jparse.Node) jparse.Node {
@@ -245,6 +253,9 @@ func (r *rewriter) callee(n jparse.Node) jparse.Node {
 // path charges the steps that can multiply the values before them.
 func (r *rewriter) path(n *jparse.PathNode) {
 	for i, step := range n.Steps {
+		if _, isArray := step.(*jparse.ArrayNode); isArray && n.KeepArrays {
+			r.err = errors.New("[] after an array constructor is not supported")
+		}
 		if _, isName := step.(*jparse.NameNode); isName || i == 0 {
 			n.Steps[i] = r.node(step)
 		} else {
