@@ -37,6 +37,7 @@ It is 2 after an error. Every flag can also be set as KANON_<FLAG> in the enviro
 	}
 	cmd.Flags().StringVar(&config.Broker.Dir, "data-dir", "kanon-data", "`DIR` of the bundled broker's data")
 	cmd.Flags().StringVar(&config.Topic, "topic", server.DefaultTopic, "`NAME` of the schemas topic")
+	cmd.Flags().StringVar(&config.Keys.Topic, "keys-topic", server.DefaultKeysTopic, "`NAME` of the topic of encryption keys")
 	cmd.Flags().BoolVar(&dryRun, "dry-run", false, "say what is damaged, and change nothing")
 	cmd.RunE = givesVerdict(func(cmd *cobra.Command, _ []string) (bool, error) {
 		if err := setFromEnvironment(cmd.Flags()); err != nil {

@@ -40,8 +40,7 @@ func Salvage(ctx context.Context, config Config, dryRun bool) (*SalvageReport, e
 		if !found.JournalReset && !slices.ContainsFunc(found.Damage, hitsSchemas) {
 			return nil
 		}
-		s := &Server{config: config, broker: b, registry: registry.New(config.Registry), kafka: inProcess(b)}
-		return errors.Join(s.skipLostIDs(ctx, report), s.Close())
+		return skipLostIDs(ctx, config, inProcess(b), report)
 	}
 	found, err := broker.Salvage(
 		broker.Config{Dir: config.Broker.Dir, Settings: config.Broker.Settings, ProtectedTopics: config.ownTopics(), Logger: config.Logger},
@@ -69,9 +68,9 @@ func (s *Server) registryLog() registry.Log {
 
 // skipLostIDs raises each context's highest ID past its ceiling. The ceilings may be
 // missing or old themselves, so it also allows one new ID for each offset of the topic.
-func (s *Server) skipLostIDs(ctx context.Context, report *SalvageReport) error {
-	known := ceilings.Read(s.config.Broker.Dir)
-	offsets, err := s.schemasTopicEnd(ctx)
+func skipLostIDs(ctx context.Context, config Config, kafka []kgo.Opt, report *SalvageReport) error {
+	known := ceilings.Read(config.Broker.Dir)
+	offsets, err := endOffset(ctx, kafka, config.Topic)
 	if errors.Is(err, kerr.UnknownTopicOrPartition) {
 		if known == nil {
 			return nil // No registry has used this directory.
@@ -79,10 +78,16 @@ func (s *Server) skipLostIDs(ctx context.Context, report *SalvageReport) error {
 	} else if err != nil {
 		return err
 	}
-	if err := s.replay(ctx, store.Config{}); err != nil {
+	replayed := registry.New(config.Registry)
+	log, err := store.Open(ctx, store.Config{Client: kafka, Topic: config.Topic, TopicSettings: config.TopicSettings, Logger: config.Logger}, replayed)
+	if err != nil {
 		return err
 	}
-	admin := s.registry.For(nil)
+	defer log.Close()
+	replayed.Start(log)
+	defer replayed.Stop()
+
+	admin := replayed.For(nil)
 	surviving := admin.HighestIDs()
 	highest := map[string]int{subjectname.DefaultContext: 0}
 	maps.Copy(highest, surviving)
@@ -95,17 +100,17 @@ func (s *Server) skipLostIDs(ctx context.Context, report *SalvageReport) error {
 	return admin.RaiseHighestIDs(ctx, highest)
 }
 
-// schemasTopicEnd returns how many records have ever been written to the schemas topic.
-func (s *Server) schemasTopicEnd(ctx context.Context) (int64, error) {
-	client, err := kgo.NewClient(s.kafka...)
+// endOffset returns how many records have ever been written to a topic of one partition.
+func endOffset(ctx context.Context, kafka []kgo.Opt, topic string) (int64, error) {
+	client, err := kgo.NewClient(kafka...)
 	if err != nil {
 		return 0, err
 	}
 	defer client.Close()
-	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, s.config.Topic)
+	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, topic)
 	if err != nil {
 		return 0, err
 	}
-	end, _ := ends.Lookup(s.config.Topic, 0)
+	end, _ := ends.Lookup(topic, 0)
 	return max(0, end.Offset), ends.Error()
 }
