@@ -41,7 +41,8 @@ func (j *judge) err() error {
 }
 
 func (j *judge) reads(reader, writer *avro.Node) bool {
-	if j.steps++; j.steps > maxSteps {
+	j.steps++
+	if j.steps > maxSteps {
 		return false
 	}
 	if reader.Kind != avro.Union && writer.Kind != avro.Union && (reader.Kind != writer.Kind || reader.Kind <= avro.String) {
@@ -54,7 +55,8 @@ func (j *judge) reads(reader, writer *avro.Node) bool {
 	if verdict, known := j.verdicts[key]; known {
 		return verdict
 	}
-	if j.steps += pairCost; j.depth > maxDepth {
+	j.steps += pairCost
+	if j.depth > maxDepth {
 		j.steps += maxSteps
 	}
 	j.verdicts[key] = true
@@ -129,12 +131,14 @@ func (j *judge) source(field *avro.Field, reader, writer *avro.Node) int {
 // sourceOf returns the index of the first writer field that a reader field's
 // name or aliases match, or -1, and how many match.
 func sourceOf(field *avro.Field, writer *avro.Node) (index, matches int) {
-	if index = writer.FieldIndex(field.Name); index >= 0 {
+	index = writer.FieldIndex(field.Name)
+	if index >= 0 {
 		matches++
 	}
 	for _, alias := range field.Aliases {
 		if i := writer.FieldIndex(alias); i >= 0 {
-			if matches++; index < 0 {
+			matches++
+			if index < 0 {
 				index = i
 			}
 		}

@@ -49,7 +49,8 @@ func (e *explainer) breaks(start *place) []fault {
 			path := at.path(suffix)
 			faults = append(faults, fault{compat.Finding{Rule: rule, Path: path, Message: fmt.Sprintf("At path '%s', %s", path, what), Detail: what}, at, field})
 		}
-		if entered[at.plan] = true; at.plan.Problem == "" {
+		entered[at.plan] = true
+		if at.plan.Problem == "" {
 			queue = append(queue, at.inner()...)
 		}
 	}
@@ -76,7 +77,8 @@ func breakAt(at *place) (rule string, field int, what string) {
 		}
 		return "", -1, ""
 	}
-	if rule = changesValue(reader, writer); rule == "" {
+	rule = changesValue(reader, writer)
+	if rule == "" {
 		return "", -1, ""
 	}
 	return rule, -1, fmt.Sprintf("the writer's %s is read as %s, which can change its value", writer, reader)

@@ -95,7 +95,8 @@ func (p *place) path(suffix string) string {
 	for _, step := range p.route() {
 		path.WriteString(step.token)
 	}
-	if path.WriteString(suffix); path.Len() == 0 {
+	path.WriteString(suffix)
+	if path.Len() == 0 {
 		return "/"
 	}
 	return path.String()

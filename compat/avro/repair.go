@@ -123,7 +123,8 @@ func (e *editor) mendWriter(f fault) {
 // zeroValue returns the plainest default of a type, and takes its size from
 // room. If there is none, it leaves room negative.
 func zeroValue(n *avro.Node, room *int) string {
-	if *room -= 8 + min(n.Size, maxZeroSize); *room < 0 || n.Kind == avro.Union && len(n.Branches) == 0 || n.Kind == avro.Enum && len(n.Symbols) == 0 {
+	*room -= 8 + min(n.Size, maxZeroSize)
+	if *room < 0 || n.Kind == avro.Union && len(n.Branches) == 0 || n.Kind == avro.Enum && len(n.Symbols) == 0 {
 		*room = -1
 		return ""
 	}

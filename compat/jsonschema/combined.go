@@ -88,7 +88,8 @@ func (m *matcher) match() []pair {
 		if m.augment(w, w+1) {
 			continue
 		}
-		if spare--; spare < 0 {
+		spare--
+		if spare < 0 {
 			return m.leftOver(m.writers[w])
 		}
 	}
@@ -121,7 +122,8 @@ func (m *matcher) augment(w, search int) bool {
 		if m.visited[r] == search || len(m.pair(m.writers[w].shape, m.readers[r].shape)) > 0 {
 			continue
 		}
-		if m.visited[r] = search; m.partner[r] < 0 || m.augment(m.partner[r], search) {
+		m.visited[r] = search
+		if m.partner[r] < 0 || m.augment(m.partner[r], search) {
 			m.partner[r] = w
 			return true
 		}

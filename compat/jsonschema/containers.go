@@ -157,7 +157,8 @@ func (d *differ) addedProperty(property jsonmodel.Property, required bool, write
 func (d *differ) dependencies() {
 	lists, subschemas := map[string][]string{}, map[string]*jsonmodel.Node{}
 	for _, written := range d.writer.node.Dependencies {
-		if d.budget.Spend(1 + len(written.Required)); written.Schema != nil {
+		d.budget.Spend(1 + len(written.Required))
+		if written.Schema != nil {
 			subschemas[written.Name] = written.Schema
 		} else {
 			lists[written.Name] = written.Required

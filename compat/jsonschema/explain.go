@@ -42,7 +42,8 @@ func newSearcher(c change) searcher {
 
 // illustrate gives a finding the result of a search, once both validators agree.
 func (s searcher) illustrate(f *compat.Finding, text string, outcome jsonsolve.Outcome) {
-	if f.NoExample = noneFound; outcome == jsonsolve.None {
+	f.NoExample = noneFound
+	if outcome == jsonsolve.None {
 		f.NoExample = say(noneExists, s.Comparison, "")
 	}
 	if outcome != jsonsolve.Found {
@@ -94,7 +95,8 @@ func (s searcher) explain(f *compat.Finding, d located) jsonsolve.Outcome {
 	reserve := max(s.budget.Steps-exampleSteps, 0)
 	s.budget.Steps -= reserve
 	text, outcome := s.Solve(s.writer, s.Not(s.reader), s.goal(d))
-	if s.budget.Steps += reserve; s.budget.Steps > 0 && errors.Is(s.budget.Err, jsonmodel.ErrWorkLimit) {
+	s.budget.Steps += reserve
+	if s.budget.Steps > 0 && errors.Is(s.budget.Err, jsonmodel.ErrWorkLimit) {
 		s.budget.Err = nil
 	}
 	s.illustrate(f, text, outcome)

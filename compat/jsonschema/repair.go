@@ -89,7 +89,8 @@ func (m mend) mendRequired() {
 func (m mend) mendProperty() {
 	if kept := m.old.Property(m.name); kept != nil {
 		m.ensure(m.at, "properties", jsontree.Object)
-		if m.set(m.in("properties"), m.name, kept.Value); !m.backward {
+		m.set(m.in("properties"), m.name, kept.Value)
+		if !m.backward {
 			m.mendRequired()
 		}
 		return
@@ -97,7 +98,8 @@ func (m mend) mendProperty() {
 	if !m.backward {
 		return
 	}
-	if m.mendRequired(); strings.HasSuffix(m.rule, "_TO_OPEN_CONTENT_MODEL") {
+	m.mendRequired()
+	if strings.HasSuffix(m.rule, "_TO_OPEN_CONTENT_MODEL") {
 		annotations := &jsontree.Value{Kind: jsontree.Object}
 		for _, member := range m.proposed.Property(m.name).Value.Members {
 			if slices.Contains([]string{"title", "description", "default", "examples", "$comment"}, member.Key) {

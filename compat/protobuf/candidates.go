@@ -116,7 +116,8 @@ func encode(f protoreflect.FieldDescriptor, values ...[]byte) (out []byte) {
 		if wireType == protowire.BytesType {
 			out = protowire.AppendVarint(out, uint64(len(value)))
 		}
-		if out = append(out, value...); wireType == protowire.StartGroupType {
+		out = append(out, value...)
+		if wireType == protowire.StartGroupType {
 			out = protowire.AppendTag(out, f.Number(), protowire.EndGroupType)
 		}
 	}

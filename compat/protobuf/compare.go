@@ -130,7 +130,8 @@ func (d *differ) oneof(c change, oneof *protofile.Oneof, writers map[int32]*prot
 			}
 		}
 	}
-	if c.read.oneof = oneof; plain > 1 {
+	c.read.oneof = oneof
+	if plain > 1 {
 		d.add(movedToOneof, c, oneof.Name)
 	} else if len(c.numbers) > 1 {
 		d.add(movedToExistingOne, c, oneof.Name)
@@ -200,7 +201,8 @@ func (d *differ) types(c *change, w, r typed, inside place) string {
 	case w.Message.LocalName() != r.Message.LocalName():
 		return namedTypeChanged
 	case !d.sameSource(w.Message.File, r.Message.File):
-		if c.causes = d.importedMessages(w.Message, r.Message, inside); len(c.causes) > 0 {
+		c.causes = d.importedMessages(w.Message, r.Message, inside)
+		if len(c.causes) > 0 {
 			return namedTypeChanged
 		}
 	}

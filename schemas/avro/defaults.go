@@ -28,7 +28,8 @@ func (p *parser) readDefault(f *Field) error {
 			v = &jsontree.Value{Kind: jsontree.Number, Text: string(javafloat.Append(nil, parseDouble(strings.Join(match[1:], "")), 64)), Start: v.Start}
 		}
 	}
-	if f.fallback, f.Default = v, v.Text; v.Kind > jsontree.Bool {
+	f.fallback, f.Default = v, v.Text
+	if v.Kind > jsontree.Bool {
 		f.Default = string(appendValue(nil, v, nil, asWritten))
 	}
 	if p.lenient {
@@ -61,7 +62,8 @@ type typedValue struct {
 }
 
 func (c *defaultChecker) fits(n *Node, v *jsontree.Value) bool {
-	if c.steps++; v == nil || c.steps > defaultSteps {
+	c.steps++
+	if v == nil || c.steps > defaultSteps {
 		return false
 	}
 	switch n.Kind {

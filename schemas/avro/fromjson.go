@@ -84,7 +84,8 @@ func (n *Node) takes(v *jsontree.Value) bool {
 }
 
 func (e *encoder) value(n *Node, v *jsontree.Value) (err error) {
-	if e.budget -= valueCost + len(v.Text) + len(v.Members) + n.Size; e.budget < 0 {
+	e.budget -= valueCost + len(v.Text) + len(v.Members) + n.Size
+	if e.budget < 0 {
 		return tooBig()
 	}
 	if !n.takes(v) {
@@ -129,7 +130,8 @@ func (e *encoder) integer(n *Node, v *jsontree.Value) error {
 		}
 	} else if err != nil {
 		exact, ok := parseExact(v.Text)
-		if ok = ok && exact.IsInt() && exact.Num().IsInt64(); ok {
+		ok = ok && exact.IsInt() && exact.Num().IsInt64()
+		if ok {
 			value = exact.Num().Int64()
 		}
 		if !ok || n.Kind == Int && value != int64(int32(value)) {
@@ -255,7 +257,8 @@ func (e *encoder) union(n *Node, v *jsontree.Value) error {
 	var wrappedErr error
 	if len(v.Members) == 1 && !e.inDefault {
 		if i := slices.IndexFunc(n.Branches, func(b *Node) bool { return b.Label() == v.Members[0].Key }); i >= 0 {
-			if wrappedErr = e.branch(n, i, v.Members[0].Value); wrappedErr == nil {
+			wrappedErr = e.branch(n, i, v.Members[0].Value)
+			if wrappedErr == nil {
 				return nil
 			}
 		}

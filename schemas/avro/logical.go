@@ -26,7 +26,8 @@ func (n *Node) readLogical() {
 	case "decimal":
 		precision, scale := count(n.written.Get("precision")), count(n.written.Get("scale"))
 		fits := n.Kind == Bytes || n.Kind == Fixed && float64(precision) <= math.Log10(2)*(8*float64(n.Size)-1)
-		if valid = fits && precision > 0 && 0 <= scale && scale <= precision; valid {
+		valid = fits && precision > 0 && 0 <= scale && scale <= precision
+		if valid {
 			n.Precision, n.Scale = precision, scale
 		}
 	}

@@ -124,7 +124,8 @@ func (p *parser) readNames(n *Node, namespace string) error {
 	if primitive(n.Name) != nil {
 		return p.fail(name, "a type cannot be named after the primitive %q", n.Name)
 	}
-	if namespace, _ = splitName(n.Name); namespace != "" && !p.lenient {
+	namespace, _ = splitName(n.Name)
+	if namespace != "" && !p.lenient {
 		for part := range strings.SplitSeq(namespace, ".") {
 			if err := p.checkName(place, "namespace part", part); err != nil {
 				return err

@@ -70,7 +70,8 @@ func (p *parser) references(references []schemas.Reference) error {
 		if p.visited == nil {
 			p.visited = map[*schemas.Source]bool{}
 		}
-		if p.visited[reference.Source] = true; len(p.visited) > p.limits.References {
+		p.visited[reference.Source] = true
+		if len(p.visited) > p.limits.References {
 			return p.limits.TooManyReferences()
 		}
 		if err := p.references(reference.Source.References); err != nil {
@@ -258,7 +259,8 @@ func (p *parser) readFields(n *Node, depth int) error {
 		}
 	}
 	var i int
-	if n.places, i = index(n.Fields, func(f *Field) string { return f.Name }); i >= 0 {
+	n.places, i = index(n.Fields, func(f *Field) string { return f.Name })
+	if i >= 0 {
 		return p.fail(list.Items[i], "the record %s has two fields named %q", n.Name, fields[i].Name)
 	}
 	return nil
@@ -316,11 +318,13 @@ func (p *parser) readSymbols(n *Node) error {
 		n.Symbols[i] = item.Text
 	}
 	var i int
-	if n.places, i = index(n.Symbols, func(symbol string) string { return symbol }); i >= 0 {
+	n.places, i = index(n.Symbols, func(symbol string) string { return symbol })
+	if i >= 0 {
 		return p.fail(list.Items[i], "the enum %s has the symbol %q twice", n.Name, n.Symbols[i])
 	}
 	var given bool
-	if n.DefaultSymbol, given = optionalText(n.written, "default"); given && !slices.Contains(n.Symbols, n.DefaultSymbol) {
+	n.DefaultSymbol, given = optionalText(n.written, "default")
+	if given && !slices.Contains(n.Symbols, n.DefaultSymbol) {
 		return p.fail(n.written.Get("default"), "the default %q is not a symbol of the enum %s", n.DefaultSymbol, n.Name)
 	}
 	return nil
@@ -345,7 +349,8 @@ func index[T any](items []T, key func(T) string) (places map[string]int, repeate
 	if len(items) <= scanned {
 		var keys [scanned]string
 		for i, item := range items {
-			if keys[i] = key(item); slices.Contains(keys[:i], keys[i]) {
+			keys[i] = key(item)
+			if slices.Contains(keys[:i], keys[i]) {
 				return nil, i
 			}
 		}
@@ -353,7 +358,8 @@ func index[T any](items []T, key func(T) string) (places map[string]int, repeate
 	}
 	places = make(map[string]int, len(items))
 	for i, item := range items {
-		if places[key(item)] = i; len(places) <= i {
+		places[key(item)] = i
+		if len(places) <= i {
 			return nil, i
 		}
 	}

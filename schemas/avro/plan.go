@@ -149,7 +149,8 @@ func (p *planner) plan(reader, writer *Node) *Plan {
 	case writer.Kind == Union:
 		p.writerUnion(plan)
 	case reader.Kind == Union:
-		if plan.Branch = p.branch(reader, writer); plan.Branch >= 0 {
+		plan.Branch = p.branch(reader, writer)
+		if plan.Branch >= 0 {
 			plan.Elem = p.plan(reader.Branches[plan.Branch], writer)
 		} else {
 			plan.Problem = fmt.Sprintf("the writer's %.200s matches no branch of the reader's %.200s", writer, reader)
@@ -172,7 +173,8 @@ func (p *planner) plan(reader, writer *Node) *Plan {
 func symbolIndexes(reader, writer *Node) []int {
 	indexes := make([]int, len(writer.Symbols))
 	for i, symbol := range writer.Symbols {
-		if indexes[i] = reader.SymbolIndex(symbol); indexes[i] < 0 {
+		indexes[i] = reader.SymbolIndex(symbol)
+		if indexes[i] < 0 {
 			indexes[i] = reader.SymbolIndex(reader.DefaultSymbol)
 		}
 	}
@@ -251,7 +253,8 @@ func (p *planner) record(plan *Plan) {
 	sources := make([]*Field, len(reader.Fields))
 	for i, f := range writer.Fields {
 		index := reader.FieldIndex(p.fieldName(writer, f))
-		if plan.Fields[i].Index = index; index < 0 {
+		plan.Fields[i].Index = index
+		if index < 0 {
 			continue
 		}
 		if other := sources[index]; other != nil {

@@ -161,7 +161,8 @@ func (p *printer) field(f *Field, namespace string) {
 		p.member("doc", f.Doc)
 	}
 	if f.fallback != nil {
-		if p.raw(`,"default":`); p.style == asWritten {
+		p.raw(`,"default":`)
+		if p.style == asWritten {
 			p.raw(f.Default)
 		} else {
 			p.out = appendValue(p.out, f.fallback, f.Type, p.style)

@@ -102,7 +102,8 @@ func (c stepCompiler) compile(plan *Plan) *step {
 		return s
 	}
 	s := &step{Plan: plan, shape: c.shapes[plan.Writer]}
-	if c.steps[plan] = s; plan.Problem != "" {
+	c.steps[plan] = s
+	if plan.Problem != "" {
 		return s
 	}
 	s.elem = c.compile(plan.Elem)
@@ -180,7 +181,8 @@ func (t *transcoder) value(s *step) error {
 	case s.shape.kind == Union:
 		t.flush()
 		i := t.Index(len(s.parts))
-		if t.drop(); i < 0 {
+		t.drop()
+		if i < 0 {
 			return t.Err()
 		}
 		return t.value(s.parts[i])
@@ -214,7 +216,8 @@ func (t *transcoder) value(s *step) error {
 func (t *transcoder) symbol(s *step) error {
 	t.flush()
 	i := t.Index(len(s.Symbols))
-	if t.drop(); i < 0 {
+	t.drop()
+	if i < 0 {
 		return t.Err()
 	}
 	if s.Symbols[i] < 0 {
@@ -237,7 +240,8 @@ func (t *transcoder) promote(reader, writer Kind) error {
 	default:
 		whole = t.Long()
 	}
-	if t.drop(); reader == Float {
+	t.drop()
+	if reader == Float {
 		t.out = wire.AppendFloat(t.out, float32(whole))
 	} else {
 		t.out = wire.AppendDouble(t.out, float64(whole))
@@ -325,7 +329,8 @@ func (t *transcoder) shuffle(s *step) error {
 		if err := t.field(s, i); err != nil {
 			return err
 		}
-		if t.flush(); field.Index >= 0 {
+		t.flush()
+		if field.Index >= 0 {
 			spans[field.Index] = span{before, len(t.out)}
 		}
 	}

@@ -58,7 +58,8 @@ func (s *Schema) measure() map[*Node]int {
 		for _, branch := range n.Branches {
 			users[branch] = append(users[branch], n)
 		}
-		if waiting[n] = len(n.Fields); n.Kind == Union || n.Kind == Enum && len(n.Symbols) == 0 {
+		waiting[n] = len(n.Fields)
+		if n.Kind == Union || n.Kind == Enum && len(n.Symbols) == 0 {
 			waiting[n] = 1
 		}
 		if waiting[n] == 0 {
@@ -67,7 +68,8 @@ func (s *Schema) measure() map[*Node]int {
 	})
 	for ; len(ready) > 0; ready = ready[1:] {
 		for _, user := range users[ready[0]] {
-			if waiting[user]--; waiting[user] == 0 {
+			waiting[user]--
+			if waiting[user] == 0 {
 				heights[user], ready = heights[ready[0]]+1, append(ready, user)
 			}
 		}
@@ -100,7 +102,8 @@ func (g *sampler) mayGrow(n *Node, depth int) bool {
 // value appends a value that suits the name of its field.
 func (g *sampler) value(n *Node, name string, depth int) (err error) {
 	g.values++
-	if g.budget -= valueCost + n.Size; g.budget < 0 {
+	g.budget -= valueCost + n.Size
+	if g.budget < 0 {
 		return tooBig()
 	}
 	switch n.Kind {

@@ -131,7 +131,8 @@ func (w *jsonWriter) record(dst []byte, s *shape) (_ []byte, err error) {
 			return dst, wire.InField(err, field.name)
 		}
 	}
-	if w.Leave(); len(dst) > w.end {
+	w.Leave()
+	if len(dst) > w.end {
 		return dst, tooBig()
 	}
 	return append(dst, '}'), nil

@@ -112,14 +112,18 @@ func Number(data []byte, i int) (end, wholeEnd, exponent int) {
 	if At(data, i) == '-' {
 		i++
 	}
-	if wholeEnd = i + 1; At(data, i) != '0' {
+	wholeEnd = i + 1
+	if At(data, i) != '0' {
 		wholeEnd = digits(data, i)
 	}
-	if exponent = wholeEnd; At(data, wholeEnd) == '.' {
+	exponent = wholeEnd
+	if At(data, wholeEnd) == '.' {
 		exponent = digits(data, wholeEnd+1)
 	}
-	if end = exponent; At(data, end)|0x20 == 'e' {
-		if end++; At(data, end) == '+' || At(data, end) == '-' {
+	end = exponent
+	if At(data, end)|0x20 == 'e' {
+		end++
+		if At(data, end) == '+' || At(data, end) == '-' {
 			end++
 		}
 		end = digits(data, end)
@@ -154,7 +158,8 @@ func Key(data []byte, i int) (key []byte, value int) {
 // First skips an opening bracket. It returns the start of the first element, or
 // the end of an empty container.
 func First(data []byte, i int, closing byte) (next int, more bool) {
-	if i = Space(data, i+1); At(data, i) == closing {
+	i = Space(data, i+1)
+	if At(data, i) == closing {
 		return i + 1, false
 	}
 	return i, true

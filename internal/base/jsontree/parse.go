@@ -29,7 +29,8 @@ func Parse(text string, options Options) (*Value, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.peek(); p.pos < len(text) {
+	p.peek()
+	if p.pos < len(text) {
 		return nil, p.unexpected("the end of the text")
 	}
 	return value, nil
@@ -228,7 +229,8 @@ func (p *parser) number(v *Value) error {
 func (p *parser) literal(v *Value) error {
 	for _, literal := range [...]string{"null", "true", "false"} {
 		if strings.HasPrefix(p.text[p.pos:], literal) {
-			if v.Text = literal; literal != "null" {
+			v.Text = literal
+			if literal != "null" {
 				v.Kind = Bool
 			}
 			p.pos += len(literal)

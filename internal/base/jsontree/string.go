@@ -52,7 +52,8 @@ const chunk = 256
 // AppendString appends s, which must be UTF-8, as the JSON string that
 // Confluent writes: only quotes, backslashes and control characters are escaped.
 func AppendString[S string | []byte](dst []byte, s S) []byte {
-	if dst = append(dst, '"'); len(s) < chunk {
+	dst = append(dst, '"')
+	if len(s) < chunk {
 		return append(appendSlowly(dst, s), '"')
 	}
 	for len(s) > 0 {
@@ -121,7 +122,8 @@ func (p *parser) escaped(start int) (content string, end int, err error) {
 		room, n := out[:cap(out)], len(out)
 		for i := range len(part) {
 			c := part[i]
-			if room[n] = meanings[pending&1][c]; room[n] == 0 {
+			room[n] = meanings[pending&1][c]
+			if room[n] == 0 {
 				if c == '"' {
 					return string(room[:n]), end + i, nil
 				}

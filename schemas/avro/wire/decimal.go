@@ -62,7 +62,8 @@ var _ [unsafe.Sizeof(big.Rat{})]byte = [unsafe.Sizeof([2]big.Int{})]byte{}
 func smallDecimal(unscaled []byte, scale int) *big.Rat {
 	var n int64
 	for i, b := range unscaled {
-		if n = n<<8 | int64(b); i == 0 {
+		n = n<<8 | int64(b)
+		if i == 0 {
 			n = int64(int8(b))
 		}
 	}
@@ -131,7 +132,8 @@ func smallUnscaled(value *big.Rat, precision, scale int) (int64, bool) {
 			return 0, false
 		}
 		var remainder uint64
-		if factor, remainder = bits.Div64(0, factor, denominator.Uint64()); remainder != 0 {
+		factor, remainder = bits.Div64(0, factor, denominator.Uint64())
+		if remainder != 0 {
 			return 0, false
 		}
 	}

@@ -70,7 +70,8 @@ var (
 // Enter steps into a record, array or map, and reports whether reading may go
 // on. If so, the caller calls Leave afterwards.
 func (r *Reader) Enter() bool {
-	if r.depth--; r.depth >= 0 {
+	r.depth--
+	if r.depth >= 0 {
 		return true
 	}
 	return r.tooDeep()
@@ -88,7 +89,8 @@ func (r *Reader) Leave() { r.depth++ }
 // Charge counts size bytes against the record's memory limit, and reports
 // whether reading may go on. Callers charge before they allocate.
 func (r *Reader) Charge(size int) bool {
-	if r.memory -= size; r.memory >= 0 {
+	r.memory -= size
+	if r.memory >= 0 {
 		return true
 	}
 	return r.tooBig()
@@ -108,7 +110,8 @@ func (r *Reader) Detour(data []byte, read func()) {
 	}
 	saved := *r
 	r.data, r.pos, r.text, r.textEnd = data, 0, "", 0
-	if read(); r.err == nil {
+	read()
+	if r.err == nil {
 		r.data, r.pos, r.text, r.textEnd = saved.data, saved.pos, saved.text, saved.textEnd
 	}
 }

@@ -97,7 +97,8 @@ func certainProblem(plan *avro.Plan, seen map[*avro.Plan]bool) error {
 	if plan == nil || seen[plan] {
 		return nil
 	}
-	if seen[plan] = true; plan.Problem != "" {
+	seen[plan] = true
+	if plan.Problem != "" {
 		return wire.Errorf("%s", plan.Problem)
 	}
 	for _, field := range plan.Fields {

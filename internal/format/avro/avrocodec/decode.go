@@ -62,7 +62,8 @@ func (c *decoders) compile(plan *avro.Plan, t reflect.Type) (decodeFunc, error) 
 	if compiled == nil {
 		compiled = &decodePlan{}
 		c.plans[key] = compiled
-		if compiled.decode, compiled.err = c.build(plan, t); compiled.err != nil {
+		compiled.decode, compiled.err = c.build(plan, t)
+		if compiled.err != nil {
 			compiled.decode = failToDecode(compiled.err)
 		}
 	}
@@ -164,7 +165,8 @@ func (c *decoders) decodeMap(plan *avro.Plan, t reflect.Type) (decodeFunc, error
 		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem())
 		for ; count > 0; count = r.Block(minBytes, each) {
 			for range count {
-				if key.SetString(r.Text()); r.Err() != nil {
+				key.SetString(r.Text())
+				if r.Err() != nil {
 					return r.Err()
 				}
 				value.Elem().SetZero()

@@ -172,7 +172,8 @@ func (d *deriver) define(t reflect.Type, name string) (full string, isNew bool, 
 	if strings.Contains(name, "[") {
 		return "", false, wire.Errorf("the generic Go type %v has no name that Avro takes; declare a type from it, or give it an AvroName method", t)
 	}
-	if full = name; d.namespace != "" && !strings.Contains(name, ".") {
+	full = name
+	if d.namespace != "" && !strings.Contains(name, ".") {
 		full = d.namespace + "." + name
 	}
 	earlier, known := d.defined[full]

@@ -45,7 +45,8 @@ func (c *encoders) compile(node *avro.Node, t reflect.Type) (encodeFunc, error) 
 	if plan == nil {
 		plan = &encodePlan{}
 		c.plans[key] = plan
-		if plan.encode, plan.err = c.build(node, t); plan.err != nil {
+		plan.encode, plan.err = c.build(node, t)
+		if plan.err != nil {
 			plan.encode = failToEncode(plan.err)
 		}
 	}

@@ -211,7 +211,8 @@ func symbolAppender(node *avro.Node) func([]byte, string) ([]byte, error) {
 	return func(dst []byte, symbol string) ([]byte, error) {
 		index := slices.Index(first, symbol)
 		if index < 0 {
-			if index = others[symbol]; index == 0 {
+			index = others[symbol]
+			if index == 0 {
 				return dst, wire.NoSymbol(symbol, node.Name)
 			}
 		}

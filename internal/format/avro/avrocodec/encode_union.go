@@ -53,7 +53,8 @@ func (c *encoders) encodeUnion(node *avro.Node, t reflect.Type) (encodeFunc, err
 		}
 		for i := range branches {
 			var branchErr error
-			if out, branchErr = branches[i].encode(dst, p, depth); branchErr == nil {
+			out, branchErr = branches[i].encode(dst, p, depth)
+			if branchErr == nil {
 				return out, nil
 			} else if err == nil {
 				err = branchErr
@@ -204,7 +205,8 @@ func branchForEntries(node *avro.Node, entries map[string]any) (int, error) {
 		case avro.Map:
 			candidates, mapIndex = append(candidates, i), i
 		case avro.Record:
-			if candidates = append(candidates, i); hasFieldsFor(branch, entries) {
+			candidates = append(candidates, i)
+			if hasFieldsFor(branch, entries) {
 				records = append(records, i)
 			}
 		}

@@ -23,7 +23,8 @@ type Budget struct {
 
 // Spend takes steps and reports whether the work may go on.
 func (b *Budget) Spend(steps int) bool {
-	if b.Steps -= steps; b.Steps < 0 {
+	b.Steps -= steps
+	if b.Steps < 0 {
 		b.Stop(ErrWorkLimit)
 	}
 	return b.Err == nil

@@ -91,7 +91,8 @@ type ValueSet struct {
 func NewValueSet(values ...*jsontree.Value) *ValueSet {
 	set := &ValueSet{Values: values, strings: map[string]bool{}, others: map[string]bool{}}
 	for _, value := range values {
-		if set.kinds[value.Kind] = true; value.Kind == jsontree.String {
+		set.kinds[value.Kind] = true
+		if value.Kind == jsontree.String {
 			set.strings[value.Text] = true
 		} else {
 			set.others[Key(value)] = true

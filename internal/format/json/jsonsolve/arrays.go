@@ -25,7 +25,8 @@ func (s *Solver) array(p *problem) answer {
 	}
 	a := s.items(p, least, least, 0)
 	if beyond := longestTuple(p.nodes); a.outcome == Unknown && beyond > 0 {
-		if a = s.items(p, max(least, beyond+2), 0, beyond); a.outcome == None {
+		a = s.items(p, max(least, beyond+2), 0, beyond)
+		if a.outcome == None {
 			return answer{}
 		}
 	}

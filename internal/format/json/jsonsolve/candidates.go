@@ -91,7 +91,8 @@ func (p *problem) span(part func(*node) jsonmodel.Span) (least, most int) {
 	most = unbounded
 	for _, n := range p.nodes {
 		span := part(n)
-		if least = max(least, span.Min.N); span.Max.Set {
+		least = max(least, span.Min.N)
+		if span.Max.Set {
 			most = min(most, span.Max.N)
 		}
 	}
@@ -104,7 +105,8 @@ const unbounded = 1<<31 - 1
 func (p *problem) variety() int {
 	count := 3
 	for _, denied := range p.denied {
-		if count++; denied.Enum != nil {
+		count++
+		if denied.Enum != nil {
 			count += len(denied.Enum.Values)
 		}
 	}

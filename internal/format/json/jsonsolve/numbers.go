@@ -116,7 +116,8 @@ func (i interval) multiples(step, start *big.Rat, reach int) (values []*big.Rat,
 // decimals prints the values that are whole, or those that are not.
 func (s *Solver) decimals(values []*big.Rat, whole bool) (texts []string) {
 	for _, value := range values {
-		if s.budget.Spend(caseSteps + (value.Num().BitLen()+value.Denom().BitLen())/2); value.IsInt() == whole {
+		s.budget.Spend(caseSteps + (value.Num().BitLen()+value.Denom().BitLen())/2)
+		if value.IsInt() == whole {
 			places, _ := value.FloatPrec()
 			text := value.FloatString(places)
 			if len(text) > 40 {

@@ -66,7 +66,8 @@ func (d *objectDraft) put(name string) Outcome {
 	outer := d.field
 	d.field = name
 	a := d.solve(goals)
-	if d.field = outer; a.outcome == Found {
+	d.field = outer
+	if a.outcome == Found {
 		d.names, d.values[name] = append(d.names, name), a.text
 	}
 	return a.outcome
@@ -153,7 +154,8 @@ func (s *Solver) keysOf(p *problem, count int) keyPool {
 	pool, seen := keyPool{uniform: true}, map[string]bool{}
 	keep := func(list *[]string, names ...string) {
 		for _, name := range names {
-			if s.budget.Spend(1); !seen[name] {
+			s.budget.Spend(1)
+			if !seen[name] {
 				*list, seen[name] = append(*list, name), true
 			}
 		}

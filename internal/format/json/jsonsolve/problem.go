@@ -101,7 +101,8 @@ func (s *Solver) addNegation(p *problem, n *node) {
 	switch {
 	case n.Not == nil:
 	case marked:
-		if p.denied = append(p.denied, n.Not); m.cases != nil {
+		p.denied = append(p.denied, n.Not)
+		if m.cases != nil {
 			p.choices = append(p.choices, choice{cases: m.cases})
 		}
 		if slices.ContainsFunc(p.nodes, func(positive *node) bool { return s.implies(positive, n.Not) }) {

@@ -12,7 +12,8 @@ import (
 func (p *pass) object(n *jsonmodel.Node, start int) int {
 	additional := n.Additional
 	if additional == nil && n.UnevaluatedProperties != nil {
-		if additional = n.UnevaluatedProperties; n.AppliesOthers() {
+		additional = n.UnevaluatedProperties
+		if n.AppliesOthers() {
 			return p.giveUp()
 		}
 	}
@@ -91,7 +92,8 @@ func (p *pass) fitsKeys(n *jsonmodel.Node, start int, keys [][]byte) bool {
 		return !found
 	}
 	for _, dependency := range n.Dependencies {
-		if p.budget.Spend(len(dependency.Required)); lacks(dependency.Name) {
+		p.budget.Spend(len(dependency.Required))
+		if lacks(dependency.Name) {
 			continue
 		}
 		if slices.ContainsFunc(dependency.Required, lacks) || dependency.Schema != nil && !p.dependent(dependency.Schema, start) {
@@ -112,7 +114,8 @@ func (p *pass) dependent(schema *jsonmodel.Node, start int) bool {
 func (p *pass) array(n *jsonmodel.Node, start int) int {
 	rest := n.Rest
 	if rest == nil && n.UnevaluatedItems != nil {
-		if rest = n.UnevaluatedItems; n.AppliesOthers() || n.Contains != nil {
+		rest = n.UnevaluatedItems
+		if n.AppliesOthers() || n.Contains != nil {
 			return p.giveUp()
 		}
 	}

@@ -112,7 +112,8 @@ func (r *reference) word(leaf *v5.ValidationError, document any) *schemas.Record
 	case "minContains", "maxContains":
 		failure.Message = `the number of items that match "contains"` + strings.TrimPrefix(leaf.Message, "valid")
 	case "anyOf", "oneOf":
-		if failure.Message = "matches none of the alternatives in " + keywordOf(leaf); len(leaf.Causes) == 0 {
+		failure.Message = "matches none of the alternatives in " + keywordOf(leaf)
+		if len(leaf.Causes) == 0 {
 			failure.Message = "matches more than one alternative in oneOf: it is " + leaf.Message
 		}
 	}
@@ -122,7 +123,8 @@ func (r *reference) word(leaf *v5.ValidationError, document any) *schemas.Record
 func listValues(set *jsonmodel.ValueSet) string {
 	const shown = 12
 	list := (&jsontree.Value{Kind: jsontree.Array, Items: set.Values[:min(len(set.Values), shown)]}).String()
-	if list = list[1 : len(list)-1]; len(set.Values) > shown {
+	list = list[1 : len(list)-1]
+	if len(set.Values) > shown {
 		return fmt.Sprintf("%s and %d more", list, len(set.Values)-shown)
 	}
 	return list

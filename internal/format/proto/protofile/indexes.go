@@ -47,7 +47,8 @@ func (f *File) AppendSelected(dst []*Message, payload []byte) ([]*Message, []byt
 	for level := range max(count, 1) {
 		var position int64
 		if count > 0 {
-			if position, size = binary.Varint(rest); size <= 0 || position < 0 {
+			position, size = binary.Varint(rest)
+			if size <= 0 || position < 0 {
 				return nil, nil, &schemas.RecordError{Message: "the Protobuf message indexes are cut short or malformed"}
 			}
 			rest = rest[size:]
@@ -59,7 +60,8 @@ func (f *File) AppendSelected(dst []*Message, payload []byte) ([]*Message, []byt
 		for _, parent := range dst[start:parents] {
 			dst = parent.appendNested(dst, position)
 		}
-		if dst = slices.Delete(dst, start, parents); len(dst) == start {
+		dst = slices.Delete(dst, start, parents)
+		if len(dst) == start {
 			return nil, nil, &schemas.RecordError{Message: fmt.Sprintf("the schema has no message at index %d of nesting level %d", position, level+1)}
 		}
 		dst = dst[:min(len(dst), start+maxCandidates)]

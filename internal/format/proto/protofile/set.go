@@ -214,7 +214,8 @@ func (s *Set) Resolve(scope, name string) (found Type) {
 // resolveExtension does for an extension what Resolve does for a type.
 func (s *Set) resolveExtension(scope, name string) (fullName string, found *Field) {
 	fullName = search(scope, name, func(fullName string) bool {
-		if found = s.extensions[fullName]; found == nil && mayBeBuiltIn(fullName) {
+		found = s.extensions[fullName]
+		if found == nil && mayBeBuiltIn(fullName) {
 			found = builtIns().extensions[fullName]
 		}
 		return found != nil

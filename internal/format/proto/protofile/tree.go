@@ -299,7 +299,8 @@ func (f *Field) Doc() string {
 	var lines []string
 	for line := range strings.Lines(f.comments[0] + "\n" + f.comments[1]) {
 		line = strings.TrimSuffix(strings.TrimSpace(line), "*/")
-		if line = strings.TrimSpace(strings.TrimLeft(line, "/*")); line != "" {
+		line = strings.TrimSpace(strings.TrimLeft(line, "/*"))
+		if line != "" {
 			lines = append(lines, line)
 		}
 	}

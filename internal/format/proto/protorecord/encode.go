@@ -48,7 +48,8 @@ func mismatch(wanted string, v *jsontree.Value) *fault {
 }
 
 func (e *encoder) message(p *Plan, v *jsontree.Value) *fault {
-	if e.depth--; e.depth < 0 {
+	e.depth--
+	if e.depth < 0 {
 		return tooDeep(p.planner.limits)
 	}
 	defer func() { e.depth++ }()

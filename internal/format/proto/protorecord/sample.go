@@ -80,7 +80,8 @@ func (s *sampler) count(p *Plan, f *field, depth int) int {
 }
 
 func (s *sampler) value(f *field, depth int) *fault {
-	if s.values++; f.message != nil {
+	s.values++
+	if f.message != nil {
 		return s.nested(f, func() *fault { return s.message(f.message, depth+1) })
 	}
 	return s.single(f, s.scalarSample(f), !f.HasPresence() && !f.repeated)

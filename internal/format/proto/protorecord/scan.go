@@ -87,7 +87,8 @@ func (s *scanner) record(p *Plan, body []byte) *fault {
 }
 
 func (s *scanner) message(p *Plan, body []byte) *fault {
-	if s.depth--; s.depth < 0 {
+	s.depth--
+	if s.depth < 0 {
 		return tooDeep(*s.limits)
 	}
 	s.memory -= p.cost
@@ -139,7 +140,8 @@ func (p *Plan) usualField(data []byte) (f *field, start, end int) {
 	if tag>>3 >= len(p.dense) {
 		return nil, 0, 0
 	}
-	if f = p.dense[tag>>3]; f == nil || f.wireType != protowire.Type(tag&7) {
+	f = p.dense[tag>>3]
+	if f == nil || f.wireType != protowire.Type(tag&7) {
 		return nil, 0, 0
 	}
 	end = len(data) + 1
@@ -188,7 +190,8 @@ func (s *scanner) content(f *field, data []byte) *fault {
 	if f.message != nil {
 		return s.message(f.message, data)
 	}
-	if s.memory -= len(data); f.utf8 && !utf8.Valid(data) {
+	s.memory -= len(data)
+	if f.utf8 && !utf8.Valid(data) {
 		return notUTF8()
 	}
 	return nil
@@ -214,7 +217,8 @@ func (p *Plan) locate(err *fault, f *field, before []byte) *fault {
 		index := 0
 		for len(before) > 0 {
 			v, size, _ := p.next(before)
-			if before = before[size:]; v.field == f {
+			before = before[size:]
+			if v.field == f {
 				index++
 			}
 		}
