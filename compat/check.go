@@ -12,7 +12,7 @@ import (
 const RuleSchemaTypeChanged = "SCHEMA_TYPE_CHANGED"
 
 // repairRounds bounds how often a repaired schema is repaired again, as each
-// round mends one direction against one version.
+// round repairs one direction against one version.
 const repairRounds = 8
 
 // Version is an earlier schema. Number may be 0 if it is not registered.

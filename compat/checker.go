@@ -22,6 +22,8 @@ type Comparison struct {
 }
 
 // New returns the schema that is being proposed.
+//
+// New is for Kanon's own packages. Programs should not need it.
 func (c Comparison) New() schemas.Schema {
 	if c.Direction == OldReadsNew {
 		return c.Writer
@@ -30,6 +32,8 @@ func (c Comparison) New() schemas.Schema {
 }
 
 // Sides returns what messages call the reader and the writer: "new" and "old".
+//
+// Sides is for Kanon's own packages. Programs should not need it.
 func (c Comparison) Sides() (reader, writer string) {
 	if c.Direction == OldReadsNew {
 		return "old", "new"

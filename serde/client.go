@@ -49,7 +49,10 @@ func NewClient(urls string, options ...ClientOption) (*Client, error) {
 	if err := config.validate(); err != nil {
 		return nil, err
 	}
+	// A registered schema must load however many parts it has, unless the program set a limit.
+	parts := config.limits.SchemaParts
 	config.limits = config.limits.WithDefaults()
+	config.limits.SchemaParts = parts
 	transport, err := newTransport(urls, config)
 	if err != nil {
 		return nil, err

@@ -173,7 +173,7 @@ func fix(f fault, direction compat.Direction) string {
 		return either(fmt.Sprintf("Keep the symbols %s, or give the enum %s a default.", f.Detail, reader.Name),
 			fmt.Sprintf("Give the enum %s a default in one version, and add the symbols %s in the next.", writer.Name, f.Detail))
 	case f.Rule == ruleMissingBranch && counterpart(f.at) >= 0:
-		return fmt.Sprintf("Mend the change inside %s, which is a branch of %s.", writer, subject)
+		return fmt.Sprintf("Correct the change inside %s, which is a branch of %s.", writer, subject)
 	case f.Rule == ruleMissingBranch:
 		return either(fmt.Sprintf("Keep %s as a branch of %s.", writer, subject),
 			fmt.Sprintf("Put values of %s in a new field: in the old schema, %s has no branch for them.", writer, subject))

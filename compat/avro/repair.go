@@ -23,17 +23,17 @@ type editor struct {
 	aliases map[*jsontree.Value][]string
 }
 
-// repair returns the new schema's text with the faults mended that an addition
-// can mend, or "" if there are none.
+// repair returns the new schema's text with the faults repaired that an addition
+// can repair, or "" if there are none.
 func repair(c compat.Comparison, faults []fault) string {
 	e := editor{outline: newOutline(c.New()), additions: map[*jsontree.Value][]string{}, aliases: map[*jsontree.Value][]string{}}
-	mend, old := e.mendReader, c.Writer
+	repairOne, old := e.repairReader, c.Writer
 	if c.Direction == compat.OldReadsNew {
-		mend, old = e.mendWriter, c.Reader
+		repairOne, old = e.repairWriter, c.Reader
 	}
 	e.old = newOutline(old)
 	for _, f := range faults {
-		mend(f)
+		repairOne(f)
 	}
 	for object, aliases := range e.aliases {
 		if list := object.Get("aliases"); list != nil {
@@ -69,7 +69,7 @@ func (e *editor) space() string {
 
 func (e *editor) member(key, value string) string { return quote(key) + ":" + e.space() + value }
 
-func (e *editor) mendReader(f fault) {
+func (e *editor) repairReader(f fault) {
 	reader, writer := f.at.reader, f.at.writer
 	switch written := e.written[reader]; {
 	case f.lacksDefault():
@@ -109,9 +109,9 @@ func (e *editor) oldType(at *place) string {
 	return e.old.text[v.Start:v.End]
 }
 
-// mendWriter keeps a field that the old reader needs. Any other change to a
+// repairWriter keeps a field that the old reader needs. Any other change to a
 // writer would undo what the new schema is for.
-func (e *editor) mendWriter(f fault) {
+func (e *editor) repairWriter(f fault) {
 	if !f.lacksDefault() {
 		return
 	}

@@ -79,7 +79,7 @@ func (c change) fix(d located) string {
 
 // writtenAs returns the keyword that a step stands for in a schema, and its value or nil.
 func writtenAs(schema *jsontree.Value, at step) (string, *jsontree.Value) {
-	for _, keyword := range at.spellings() {
+	for _, keyword := range at.keywords() {
 		if value := schema.Get(keyword); value != nil && (at.keyword != "additionalItems" || value.Kind != jsontree.Array) {
 			return keyword, value
 		}

@@ -13,16 +13,16 @@ import (
 // nearby bounds the subschemas of one value that are searched for a keyword.
 const nearby = 64
 
-// spellings lists the keywords that a step of Confluent's paths can stand for.
-var spellings = map[string][]string{
+// stepKeywords lists the keywords that a step of Confluent's paths can stand for.
+var stepKeywords = map[string][]string{
 	"items":           {"prefixItems", "items"},
 	"additionalItems": {"additionalItems", "items"},
 	"minContains":     {"minContains", "contains"},
 	"dependencies":    {"dependencies", "dependentRequired", "dependentSchemas"},
 }
 
-func (at step) spellings() []string {
-	if keywords := spellings[at.keyword]; keywords != nil {
+func (at step) keywords() []string {
+	if keywords := stepKeywords[at.keyword]; keywords != nil {
 		return keywords
 	}
 	return []string{at.keyword}
@@ -66,7 +66,7 @@ func (c change) position(steps []step) schemas.Position {
 func findNear(n *jsonmodel.Node, at step) (*jsonmodel.Node, *jsontree.Value) {
 	queue := []*jsonmodel.Node{n}
 	for i := 0; i < len(queue) && i < nearby; i++ {
-		for _, keyword := range at.spellings() {
+		for _, keyword := range at.keywords() {
 			if value := entryOf(queue[i].Value.Get(keyword), at); value != nil {
 				return queue[i], value
 			}

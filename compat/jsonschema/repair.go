@@ -21,7 +21,7 @@ func (Checker) Repair(comparison compat.Comparison) string {
 	for _, d := range differences {
 		for _, origin := range d.origins() {
 			if n, old := c.sides(origin.writer.node, origin.reader.node); n.Document == proposed.Document && old.Value != nil {
-				mend{e, origin.difference, routeTo(proposed.Value, n.Value), n, old, c.Direction == compat.NewReadsOld}.apply()
+				patch{e, origin.difference, routeTo(proposed.Value, n.Value), n, old, c.Direction == compat.NewReadsOld}.apply()
 			}
 		}
 	}
@@ -32,8 +32,8 @@ func (Checker) Repair(comparison compat.Comparison) string {
 	return e.text
 }
 
-// mend is the repair of one difference.
-type mend struct {
+// patch is the repair of one difference.
+type patch struct {
 	*editor
 	difference
 	// at leads from the root of the new schema to proposed.
@@ -42,22 +42,22 @@ type mend struct {
 	backward      bool
 }
 
-func (m mend) in(keys ...string) []string { return slices.Concat(m.at, keys) }
+func (m patch) in(keys ...string) []string { return slices.Concat(m.at, keys) }
 
-func (m mend) apply() {
+func (m patch) apply() {
 	switch listing := listingAdded(m.difference); {
 	case listing != "":
 		m.restore(listing)
 	case m.keyword == "required":
-		m.mendRequired()
+		m.repairRequired()
 	case m.keyword == "properties":
-		m.mendProperty()
+		m.repairProperty()
 	case m.keyword == "enum" && m.backward:
 		for _, value := range missingValues(m.old.Enum, m.proposed.Enum) {
 			m.addItem(m.in("enum"), value)
 		}
 	case m.keyword != "":
-		m.restore(m.spellings()...)
+		m.restore(m.keywords()...)
 	case m.rule == "TYPE_NARROWED":
 		m.restore("type")
 	case m.backward:
@@ -66,13 +66,13 @@ func (m mend) apply() {
 }
 
 // restore makes keywords what they are in the old schema.
-func (m mend) restore(keywords ...string) {
+func (m patch) restore(keywords ...string) {
 	for _, keyword := range keywords {
 		m.set(m.at, keyword, m.old.Value.Get(keyword))
 	}
 }
 
-func (m mend) mendRequired() {
+func (m patch) repairRequired() {
 	name := &jsontree.Value{Kind: jsontree.String, Text: m.name}
 	switch {
 	case m.backward:
@@ -86,19 +86,19 @@ func (m mend) mendRequired() {
 	}
 }
 
-func (m mend) mendProperty() {
+func (m patch) repairProperty() {
 	if kept := m.old.Property(m.name); kept != nil {
 		m.ensure(m.at, "properties", jsontree.Object)
 		m.set(m.in("properties"), m.name, kept.Value)
 		if !m.backward {
-			m.mendRequired()
+			m.repairRequired()
 		}
 		return
 	}
 	if !m.backward {
 		return
 	}
-	m.mendRequired()
+	m.repairRequired()
 	if strings.HasSuffix(m.rule, "_TO_OPEN_CONTENT_MODEL") {
 		annotations := &jsontree.Value{Kind: jsontree.Object}
 		for _, member := range m.proposed.Property(m.name).Value.Members {
@@ -111,7 +111,7 @@ func (m mend) mendProperty() {
 }
 
 // keepAlternatives lets a new reader take the old types and alternatives as well.
-func (m mend) keepAlternatives() {
+func (m patch) keepAlternatives() {
 	if own, old := typeNames(m.proposed), typeNames(m.old); own != nil && old != nil && m.proposed.Excluded&m.old.Types() != 0 {
 		types := &jsontree.Value{Kind: jsontree.Array}
 		for i, name := range slices.Concat(own, old) {

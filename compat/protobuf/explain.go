@@ -49,7 +49,7 @@ func (Checker) Explain(c compat.Comparison, findings []compat.Finding) {
 			f.Fix = "Keep the field's old type and features.message_encoding, and add a field with a new number for the new ones."
 		}
 		if len(c.causes) > 0 {
-			f.Fix = mendImport
+			f.Fix = fixImport
 		}
 		if known && i < maxExplained {
 			f.Position = p.position(c)

@@ -12,7 +12,7 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
-// Repair edits the new schema's own text, so comments and layout stay. It mends
+// Repair edits the new schema's own text, so comments and layout stay. It repairs
 // refusals first, and hazards only when no refusal is left.
 func (Checker) Repair(c compat.Comparison) string {
 	p, err := newPair(c)
@@ -26,7 +26,7 @@ func (Checker) Repair(c compat.Comparison) string {
 	old, proposed := p.sets()
 	r := repairer{pair: p, old: old, file: proposed.Root, highest: map[*protofile.Message]int32{}}
 	for _, c := range changes {
-		r.mend(c)
+		r.repair(c)
 	}
 	if len(r.edits) == 0 {
 		return ""
@@ -79,7 +79,7 @@ func (r *repairer) apply() string {
 	return out.String() + r.file.Text[done:]
 }
 
-func (r *repairer) mend(c change) {
+func (r *repairer) repair(c change) {
 	old, proposed := r.sides(c)
 	switch {
 	case c.rule == packageChanged:
@@ -100,7 +100,7 @@ func (r *repairer) mend(c change) {
 			r.restoreField(old, proposed.message)
 		}
 	case old.field == nil:
-		r.mendNewField(c.rule, old.message, proposed)
+		r.repairNewField(c.rule, old.message, proposed)
 	case c.rule == fieldRenumbered:
 		r.replace(proposed.field.NumberSpan, itoa(old.field.Number))
 	case c.rule != defaultChanged:
@@ -108,7 +108,7 @@ func (r *repairer) mend(c change) {
 	}
 }
 
-func (r *repairer) mendNewField(rule string, old *protofile.Message, proposed declaration) {
+func (r *repairer) repairNewField(rule string, old *protofile.Message, proposed declaration) {
 	switch f, m := proposed.field, proposed.message; rule {
 	case oneofFieldRemoved:
 		r.moveOut(f)

@@ -49,7 +49,7 @@ const (
 	keepNumber  = "Give the name its old number back, since records hold numbers and not names."
 	keepApart   = "Keep the existing fields where they were; only new fields, or a single old one, can form a oneof."
 	keepInOneof = "Keep the fields in one oneof until no consumer uses the old schema."
-	mendImport  = "Mend the change inside the imported message, or keep referring to the earlier version of its file."
+	fixImport   = "Correct the change inside the imported message, or keep referring to the earlier version of its file."
 	addOptional = "Make the new field optional."
 	keepNeeded  = "Keep the required field, and mark it [deprecated = true] if it is no longer wanted."
 )

@@ -12,6 +12,8 @@ import (
 // Plan says how a value of a writer's type is read as a reader's. If none of
 // its other fields applies, the kinds are equal or the writer's is promoted.
 // Plans of recursive types form cycles. Plans must not be changed.
+//
+// Plan is for Kanon's own packages. Programs should not need it.
 type Plan struct {
 	Reader, Writer *Node
 	// Problem, unless it is "", makes every value here an error. The other
@@ -33,6 +35,8 @@ type Plan struct {
 }
 
 // FieldPlan says what becomes of one of a writer's fields.
+//
+// FieldPlan is for Kanon's own packages. Programs should not need it.
 type FieldPlan struct {
 	// Index is the reader's field. If it is -1, Plan is nil and the value is skipped.
 	Index int

@@ -29,6 +29,8 @@ func NewResolver(reader, writer *Schema) (*Resolver, error) {
 }
 
 // Plan returns the resolver's decisions, for decoders that act on them directly.
+//
+// Plan is for Kanon's own packages. Programs should not need it.
 func (r *Resolver) Plan() *Plan { return r.plan }
 
 // Append validates a datum of the writer and appends the same value as a datum

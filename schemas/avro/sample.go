@@ -29,6 +29,8 @@ var sampleEpoch = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 // types. If random is nil, the value is the plainest one: empty arrays, null
 // where a union has it, and 1 for a number. It fails if n has no values, like a
 // record that must contain itself, or none that is small enough.
+//
+// AppendSample is for Kanon's own packages. Programs should not need it.
 func (s *Schema) AppendSample(dst []byte, n *Node, random *rand.Rand) ([]byte, error) {
 	g := sampler{out: dst, random: random, heights: s.heights.get(s.measure), budget: s.limits.RecordBytes, maxDepth: s.limits.RecordDepth}
 	if random == nil {
@@ -44,6 +46,8 @@ func (s *Schema) AppendSample(dst []byte, n *Node, random *rand.Rand) ([]byte, e
 }
 
 // ErrNoValue is wrapped by the error for a type that no datum can have.
+//
+// ErrNoValue is for Kanon's own packages. Programs should not need it.
 var ErrNoValue = errors.New("the type has no values")
 
 // measure gives each type that has values its height: the fewest levels of

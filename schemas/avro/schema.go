@@ -82,6 +82,8 @@ func (l *lazy[T]) get(compute func() T) T {
 func (s *Schema) Root() *Node { return s.root }
 
 // Limits returns the limits that the schema was parsed with, defaults filled in.
+//
+// Limits is for Kanon's own packages. Programs should not need it.
 func (s *Schema) Limits() schemas.Limits { return s.limits }
 
 // Format returns Format{}.

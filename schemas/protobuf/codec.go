@@ -14,7 +14,8 @@ import (
 
 // Descriptor returns the type of a Protobuf schema's message, for use with
 // dynamicpb; "" is the first message. It leaves out what has no bearing on
-// records, such as services and reserved numbers, and also extensions.
+// records, such as services and reserved numbers, and also extensions, which
+// a dynamic message keeps as unknown fields.
 func Descriptor(s schemas.Schema, message string) (protoreflect.MessageDescriptor, error) {
 	if s.Format().Type() != schemas.Protobuf {
 		return nil, fmt.Errorf("a schema of type %s has no Protobuf messages", s.Format().Type())

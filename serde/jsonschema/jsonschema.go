@@ -21,6 +21,7 @@ import (
 )
 
 type config struct {
+	strictFormats                bool
 	skipValidation, allowUnknown bool
 }
 
@@ -28,6 +29,13 @@ type config struct {
 // It is Confluent's json.fail.invalid.schema=false.
 func SkipValidation() serde.Option {
 	return binding.Option(func(c *config) { c.skipValidation = true })
+}
+
+// StrictFormats checks each format of drafts 4 to 7, uuid and duration included,
+// by the specification. By default, every string is taken that Confluent's
+// validator takes, so that a consumer can read what a Java producer wrote.
+func StrictFormats() serde.Option {
+	return binding.Option(func(c *config) { c.strictFormats = true })
 }
 
 // AllowUnknownProperties makes a deserializer drop the properties that a struct
@@ -51,7 +59,7 @@ func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde
 		if err != nil {
 			return nil, err
 		}
-		check := config{skipValidation: own.skipValidation || e.Ruled}.check(root, e.Limits)
+		check := config{skipValidation: own.skipValidation || e.Ruled, strictFormats: own.strictFormats}.check(root, e.Limits)
 		return func(dst []byte, value *T) ([]byte, error) {
 			data, err := appendJSON(dst, value)
 			if err != nil {
@@ -118,7 +126,7 @@ func (c config) checkBranch(root, branch *jsonmodel.Node, limits schemas.Limits)
 	if !c.skipValidation {
 		branch = &jsonmodel.Node{AllOf: []*jsonmodel.Node{branch, root}}
 	}
-	ofBranch, ofRoot := jsonvalidate.New(branch, limits).Validate, c.check(root, limits)
+	ofBranch, ofRoot := c.validator(branch, limits).Validate, c.check(root, limits)
 	return func(body []byte) error {
 		if err := ofBranch(body); err != nil {
 			return cmp.Or[error](ofRoot(body), binding.OtherType{Reason: err})
@@ -127,8 +135,15 @@ func (c config) checkBranch(root, branch *jsonmodel.Node, limits schemas.Limits)
 	}
 }
 
+func (c config) validator(root *jsonmodel.Node, limits schemas.Limits) *jsonvalidate.Validator {
+	if c.strictFormats && !c.skipValidation {
+		return jsonvalidate.NewStrict(root, limits)
+	}
+	return jsonvalidate.New(root, limits)
+}
+
 func (c config) check(root *jsonmodel.Node, limits schemas.Limits) func([]byte) error {
-	validator := jsonvalidate.New(root, limits)
+	validator := c.validator(root, limits)
 	if c.skipValidation {
 		return validator.WellFormed
 	}

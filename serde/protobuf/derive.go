@@ -12,13 +12,13 @@ import (
 )
 
 // source prints a file and, once each, the files that it imports.
-func (c *config) source(file protoreflect.FileDescriptor, done map[string]*schemas.Source) *schemas.Source {
+func (c *config) source(file protoreflect.FileDescriptor, textOf func(*descriptorpb.FileDescriptorProto) string, done map[string]*schemas.Source) *schemas.Source {
 	if source := done[file.Path()]; source != nil {
 		return source
 	}
 	descriptor := protodesc.ToFileDescriptorProto(file)
 	dropUsualJSONNames(descriptor.GetExtension(), descriptor.GetMessageType())
-	source := &schemas.Source{Text: protofile.Proto2Text(descriptor)}
+	source := &schemas.Source{Text: textOf(descriptor)}
 	done[file.Path()] = source
 	for i := range file.Imports().Len() {
 		imported := file.Imports().Get(i).FileDescriptor
@@ -29,9 +29,21 @@ func (c *config) source(file protoreflect.FileDescriptor, done map[string]*schem
 		if c.referenceSubject != nil {
 			subject = c.referenceSubject(subject)
 		}
-		source.References = append(source.References, schemas.Reference{Name: imported.Path(), Subject: subject, Source: c.source(imported, done)})
+		source.References = append(source.References, schemas.Reference{Name: imported.Path(), Subject: subject, Source: c.source(imported, textOf, done)})
 	}
 	return source
+}
+
+// reachesEdition reports whether a file, or one that it imports, has an edition.
+func reachesEdition(file protoreflect.FileDescriptor, seen map[string]bool) bool {
+	seen[file.Path()] = true
+	for i := range file.Imports().Len() {
+		imported := file.Imports().Get(i).FileDescriptor
+		if !seen[imported.Path()] && reachesEdition(imported, seen) {
+			return true
+		}
+	}
+	return file.Syntax() == protoreflect.Editions
 }
 
 // dropUsualJSONNames removes the names that protoc fills in for Go's generator

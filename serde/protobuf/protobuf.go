@@ -15,6 +15,7 @@ import (
 
 	rules "github.com/kanon/kanon/compat/protobuf"
 	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/internal/format/proto/protofile"
 	"github.com/kanon/kanon/schemas"
 	format "github.com/kanon/kanon/schemas/protobuf"
 	"github.com/kanon/kanon/serde"
@@ -90,10 +91,19 @@ func configure[T any, P Pointer[T]](options []serde.Option) (*config, binding.Se
 
 func (c *config) local() binding.Local {
 	local := binding.Local{Format: format.Format{}, Message: c.message, Reprinted: c.descriptor != nil}
-	if c.descriptor != nil {
-		local.Derive = func() (schemas.Source, error) {
-			return *c.source(c.descriptor.ParentFile(), map[string]*schemas.Source{}), nil
-		}
+	if c.descriptor == nil {
+		return local
+	}
+	file := c.descriptor.ParentFile()
+	withoutEditions := func() schemas.Source { return *c.source(file, protofile.Proto2Text, map[string]*schemas.Source{}) }
+	// Registries store a descriptor as proto2, whatever its edition.
+	if c.serialized || !reachesEdition(file, map[string]bool{}) {
+		local.Derive = func() (schemas.Source, error) { return withoutEditions(), nil }
+		return local
+	}
+	local.Fallback = withoutEditions
+	local.Derive = func() (schemas.Source, error) {
+		return *c.source(file, protofile.CompilableText, map[string]*schemas.Source{}), nil
 	}
 	return local
 }

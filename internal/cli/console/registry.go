@@ -145,6 +145,7 @@ func (c Config) textOptions(p *properties.Set) recordjson.Options {
 	return recordjson.Options{Type: c.Type, JSON: schemas.JSONOptions{
 		Readable:       c.Readable,
 		ProtoNames:     p.Enabled(false, "preserve.json.field.name"),
+		StrictFormats:  p.Enabled(false, "json.strict.formats"),
 		SkipValidation: !p.Enabled(true, "json.fail.invalid.schema"),
 		RefuseTrailing: p.Enabled(false, "avro.fail.on.trailing.data"),
 	}}

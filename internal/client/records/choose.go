@@ -58,6 +58,9 @@ func (l *Local) choose(ctx context.Context, topic string, checker compat.Checker
 		c.target = local
 	} else if local != nil && !l.publishes() && !l.Settings.SkipCheck {
 		err = checkReads(checker, c.registered, c.target, local)
+		if err != nil && l.fallback != nil && checkReads(checker, c.registered, c.target, l.fallback) == nil {
+			err = nil
+		}
 	}
 	if err != nil {
 		return c, err
@@ -113,7 +116,7 @@ func (l *Local) find(ctx context.Context, subject string, local schemas.Schema) 
 	case binding.Latest, binding.ByMetadata:
 		return l.Registry.Latest(ctx, subject, l.Settings.WithMetadata)
 	default:
-		return l.publish(ctx, subject, local)
+		return l.publishEither(ctx, subject, local)
 	}
 }
 

@@ -25,6 +25,8 @@ type Local struct {
 	// schema is nil if the type has none, or if it waits for its references.
 	schema   schemas.Schema
 	resolved *Cache[schemas.Schema]
+	// fallback is the derived schema for registries that refuse it, or nil.
+	fallback schemas.Schema
 }
 
 // NewLocal parses the local schema, unless that needs references from the registry.
@@ -46,6 +48,9 @@ func NewLocal(registry Registry, settings binding.Settings, bound binding.Local)
 		l.resolved = NewCache[schemas.Schema](l.config)
 	default:
 		l.schema, err = l.parse(*source)
+	}
+	if err == nil && settings.Schema == nil && bound.Fallback != nil {
+		l.fallback, err = l.parse(bound.Fallback())
 	}
 	return l, err
 }

@@ -17,6 +17,9 @@ type Local struct {
 	// reference with a Source and no Version is registered or looked up, depth
 	// first, under its Subject, or under its Name if it has no Subject.
 	Derive func() (schemas.Source, error)
+	// Fallback gives the schema of Derive in a form that more registries take.
+	// It is nil if there is no such form.
+	Fallback func() schemas.Source
 	// Reprinted says that Derive prints its text from a compiled form. The text that
 	// the author wrote and registered is then spelled differently, and is recognized
 	// by its normalized form.

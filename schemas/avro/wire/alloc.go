@@ -2,6 +2,8 @@ package wire
 
 import "unsafe"
 
+// This file uses unsafe only for Sizeof, to count memory against the limit on a record.
+
 // New returns a new T, charged to the record. It is never nil, so that
 // straight-line code can go on after an error.
 func New[T any](r *Reader) *T {

@@ -51,7 +51,9 @@ func AppendString(dst []byte, value string) []byte {
 	if n > 63 || cap(dst)-at <= n {
 		return appendLongString(dst, value)
 	}
-	// Moves that may overlap copy a short string faster than a call does.
+	// Moves that may overlap copy a short string faster than a call does. They
+	// read only the n bytes of value, and write only the 1+n bytes after len(dst),
+	// for which the test above found room. Byte arrays need no alignment.
 	to, from := unsafe.Add(unsafe.Pointer(unsafe.SliceData(dst)), at), unsafe.Pointer(unsafe.StringData(value))
 	*(*byte)(to) = byte(n << 1)
 	switch {
@@ -78,6 +80,7 @@ func appendLongString(dst []byte, value string) []byte {
 }
 
 // moveEnds copies the first and the last T of n bytes to the bytes after to.
+// T must be a byte array of at least n/2 and at most n bytes.
 func moveEnds[T any](to, from unsafe.Pointer, n int) {
 	last := n - int(unsafe.Sizeof(*(*T)(from)))
 	*(*T)(unsafe.Add(to, 1)) = *(*T)(from)

@@ -75,6 +75,8 @@ func smallDecimal(unscaled []byte, scale int) *big.Rat {
 		numerator, denominator = numerator/5, denominator/5
 	}
 	small := &smallRat{words: [2]big.Word{big.Word(numerator), big.Word(denominator)}}
+	// This relies on the layout that is asserted above. The fraction is in its
+	// lowest terms with a positive denominator, as big.Rat requires.
 	parts := (*[2]big.Int)(unsafe.Pointer(&small.rat))
 	parts[0].SetBits(small.words[0:1:1])
 	parts[1].SetBits(small.words[1:2:2])

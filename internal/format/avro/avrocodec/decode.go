@@ -161,6 +161,7 @@ func (c *decoders) decodeMap(plan *avro.Plan, t reflect.Type) (decodeFunc, error
 		}
 		count := r.Block(minBytes, each)
 		entries := reflect.MakeMapWithSize(t, count)
+		// A map value is one pointer, which is what UnsafePointer returns.
 		*(*unsafe.Pointer)(p) = entries.UnsafePointer()
 		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem())
 		for ; count > 0; count = r.Block(minBytes, each) {

@@ -237,5 +237,8 @@ func (d *dynamicEncoder) planFor(t reflect.Type) *dynamicPlan {
 	return plan
 }
 
-// dataWord returns the second word of an interface value.
+// dataWord returns the second word of an interface value, which is always a
+// pointer: to the value, or the value itself if its type is shaped like a
+// pointer. planFor tells the two apart by the word of the type's zero value.
+// Encoders only read through it.
 func dataWord(value any) unsafe.Pointer { return (*[2]unsafe.Pointer)(unsafe.Pointer(&value))[1] }

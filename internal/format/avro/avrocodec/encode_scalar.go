@@ -39,7 +39,9 @@ func encodeScalar(node *avro.Node, t reflect.Type) encodeFunc {
 	case avro.Bytes:
 		if isByteSlice(t) || t.Kind() == reflect.String {
 			return func(dst []byte, p unsafe.Pointer, _ int) ([]byte, error) {
-				return wire.AppendString(dst, *(*string)(p)), nil // A slice starts as a string does.
+				// A slice starts as a string does, with a pointer and a length. The
+				// string is copied at once, so it does not matter that the bytes can change.
+				return wire.AppendString(dst, *(*string)(p)), nil
 			}
 		}
 	case avro.Fixed:

@@ -53,7 +53,8 @@ func generatedFor(t reflect.Type, nodes ...*avro.Node) generated {
 	return methods
 }
 
-// bind returns methods with p for their receiver.
+// bind returns methods with p for their receiver. The dynamic type of methods is
+// a pointer to the type that p points to, so its second word is that pointer.
 func bind(methods generated, p unsafe.Pointer) generated {
 	(*[2]unsafe.Pointer)(unsafe.Pointer(&methods))[1] = p
 	return methods

@@ -1,6 +1,26 @@
 // Package avrocodec moves Go values to and from Avro's binary encoding. It
 // compiles a plan once for a schema and a Go type: a tree of closures that
 // address a value's parts through unsafe pointers.
+//
+// # Why the unsafe pointers are valid
+//
+// Each closure is compiled for one reflect.Type, and is only ever given a
+// pointer to a live value of that type. Every use of unsafe rests on this:
+//
+//   - The first pointer comes from a *T, from reflect.New, or from the address of
+//     a local variable, and the closure was compiled for that same type.
+//   - A cast such as (*int64)(p) or (*time.Time)(p), and reflect.NewAt, happen only
+//     after compilation has checked the type's identity, or its kind where a named
+//     type has the layout of its underlying one.
+//   - unsafe.Add goes to a struct field by the offset that reflect reports, or to
+//     an item below a slice's capacity, so it never leaves the allocation.
+//     unsafe.Slice covers a byte array whose length was checked against the schema.
+//   - Pointers are always stored through a pointer type and never kept as
+//     uintptr, so the garbage collector sees them all.
+//   - unsafe.Sizeof only counts memory against the limit on a record.
+//
+// The few uses that also rely on how Go lays out slices, maps and interface
+// values say so where they stand.
 package avrocodec
 
 import (
@@ -143,10 +163,12 @@ func canBeNil(t reflect.Type) bool {
 	return kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map || kind == reflect.Interface
 }
 
-// isNil tests the first word of a pointer, slice, map or interface.
+// isNil tests the first word of a pointer, slice, map or interface. In each
+// of them that word is a pointer, and is nil exactly when the value is.
 func isNil(p unsafe.Pointer) bool { return *(*unsafe.Pointer)(p) == nil }
 
-// sliceHeader is the layout of every slice.
+// sliceHeader is the layout of every slice, as in reflect.SliceHeader, but with
+// data as a pointer that the garbage collector follows.
 type sliceHeader struct {
 	data     unsafe.Pointer
 	len, cap int

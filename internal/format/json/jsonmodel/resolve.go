@@ -281,7 +281,10 @@ func (l *loader) follow(v *jsontree.Value, pointer string) *jsontree.Value {
 	for token := range strings.SplitSeq(pointer, "/") {
 		if i, err := strconv.Atoi(token); err == nil && 0 <= i && i < len(v.Items) {
 			v = v.Items[i]
-		} else if v = l.member(v, unescapeToken.Replace(token)); v == nil {
+		} else {
+			v = l.member(v, unescapeToken.Replace(token))
+		}
+		if v == nil {
 			return nil
 		}
 	}
