@@ -98,7 +98,7 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 		s.history.Mount(handler, rest.MediaTypes())
 	}
 	ui.Mount(handler, ui.Config{
-		Registry: s.registry, History: s.history, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
+		Registry: s.registry, History: s.history, Keys: s.keys.Source, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
 	})
 
 	s.serveHandler(listener, handler)

@@ -77,6 +77,9 @@ func covers(prefix, id string) bool {
 	}
 }
 
+// Drivers returns the drivers, each of which refuses a KMS key that is not allowed.
+func (r *Registry) Drivers() []kms.Driver { return r.wrapper.Drivers }
+
 // unwrap has the KMS of a shared KEK unwrap a data key.
 func (r *Registry) unwrap(ctx context.Context, kek keyset.KEK, wrapped string) ([]byte, error) {
 	plain, err := r.wrapper.Unwrap(ctx, kek, wrapped)

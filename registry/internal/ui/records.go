@@ -194,29 +194,36 @@ func (p part) Coloured() line {
 }
 
 // decoders read the keys and the values of one page, with the visitor's rights.
-type decoders struct{ key, value *recordjson.Decoder }
+type decoders struct{ key, value sideDecoders }
+
+// sideDecoders read a key or a value as it is stored, and with its encryption undone.
+type sideDecoders struct{ stored, decrypting *recordjson.Decoder }
 
 var readableText = recordjson.Options{JSON: schemas.JSONOptions{Readable: true}}
 
 func (v *visit) newDecoders() decoders {
-	forSide := func(key bool) *recordjson.Decoder {
-		// The pages show records as they are stored.
-		settings := binding.Settings{Key: key, IgnoreRules: true}
+	newDecoder := func(settings binding.Settings) *recordjson.Decoder {
 		decoder, _ := recordjson.NewDecoder(inprocess.Registry(v.registry), settings, readableText) // Only a type can be wrong.
 		return decoder
+	}
+	forSide := func(key bool) sideDecoders {
+		return sideDecoders{newDecoder(binding.Settings{Key: key, IgnoreRules: true}), newDecoder(binding.Settings{Key: key, Rules: v.decryption()})}
 	}
 	return decoders{forSide(true), forSide(false)}
 }
 
-func (v *visit) decode(decoder *recordjson.Decoder, record *kgo.Record, key bool) part {
+func (v *visit) decode(side sideDecoders, record *kgo.Record, key bool) part {
 	data := *records.Part(record, key)
 	p := part{Null: data == nil}
 	if len(data) > maxDecodedBytes {
 		p.Problem = fmt.Errorf("it has over %d MiB, so only its start is shown", maxDecodedBytes>>20)
 	} else if frame, err := records.ParseRecord(record, key); err == nil {
 		p.Version, _ = v.versionNamed(schemaName(frame.Name), record.Topic+"-"+records.Side(key)) // The decoder says what is wrong.
-		text, err := decoder.AppendJSON(v.r.Context(), nil, record)
+		text, err := side.stored.AppendJSON(v.r.Context(), nil, record)
 		p.Text, p.Problem = string(text), err
+		if encrypts(p.Version) {
+			v.decrypt(side.decrypting, record, &p)
+		}
 	}
 	if p.Text == "" && utf8.Valid(data) && !slices.Contains(data, 0) {
 		p.Text = string(data)

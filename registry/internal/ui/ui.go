@@ -19,7 +19,9 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/terminal"
+	"github.com/kanon/kanon/internal/client/encryption"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/auth"
 	"github.com/kanon/kanon/registry/internal/history"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/throttle"
@@ -42,6 +44,8 @@ type Config struct {
 	History *history.History
 	// Kafka returns a client that may do anything; the pages check rights first.
 	Kafka func() (*kgo.Client, error)
+	// Keys returns the keys with which records may be decrypted for a visitor.
+	Keys func(*auth.Principal) encryption.Source
 	// HideTopics is set where nothing says who may use that client.
 	HideTopics bool
 	// OwnTopics match the topics that hold the registry's state, which are neither listed nor written.
