@@ -35,6 +35,7 @@ func TestThreeNodes(t *testing.T) {
 		}
 	})
 	t.Run("keys survive a change of leader and compaction", func(t *testing.T) { testKeys(t, k) })
+	t.Run("webhooks outlast a killed leader", func(t *testing.T) { testWebhooks(t, k) })
 	t.Run("reads go on while Kafka is away", func(t *testing.T) { testKafkaAway(t, k) })
 	t.Run("a damaged topic stops writes", func(t *testing.T) { testDamagedTopic(t, k) })
 	// This comes last, as the brokers that it restarts end with it.
