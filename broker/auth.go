@@ -33,10 +33,11 @@ type session struct {
 	refused error
 }
 
-// greet finishes any TLS handshake and finds out whether SASL is needed. Until
+// handshake finishes any TLS handshake and finds out whether SASL is needed. Until
 // the client is authenticated, one deadline covers all that it sends.
-func (c *conn) greet() error {
-	if err := c.socket.SetDeadline(c.deadline(c.settings.StallTimeout)); err != nil {
+func (c *conn) handshake() error {
+	err := c.socket.SetDeadline(c.deadline(c.settings.StallTimeout))
+	if err != nil {
 		return err
 	}
 	if guest, ok := c.socket.(guest); ok {
@@ -45,12 +46,14 @@ func (c *conn) greet() error {
 	}
 	var state *tls.ConnectionState
 	if secure, ok := c.socket.(*tls.Conn); ok {
-		if err := secure.HandshakeContext(c.ctx); err != nil {
+		err := secure.HandshakeContext(c.ctx)
+		if err != nil {
 			return err
 		}
 		state = new(secure.ConnectionState())
 	}
-	if c.authenticated = c.unrestricted(); !c.authenticated {
+	c.authenticated = c.unrestricted()
+	if !c.authenticated {
 		c.principal, c.authenticated = c.config.Access.Certificate(state)
 	}
 	return nil
@@ -58,8 +61,8 @@ func (c *conn) greet() error {
 
 func (c *conn) unrestricted() bool { return c.inProcess || c.config.Access == nil }
 
-// admits refuses a request that the session is not ready for.
-func (c *conn) admits(key kmsg.Key) error {
+// checkSession refuses a request that the session is not ready for.
+func (c *conn) checkSession(key kmsg.Key) error {
 	switch {
 	case key == kmsg.ApiVersions || key == kmsg.SASLHandshake || key == kmsg.SASLAuthenticate:
 		return nil
@@ -85,14 +88,16 @@ func (c *conn) saslHandshake(request *kmsg.SASLHandshakeRequest, response *kmsg.
 }
 
 func (c *conn) saslAuthenticate(request *kmsg.SASLAuthenticateRequest, response *kmsg.SASLAuthenticateResponse) {
-	if c.refused = c.authenticate(string(request.SASLAuthBytes)); c.refused == nil {
+	c.refused = c.authenticate(string(request.SASLAuthBytes))
+	if c.refused == nil {
 		response.SessionLifetimeMillis = c.settings.SessionLifetime.Milliseconds()
 	}
 	response.ErrorCode, response.ErrorMessage = fault.Code(c.refused), fault.Message(c.refused)
 }
 
 func (c *conn) authenticateBare(message []byte) error {
-	if err := c.authenticate(string(message)); err != nil {
+	err := c.authenticate(string(message))
+	if err != nil {
 		return err
 	}
 	return c.write(make([]byte, 4))
@@ -100,7 +105,8 @@ func (c *conn) authenticateBare(message []byte) error {
 
 func (c *conn) authenticate(message string) error {
 	mechanism := c.mechanism
-	if c.mechanism, c.bareSASL = "", false; mechanism == "" {
+	c.mechanism, c.bareSASL = "", false
+	if mechanism == "" {
 		return fault.New(kerr.IllegalSaslState, "credentials came before a SASL handshake")
 	}
 	ctx, cancel := context.WithTimeout(c.ctx, c.settings.StallTimeout)

@@ -63,10 +63,12 @@ func Open(config Config) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if b.lock, err = lockDir(config.Dir); err != nil {
+	b.lock, err = lockDir(config.Dir)
+	if err != nil {
 		return nil, err
 	}
-	if err := b.recover(); err != nil {
+	err = b.recover()
+	if err != nil {
 		return nil, errors.Join(err, b.lock.Close())
 	}
 	b.startMaintenance()
@@ -76,13 +78,15 @@ func Open(config Config) (*Broker, error) {
 func newBroker(config Config, fs disk.FS, now func() time.Time) (b *Broker, err error) {
 	config.ProtectedTopics = slices.Clone(config.ProtectedTopics)
 	b = &Broker{config: config, env: partition.Env{FS: fs, Now: now, Logger: cmp.Or(config.Logger, slog.Default())}}
-	if b.settings, err = settings.ParseBroker(config.Settings); err != nil {
+	b.settings, err = settings.ParseBroker(config.Settings)
+	if err != nil {
 		return nil, err
 	}
 	b.settings.CanValidate = config.Validator != nil
 	b.queuedBytes, b.queuedEntries = newQuota(b.settings.MaxQueuedBytes), newQuota(maxQueuedEntries)
 	if config.Advertise != "" {
-		if b.advertise, err = parseAddress(config.Advertise); err != nil {
+		b.advertise, err = parseAddress(config.Advertise)
+		if err != nil {
 			return nil, fmt.Errorf("the advertised address %q must be a host and a port", config.Advertise)
 		}
 	}
@@ -131,24 +135,29 @@ func (b *Broker) openLogs() (err error) {
 	if err != nil {
 		return err
 	}
-	if err := b.checkTopics(); err != nil {
+	err = b.checkTopics()
+	if err != nil {
 		return err
 	}
-	if err := b.env.Watermarks.FinishRecovery(); err != nil {
+	err = b.env.Watermarks.FinishRecovery()
+	if err != nil {
 		return err
 	}
 	return b.openCoordinators(state)
 }
 
 func (b *Broker) openCoordinators(state journal.State) (err error) {
-	if b.groups, err = group.Open(b.env, b.journal, state, b.topics, b.settings); err != nil {
+	b.groups, err = group.Open(b.env, b.journal, state, b.topics, b.settings)
+	if err != nil {
 		return err
 	}
-	if b.transactions, err = txn.Open(b.env, b.journal, state, b.topics, b.groups, b.settings); err != nil {
+	b.transactions, err = txn.Open(b.env, b.journal, state, b.topics, b.groups, b.settings)
+	if err != nil {
 		b.groups.Close()
 		return err
 	}
-	if err := b.transactions.Sweep(); err != nil {
+	err = b.transactions.Sweep()
+	if err != nil {
 		b.env.Logger.Error("some transactions cannot be finished yet", "error", err)
 	}
 	return nil
@@ -215,8 +224,8 @@ func (b *Broker) Serve(listener net.Listener) error {
 		if b.ctx.Err() != nil {
 			return nil
 		}
-		// Running out of file descriptors passes.
-		if passing, ok := errors.AsType[temporaryError](err); !ok || !passing.Temporary() {
+		// Running out of file descriptors is transient.
+		if transient, ok := errors.AsType[temporaryError](err); !ok || !transient.Temporary() {
 			return err
 		}
 		b.env.Logger.Warn("the broker cannot accept a connection", "error", err)
@@ -230,10 +239,14 @@ type temporaryError interface {
 }
 
 func (b *Broker) admit(socket net.Conn) {
-	admitted := b.connections.Add(1) <= int64(b.settings.MaxConnections) && b.start(func() {
-		defer b.connections.Add(-1)
-		newConn(b, socket, false).serve()
-	})
+	connections := b.connections.Add(1)
+	admitted := false
+	if connections <= int64(b.settings.MaxConnections) {
+		admitted = b.start(func() {
+			defer b.connections.Add(-1)
+			newConn(b, socket, false).serve()
+		})
+	}
 	if !admitted {
 		b.connections.Add(-1)
 		b.env.Logger.Debug("refusing a connection beyond max.connections", "client", socket.RemoteAddr())
@@ -249,7 +262,8 @@ func (b *Broker) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
 		return nil, err
 	}
 	client, server := net.Pipe()
-	if !b.start(newConn(b, server, true).serve) {
+	started := b.start(newConn(b, server, true).serve)
+	if !started {
 		return nil, fmt.Errorf("the broker has stopped: %w", net.ErrClosed)
 	}
 	return client, nil

@@ -78,7 +78,7 @@ func (c *conn) serve() {
 
 func (c *conn) run() error {
 	defer c.drainPipeline()
-	err := c.greet()
+	err := c.handshake()
 	for err == nil && c.ctx.Err() == nil {
 		err = c.serveNext()
 	}
@@ -121,7 +121,7 @@ func (c *conn) deadline(patience time.Duration) time.Time {
 
 // setReadTimeout gives the client so long to send what is read next.
 func (c *conn) setReadTimeout(patience time.Duration) {
-	if c.authenticated && !c.inProcess { // Else the deadline that greet set stands.
+	if c.authenticated && !c.inProcess { // Else the deadline that handshake set stands.
 		_ = c.socket.SetReadDeadline(c.deadline(patience)) // The read reports a closed socket.
 	}
 }
@@ -152,16 +152,18 @@ func (c *conn) handle(frame []byte) error {
 	case key != kmsg.Produce && len(frame) > maxControlRequest:
 		return violation("a %s request has %d bytes, and the limit is %d", key.Name(), len(frame), maxControlRequest)
 	}
-	if err := c.admits(key); err != nil {
+	if err := c.checkSession(key); err != nil {
 		return err
 	}
 	c.requestKey = key
 	request := key.Request()
 	request.SetVersion(h.version)
-	if id := r.Span(max(0, int(r.Int16()))); c.clientID != string(id) {
+	id := r.Span(max(0, int(r.Int16())))
+	if c.clientID != string(id) { // Comparing first saves an allocation for each request.
 		c.clientID = string(id)
 	}
-	if h.flexible = request.IsFlexible(); h.flexible {
+	h.flexible = request.IsFlexible()
+	if h.flexible {
 		kmsg.SkipTags(&r)
 	}
 	if !r.Ok() {

@@ -22,12 +22,12 @@ import (
 // a refusal a salvage must bring back every batch that is still on the disk.
 func TestSimulatedDamageIsNeverMissed(t *testing.T) {
 	const trialsPerWorkload = 50
-	wanted := 1000
+	workloads := uint64(10)
 	if full() {
-		wanted = 100_000
+		workloads = 1120 // That makes over 100,000 faults.
 	}
 	struck, trials, refusals := 0, 0, 0
-	for seed := uint64(1); struck < wanted; seed++ {
+	for seed := uint64(1); seed <= workloads; seed++ {
 		passed := t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			w := playWorkload(t, seed)
 			for trial := range uint64(trialsPerWorkload) {
@@ -48,9 +48,10 @@ func TestSimulatedDamageIsNeverMissed(t *testing.T) {
 // workload is a finished simulation, with its disk at the end and at earlier moments.
 type workload struct {
 	*simulation
-	final   simdisk.Contents
-	earlier []simdisk.Contents
-	paths   []string
+	final    simdisk.Contents
+	earlier  []simdisk.Contents
+	paths    []string
+	streamID catalog.ID
 	// batches holds what each topic's log had at the end, and ends where it was synced.
 	batches map[catalog.ID][]batch.Batch
 	ends    map[catalog.ID]int64
@@ -73,6 +74,7 @@ func playWorkload(t *testing.T, seed uint64) *workload {
 			w.ends[topic.ID] = p.offset + 1
 		}
 	}
+	w.streamID = w.broker.topics.Get(stream).ID
 	if seed%3 == 0 {
 		check(t, w.broker.Close())
 	}
@@ -237,8 +239,7 @@ func (w *workload) verifyBatches(contents simdisk.Contents) {
 	}
 }
 
-// verifyNothingWasDeleted requires every segment in its place or set aside. Only a
-// torn tail past all acknowledged records may have been cut off.
+// verifyNothingWasDeleted requires every segment in its place or set aside.
 func (w *workload) verifyNothingWasDeleted(contents simdisk.Contents) {
 	now := w.disk.Contents()
 	for path, data := range contents {
@@ -247,7 +248,7 @@ func (w *workload) verifyNothingWasDeleted(contents simdisk.Contents) {
 			continue
 		}
 		holdsRecord := func(b batch.Batch) bool { return bytes.Contains(data, b) }
-		if strings.Contains(path, stream) && !slices.ContainsFunc(slices.Concat(slices.Collect(maps.Values(w.batches))...), holdsRecord) {
+		if strings.Contains(path, stream) && !slices.ContainsFunc(w.batches[w.streamID], holdsRecord) {
 			continue // All its records had been trimmed.
 		}
 		err := errors.New(path + " has been deleted")

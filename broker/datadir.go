@@ -52,7 +52,8 @@ func lockDir(dir string) (*flock.Flock, error) {
 	err := makeDurableDir(dir)
 	if err == nil {
 		var locked bool
-		if locked, err = lock.TryLock(); err == nil && !locked {
+		locked, err = lock.TryLock()
+		if err == nil && !locked {
 			return nil, fmt.Errorf("the data directory %s is in use by another process", dir)
 		}
 	}
@@ -63,11 +64,13 @@ func lockDir(dir string) (*flock.Flock, error) {
 }
 
 func makeDurableDir(dir string) error {
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+	_, err := os.Stat(dir)
+	if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	parent := filepath.Dir(filepath.Clean(dir))
-	if err := makeDurableDir(parent); err != nil {
+	err = makeDurableDir(parent)
+	if err != nil {
 		return err
 	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
@@ -133,16 +136,20 @@ func wasUsed(files disk.FS, dir string) bool {
 // setUpDir writes the format file first without a cluster ID and last with one, so
 // that a set-up which was cut short can be told from a damaged directory.
 func setUpDir(env partition.Env, dir string) (string, error) {
-	if err := writeFormat(env.FS, dir, ""); err != nil {
+	err := writeFormat(env.FS, dir, "")
+	if err != nil {
 		return "", err
 	}
-	if err := disk.MakeDir(env.FS, filepath.Join(dir, topicsName)); err != nil {
+	err = disk.MakeDir(env.FS, filepath.Join(dir, topicsName))
+	if err != nil {
 		return "", err
 	}
-	if err := partition.MakeFiles(env.FS, filepath.Join(dir, journalName)); err != nil {
+	err = partition.MakeFiles(env.FS, filepath.Join(dir, journalName))
+	if err != nil {
 		return "", err
 	}
-	if err := watermark.Create(env.FS, dir); err != nil {
+	err = watermark.Create(env.FS, dir)
+	if err != nil {
 		return "", err
 	}
 	clusterID := newClusterID()

@@ -49,7 +49,8 @@ func (c *conn) fetch(h header, request *kmsg.FetchRequest) error {
 	}
 	defer parts.release()
 	maxBytes, minBytes := int64(min(int(request.MaxBytes), c.settings.MaxFetchBytes)), int64(request.MinBytes)
-	if !parts.read(maxBytes, minBytes) && request.MaxWaitMillis > 0 {
+	enough := parts.read(maxBytes, minBytes)
+	if !enough && request.MaxWaitMillis > 0 {
 		c.await(parts, min(time.Duration(request.MaxWaitMillis)*time.Millisecond, c.settings.IdleTimeout), maxBytes, minBytes)
 	}
 	return c.sendFetched(h, request, parts)
@@ -66,7 +67,11 @@ func (c *conn) await(parts fetchParts, wait time.Duration, maxBytes, minBytes in
 	defer timeout.Stop()
 	c.replying.start()
 	defer c.replying.stop()
-	for !parts.read(maxBytes, minBytes) {
+	for {
+		enough := parts.read(maxBytes, minBytes)
+		if enough {
+			return
+		}
 		select {
 		case <-changed:
 		case <-timeout.C:
@@ -126,16 +131,18 @@ func (c *conn) sendFetched(h header, request *kmsg.FetchRequest, parts fetchPart
 	buffer.Resize(start + min(inline, inlineReply))
 	e := fetchEncoder{header: h, out: buffer.Bytes[:start]}
 	err := e.response(request, parts)
-	if buffer.Bytes = e.out; err != nil {
+	buffer.Bytes = e.out
+	if err != nil {
 		return err
 	}
 	binary.BigEndian.PutUint32(e.out, uint32(int64(len(e.out))-4+e.sent))
 	written := 0
 	for _, gap := range e.gaps {
-		if err := c.write(e.out[written:gap.at]); err != nil {
+		err := c.write(e.out[written:gap.at])
+		if err != nil {
 			return err
 		}
-		err := c.send(gap.slice.Size, func() error { return gap.slice.Send(c.socket) })
+		err = c.send(gap.slice.Size, func() error { return gap.slice.Send(c.socket) })
 		if err != nil {
 			return err
 		}

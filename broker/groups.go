@@ -38,7 +38,8 @@ func (c *conn) leaveGroup(request *kmsg.LeaveGroupRequest, response *kmsg.LeaveG
 	}
 	var err error
 	response.Members, err = c.groups.Leave(c.caller(), request.Group, request.Members)
-	if response.ErrorCode = fault.Code(err); err == nil && request.Version < 3 {
+	response.ErrorCode = fault.Code(err)
+	if err == nil && request.Version < 3 {
 		response.ErrorCode = response.Members[0].ErrorCode
 	}
 }

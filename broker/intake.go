@@ -54,7 +54,8 @@ func (c *conn) serveNext() error {
 	if size > smallRequestBytes {
 		memory := &share{quota: c.queuedBytes, conn: c}
 		defer memory.release()
-		if err := c.readRest(frame, size, memory); err != nil {
+		err := c.readRest(frame, size, memory)
+		if err != nil {
 			return err
 		}
 	}
@@ -68,12 +69,14 @@ func (c *conn) readRest(frame *buffers.Buffer, size int, memory *share) error {
 		filled, grown := len(frame.Bytes), size
 		if !c.inProcess {
 			grown = min(size, max(firstShare, 2*filled))
-			if err := memory.growTo(grown); err != nil {
+			err := memory.growTo(grown)
+			if err != nil {
 				return err
 			}
 		}
 		frame.Resize(grown)
-		if err := c.readSteadily(frame.Bytes[filled:]); err != nil {
+		err := c.readSteadily(frame.Bytes[filled:])
+		if err != nil {
 			return err
 		}
 	}
@@ -128,7 +131,8 @@ func (c *conn) decode(request kmsg.Request, body []byte, use func() error) error
 	}
 	if entries > smallRequestEntries && !c.inProcess {
 		memory := &share{quota: c.queuedEntries, conn: c}
-		if err := memory.growTo(entries); err != nil {
+		err := memory.growTo(entries)
+		if err != nil {
 			return err
 		}
 		// The answer to a produce request may still await its fsync.

@@ -29,7 +29,8 @@ func (c *conn) listOffsets(request *kmsg.ListOffsetsRequest, response *kmsg.List
 				searched[log] = true
 				found, err = findOffset(log, p.Timestamp, request.IsolationLevel == readCommitted)
 			}
-			if result.Partition, result.ErrorCode = p.Partition, fault.Code(err); err == nil && found != partition.NoRecord {
+			result.Partition, result.ErrorCode = p.Partition, fault.Code(err)
+			if err == nil && found != partition.NoRecord {
 				result.Offset, result.Timestamp, result.LeaderEpoch = found.Offset, found.Timestamp, 0
 			}
 			answer.Partitions = append(answer.Partitions, result)
@@ -58,7 +59,8 @@ func (c *conn) offsetForLeaderEpoch(request *kmsg.OffsetForLeaderEpochRequest, r
 		for _, p := range topic.Partitions {
 			result := kmsg.NewOffsetForLeaderEpochResponseTopicPartition()
 			log, err := t.partition(p.Partition, p.CurrentLeaderEpoch)
-			if result.Partition, result.ErrorCode = p.Partition, fault.Code(err); err == nil && p.LeaderEpoch == 0 {
+			result.Partition, result.ErrorCode = p.Partition, fault.Code(err)
+			if err == nil && p.LeaderEpoch == 0 {
 				result.LeaderEpoch, result.EndOffset = 0, log.Bounds().End
 			}
 			answer.Partitions = append(answer.Partitions, result)

@@ -97,7 +97,8 @@ func (c *conn) fetchOffsets(wanted kmsg.OffsetFetchRequestGroup, stableOnly bool
 				err = kerr.UnstableOffsetCommit
 			}
 			offset, ok := committed[p]
-			if err = cmp.Or(groupErr, err); err != nil || !ok {
+			err = cmp.Or(groupErr, err)
+			if err != nil || !ok {
 				offset = group.Offset{Offset: -1, LeaderEpoch: -1}
 			}
 			answer.Partitions = append(answer.Partitions, kmsg.OffsetFetchResponseGroupTopicPartition{
@@ -118,7 +119,8 @@ func (c *conn) byTopic(committed map[catalog.Partition]group.Offset) (topics []k
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(indexes)) {
-		if slices.Sort(indexes[name]); c.visible(name) {
+		slices.Sort(indexes[name])
+		if c.visible(name) {
 			topics = append(topics, kmsg.OffsetFetchRequestGroupTopic{Topic: name, Partitions: indexes[name]})
 		}
 	}
@@ -140,7 +142,8 @@ func (c *conn) offsetDelete(request *kmsg.OffsetDeleteRequest, response *kmsg.Of
 		}
 	}
 	subscribed, err := c.groups.DeleteOffsets(c.caller(), request.Group, partitions)
-	if response.ErrorCode = fault.Code(err); err != nil {
+	response.ErrorCode = fault.Code(err)
+	if err != nil {
 		return
 	}
 	for i, topic := range request.Topics {

@@ -222,7 +222,7 @@ func (sink) Write(p []byte) (int, error) { return len(p), nil }
 func (m *machine) handle(request []byte) error {
 	c := newConn(m.broker, sink{m.Conn}, true)
 	defer c.drainPipeline()
-	check(m.t, c.greet())
+	check(m.t, c.handshake())
 	return c.handle(request)
 }
 

@@ -114,7 +114,8 @@ func (c *conn) everyTopic(partitions []catalog.Partition, passes func(topic stri
 			topics = append(topics, t)
 		}
 	}
-	if topics = distinct(topics, itself); len(topics) == 0 {
+	topics = distinct(topics, itself)
+	if len(topics) == 0 {
 		topics = c.topics.All()
 	}
 	return len(topics) > 0 && !slices.ContainsFunc(topics, func(t *catalog.Topic) bool { return !passes(t.Name) })

@@ -78,7 +78,8 @@ func Salvage(config Config, options SalvageOptions) (*SalvageReport, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := os.Stat(config.Dir); err != nil {
+	_, err = os.Stat(config.Dir)
+	if err != nil {
 		return nil, fmt.Errorf("the data directory cannot be used: %w", err)
 	}
 	lock, err := lockDir(config.Dir)
@@ -102,17 +103,19 @@ type salvage struct {
 
 func (b *Broker) salvage(options SalvageOptions) (*SalvageReport, error) {
 	s := &salvage{Broker: b}
-	if err := s.inspect(); err != nil {
+	err := s.inspect()
+	if err != nil {
 		return nil, err
 	}
 	if options.DryRun || len(s.report.Damage) == 0 {
 		return &s.report, nil
 	}
 	unfinished := filepath.Join(b.config.Dir, unfinishedName)
-	if err := disk.Replace(b.env.FS, unfinished, []byte("Run kanon salvage again.\n")); err != nil {
+	err = disk.Replace(b.env.FS, unfinished, []byte("Run kanon salvage again.\n"))
+	if err != nil {
 		return nil, err
 	}
-	err := s.repair()
+	err = s.repair()
 	if err == nil {
 		err = s.finish(options.Finish)
 	}
@@ -169,7 +172,8 @@ func (s *salvage) inspect() error {
 	if err != nil {
 		return err
 	}
-	if err := s.inspectTopics(env, state); err != nil || !s.report.JournalReset {
+	err = s.inspectTopics(env, state)
+	if err != nil || !s.report.JournalReset {
 		return err
 	}
 	reset, err := txn.Reset(state, env.Now())
@@ -191,7 +195,8 @@ func (s *salvage) inspectTopics(env partition.Env, state journal.State) error {
 		s.report.Damage, s.report.JournalReset = append(s.report.Damage, Damage{Cause: cause}), true
 	}
 	for _, location := range topics.Partitions {
-		if _, err := s.inspectLog(env, location); err != nil {
+		_, err := s.inspectLog(env, location)
+		if err != nil {
 			return err
 		}
 	}
@@ -228,15 +233,18 @@ func (s *salvage) repair() error {
 		if err != nil && !errors.Is(err, os.ErrNotExist) {
 			return err
 		}
-		if err := writeFormat(files, dir, newClusterID()); err != nil {
+		err = writeFormat(files, dir, newClusterID())
+		if err != nil {
 			return err
 		}
 	}
-	if err := disk.EnsureDir(files, filepath.Join(dir, topicsName)); err != nil {
+	err := disk.EnsureDir(files, filepath.Join(dir, topicsName))
+	if err != nil {
 		return err
 	}
 	for _, log := range s.logs {
-		if err := log.Repair(s.setAside); err != nil {
+		err := log.Repair(s.setAside)
+		if err != nil {
 			return err
 		}
 	}
@@ -253,7 +261,8 @@ func (s *salvage) setAside(path string) error {
 		return err
 	}
 	target := filepath.Join(s.report.SetAside, relative)
-	if err := disk.EnsureDir(s.env.FS, filepath.Dir(target)); err != nil {
+	err = disk.EnsureDir(s.env.FS, filepath.Dir(target))
+	if err != nil {
 		return err
 	}
 	return disk.CopyFrom(s.env.FS, path, 0, target)
@@ -281,7 +290,8 @@ func (s *salvage) finish(handOver func(*Broker, *SalvageReport) error) (err erro
 	if err != nil {
 		return err
 	}
-	if err := s.openLogs(); err != nil {
+	err = s.openLogs()
+	if err != nil {
 		return err
 	}
 	s.report.AbortedTransactions, err = s.transactions.AbortOrphans()

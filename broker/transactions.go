@@ -19,7 +19,8 @@ func (c *conn) holder(transactionalID string, producerID int64, epoch int16) txn
 	return txn.Holder{Caller: c.caller(), TransactionalID: transactionalID, Producer: txn.Producer{ID: producerID, Epoch: epoch}}
 }
 
-// fenced spells PRODUCER_FENCED the old way for a request that does not know it.
+// fenced turns PRODUCER_FENCED into the older INVALID_PRODUCER_EPOCH, unless the
+// request's version knows the newer code.
 func fenced(err error, known bool) error {
 	if !known && errors.Is(err, kerr.ProducerFenced) {
 		return kerr.InvalidProducerEpoch

@@ -77,7 +77,8 @@ func (c *Catalog) Create(name string, partitions int, own map[string]string, dry
 	}
 	rand.Read(t.ID[:])
 	t.ID[0] &= 0x7f // Kafka's tools print IDs in base64, and choke on a leading dash.
-	if err := disk.MakeDir(c.env.FS, c.topicDir(t)); err != nil {
+	err = disk.MakeDir(c.env.FS, c.topicDir(t))
+	if err != nil {
 		return nil, c.logged(err)
 	}
 	return c.grow(*t, partitions)
@@ -114,14 +115,16 @@ func (c *Catalog) grow(t Topic, partitions int) (*Topic, error) {
 		}
 		creating.Go(func() error { return c.env.Guard(create) })
 	}
-	if err := creating.Wait(); err != nil {
+	err := creating.Wait()
+	if err != nil {
 		deleteAll(t.Logs[first:])
 		if first == 0 {
 			err = errors.Join(err, c.env.FS.Remove(c.topicDir(&t)))
 		}
 		return nil, c.logged(err)
 	}
-	if err := c.store(&t); err != nil {
+	err = c.store(&t)
+	if err != nil {
 		deleteAll(t.Logs[first:])
 		return nil, err
 	}
@@ -152,7 +155,8 @@ func (c *Catalog) Configure(name string, dryRun bool, edit func(own map[string]s
 	if err != nil || dryRun {
 		return err
 	}
-	if err := c.WithReserve(func() error { return c.store(&t) }); err != nil {
+	err = c.WithReserve(func() error { return c.store(&t) })
+	if err != nil {
 		return err
 	}
 	for _, log := range t.Logs {

@@ -109,7 +109,8 @@ func deletedIDs(state journal.State) ([]ID, error) {
 func (c *Catalog) removeLeftovers(folders []folder, state journal.State) error {
 	for _, f := range folders {
 		if f.listed == 0 {
-			if err := c.env.FS.Remove(f.path); err != nil {
+			err := c.env.FS.Remove(f.path)
+			if err != nil {
 				return err
 			}
 		}
@@ -122,7 +123,8 @@ func (c *Catalog) forgetDeleted(keys ...string) error {
 	if len(keys) == 0 {
 		return nil
 	}
-	if err := c.env.FS.SyncDir(c.dir); err != nil {
+	err := c.env.FS.SyncDir(c.dir)
+	if err != nil {
 		return err
 	}
 	_, _ = c.journal.Append(journal.Deletions(keys)...) // On a full disk the next start does it.

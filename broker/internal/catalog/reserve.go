@@ -6,8 +6,8 @@ import (
 	"path/filepath"
 )
 
-// The reserve is a file that is given up on a full disk, since making room there
-// takes some.
+// The reserve is a file that is deleted when the disk is full. Deleting a topic or
+// rolling a segment frees space, but must first write a little.
 const (
 	reserveName = "reserve"
 	reserveSize = 128 << 10
@@ -18,10 +18,14 @@ const (
 func (c *Catalog) WithReserve(job func() error) error {
 	defer c.fillReserve()
 	err := job()
-	if err != nil && c.freeReserve() == nil {
-		err = job()
+	if err == nil {
+		return nil
 	}
-	return err
+	freeErr := c.freeReserve()
+	if freeErr != nil {
+		return err
+	}
+	return job()
 }
 
 func (c *Catalog) freeReserve() error {
@@ -33,7 +37,8 @@ func (c *Catalog) freeReserve() error {
 func (c *Catalog) fillReserve() {
 	c.reserve.Lock()
 	defer c.reserve.Unlock()
-	if err := c.growReserve(); err != nil {
+	err := c.growReserve()
+	if err != nil {
 		c.env.Logger.Warn("too little space is set aside for clearing a full disk", "error", err)
 	}
 }

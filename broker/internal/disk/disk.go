@@ -92,10 +92,12 @@ func ReadFile(fs FS, path string) ([]byte, error) {
 
 // MakeDir durably creates an empty directory, replacing any other.
 func MakeDir(fs FS, path string) error {
-	if err := fs.Remove(path); err != nil {
+	err := fs.Remove(path)
+	if err != nil {
 		return err
 	}
-	if err := fs.Mkdir(path); err != nil {
+	err = fs.Mkdir(path)
+	if err != nil {
 		return err
 	}
 	return fs.SyncDir(filepath.Dir(path))
@@ -107,7 +109,8 @@ func EnsureDir(fs FS, path string) error {
 	if !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if err := EnsureDir(fs, filepath.Dir(path)); err != nil {
+	err = EnsureDir(fs, filepath.Dir(path))
+	if err != nil {
 		return err
 	}
 	return MakeDir(fs, path)

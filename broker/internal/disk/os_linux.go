@@ -12,7 +12,8 @@ import (
 // Sync skips the metadata that reading the file back does not need.
 func (f osFile) Sync() error {
 	for {
-		switch err := syscall.Fdatasync(int(f.Fd())); {
+		err := syscall.Fdatasync(int(f.Fd()))
+		switch {
 		case err == nil:
 			return nil
 		case !errors.Is(err, syscall.EINTR):
@@ -36,7 +37,8 @@ func Send(w io.Writer, file File, position, size int64) error {
 	end := position + size
 	err = raw.Write(func(socket uintptr) (done bool) {
 		for position < end && failure == nil {
-			switch n, err := syscall.Sendfile(int(socket), int(source.Fd()), &position, int(end-position)); {
+			n, err := syscall.Sendfile(int(socket), int(source.Fd()), &position, int(end-position))
+			switch {
 			case errors.Is(err, syscall.EAGAIN):
 				return false
 			case errors.Is(err, syscall.EINTR):

@@ -49,14 +49,15 @@ type group struct {
 	state string
 	// recorded says that the journal knows the group and its owner.
 	recorded bool
-	// invited holds the member IDs that were handed out and have not joined yet.
-	invited map[string]*alarm
-	// alarm ends the present phase of a rebalance.
-	alarm alarm
-	// gathering holds a new group's first rebalance open for more members, until
-	// gatherLimit at the latest.
-	gathering   bool
-	gatherLimit time.Time
+	// pending holds the member IDs that were handed out with MEMBER_ID_REQUIRED and
+	// have not joined yet, each with the timer that expires it.
+	pending map[string]*lockedTimer
+	// timer ends the present phase of a rebalance.
+	timer lockedTimer
+	// inInitialDelay holds a new group's first rebalance open for more members, until
+	// initialDelayLimit at the latest.
+	inInitialDelay    bool
+	initialDelayLimit time.Time
 
 	offsets map[catalog.Partition]Offset
 	// staged holds the offsets of open transactions, by producer ID.
@@ -119,32 +120,32 @@ func (c *Coordinator) Close() {
 	defer c.mu.Unlock()
 	c.closed = true
 	for _, g := range c.groups {
-		g.stopAlarms()
+		g.stopTimers()
 	}
 }
 
-func (g *group) stopAlarms() {
-	g.alarm.stop()
+func (g *group) stopTimers() {
+	g.timer.stop()
 	for _, m := range g.Members {
-		m.alarm.stop()
+		m.timer.stop()
 	}
-	for _, invitation := range g.invited {
-		invitation.stop()
+	for _, pendingTimer := range g.pending {
+		pendingTimer.stop()
 	}
 }
 
-// alarm is a timer whose action runs under the coordinator's lock, and never
+// lockedTimer is a timer whose action runs under the coordinator's lock, and never
 // after it has been stopped or set anew.
-type alarm struct{ timer *time.Timer }
+type lockedTimer struct{ timer *time.Timer }
 
-func (a *alarm) stop() {
+func (a *lockedTimer) stop() {
 	if a.timer != nil {
 		a.timer.Stop()
 		a.timer = nil
 	}
 }
 
-func (c *Coordinator) set(a *alarm, delay time.Duration, action func()) {
+func (c *Coordinator) setTimer(a *lockedTimer, delay time.Duration, action func()) {
 	a.stop()
 	var timer *time.Timer
 	timer = time.AfterFunc(delay, func() {
@@ -163,7 +164,7 @@ func (c *Coordinator) set(a *alarm, delay time.Duration, action func()) {
 func (c *Coordinator) ensure(id string) *group {
 	if c.groups[id] == nil {
 		c.groups[id] = &group{
-			id: id, state: stateEmpty, record: record{Members: map[string]*member{}}, invited: map[string]*alarm{},
+			id: id, state: stateEmpty, record: record{Members: map[string]*member{}}, pending: map[string]*lockedTimer{},
 			offsets: map[catalog.Partition]Offset{}, staged: map[int64][]Commit{},
 		}
 	}
@@ -205,7 +206,9 @@ func (c *Coordinator) claim(caller owner.Caller, id string) (*group, error) {
 		}
 		g = c.ensure(id)
 		g.Owner = caller.Owner
-	} else if claimant := caller.Claim(g.Owner); claimant != g.Owner {
+	}
+	claimant := caller.Claim(g.Owner)
+	if claimant != g.Owner {
 		g.Owner, g.recorded = claimant, false
 	}
 	return g, nil
@@ -213,7 +216,7 @@ func (c *Coordinator) claim(caller owner.Caller, id string) (*group, error) {
 
 // dropIfUnused forgets a group that a failed request made.
 func (c *Coordinator) dropIfUnused(g *group) {
-	if !g.recorded && g.Generation == 0 && len(g.Members)+len(g.invited)+len(g.offsets)+len(g.staged) == 0 {
+	if !g.recorded && g.Generation == 0 && len(g.Members)+len(g.pending)+len(g.offsets)+len(g.staged) == 0 {
 		delete(c.groups, g.id)
 	}
 }
@@ -228,10 +231,12 @@ func (g *group) change() journal.Change {
 	return journal.Change{Key: groupPrefix + g.id, Value: r}
 }
 
-// remember lets members carry on across a restart. If it is lost, they only
-// have to rebalance, so a full disk does not stop consumers.
-func (c *Coordinator) remember(g *group) {
-	if _, err := c.journal.Append(g.change()); err == nil {
+// persist writes a group to the journal, so that its members can carry on after a
+// restart. It neither syncs nor reports a failure: without the entry they only have to
+// rebalance, and a full disk should not stop consumers.
+func (c *Coordinator) persist(g *group) {
+	_, err := c.journal.Append(g.change())
+	if err == nil {
 		g.recorded = true
 	}
 }

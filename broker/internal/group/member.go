@@ -36,7 +36,7 @@ type member struct {
 	// joining and syncing are set while such a request waits for its answer.
 	joining chan<- *kmsg.JoinGroupResponse
 	syncing chan<- *kmsg.SyncGroupResponse
-	alarm   alarm
+	timer   lockedTimer
 }
 
 func millis(n int32) time.Duration { return time.Duration(n) * time.Millisecond }
@@ -84,7 +84,7 @@ func (m *member) dismiss(err error) {
 }
 
 func (c *Coordinator) keepAlive(g *group, m *member) {
-	c.set(&m.alarm, millis(m.SessionMillis), func() {
+	c.setTimer(&m.timer, millis(m.SessionMillis), func() {
 		if m.joining == nil && m.syncing == nil { // Else its answer starts a new session.
 			g.remove(m)
 			c.rebalance(g)
@@ -93,7 +93,7 @@ func (c *Coordinator) keepAlive(g *group, m *member) {
 }
 
 func (g *group) remove(m *member) {
-	m.alarm.stop()
+	m.timer.stop()
 	m.dismiss(kerr.UnknownMemberID)
 	delete(g.Members, m.ID)
 }
@@ -179,9 +179,10 @@ func (c *Coordinator) join(caller owner.Caller, client Client, request *kmsg.Joi
 		return err
 	}
 	defer c.dropIfUnused(g)
-	id, invitation, known := request.MemberID, g.invited[request.MemberID], g.static(request.InstanceID)
-	if id != "" && (invitation == nil || known != nil) {
-		if known, err = g.member(id, request.InstanceID); err != nil {
+	id, pendingTimer, known := request.MemberID, g.pending[request.MemberID], g.static(request.InstanceID)
+	if id != "" && (pendingTimer == nil || known != nil) {
+		known, err = g.member(id, request.InstanceID)
+		if err != nil {
 			return err
 		}
 	}
@@ -196,13 +197,13 @@ func (c *Coordinator) join(caller owner.Caller, client Client, request *kmsg.Joi
 		c.replaceStatic(g, known, client, request, answer)
 	case known != nil:
 		c.rejoin(g, known, request, answer)
-	case invitation != nil:
-		g.uninvite(id)
+	case pendingTimer != nil:
+		g.removePending(id)
 		c.add(g, id, client, request, answer)
-	case len(g.Members)+len(g.invited) >= c.settings.MaxGroupSize:
+	case len(g.Members)+len(g.pending) >= c.settings.MaxGroupSize:
 		return kerr.GroupMaxSizeReached
 	case request.Version >= 4 && request.InstanceID == nil:
-		answer <- joinFailure(c.invite(g, client, millis(request.SessionTimeoutMillis)), kerr.MemberIDRequired)
+		answer <- joinFailure(c.addPending(g, client, millis(request.SessionTimeoutMillis)), kerr.MemberIDRequired)
 	default:
 		c.add(g, newMemberID(client, request.InstanceID), client, request, answer)
 	}
@@ -237,20 +238,20 @@ func newMemberID(client Client, instanceID *string) string {
 	return fmt.Sprintf("%.1000s-%x-%x-%x-%x-%x", prefix, id[:4], id[4:6], id[6:8], id[8:10], id[10:])
 }
 
-func (c *Coordinator) invite(g *group, client Client, timeout time.Duration) string {
+func (c *Coordinator) addPending(g *group, client Client, timeout time.Duration) string {
 	id := newMemberID(client, nil)
-	g.invited[id] = new(alarm)
-	c.set(g.invited[id], timeout, func() {
-		g.uninvite(id)
+	g.pending[id] = new(lockedTimer)
+	c.setTimer(g.pending[id], timeout, func() {
+		g.removePending(id)
 		c.completeIfAllJoined(g)
 		c.dropIfUnused(g)
 	})
 	return id
 }
 
-func (g *group) uninvite(id string) {
-	g.invited[id].stop()
-	delete(g.invited, id)
+func (g *group) removePending(id string) {
+	g.pending[id].stop()
+	delete(g.pending, id)
 }
 
 func (c *Coordinator) add(g *group, id string, client Client, request *kmsg.JoinGroupRequest, answer chan<- *kmsg.JoinGroupResponse) {
@@ -260,8 +261,8 @@ func (c *Coordinator) add(g *group, id string, client Client, request *kmsg.Join
 	if g.Members[g.Leader] == nil {
 		g.Leader = id
 	}
-	if delay := c.settings.InitialRebalanceDelay; g.state == stateEmpty && delay > 0 || g.gathering {
-		c.gather(g, delay)
+	if delay := c.settings.InitialRebalanceDelay; g.state == stateEmpty && delay > 0 || g.inInitialDelay {
+		c.delayFirstRebalance(g, delay)
 	} else {
 		c.rebalance(g)
 	}
@@ -269,7 +270,8 @@ func (c *Coordinator) add(g *group, id string, client Client, request *kmsg.Join
 
 func (c *Coordinator) rejoin(g *group, m *member, request *kmsg.JoinGroupRequest, answer chan<- *kmsg.JoinGroupResponse) {
 	// A stable group's leader joins again when it wants a new assignment.
-	if changed := m.update(request); changed || g.state == statePreparing || g.state == stateStable && m.ID == g.Leader {
+	changed := m.update(request)
+	if changed || g.state == statePreparing || g.state == stateStable && m.ID == g.Leader {
 		m.dismiss(kerr.RebalanceInProgress)
 		m.joining = answer
 		c.rebalance(g)
@@ -297,9 +299,10 @@ func (c *Coordinator) replaceStatic(g *group, m *member, client Client, request 
 		return
 	}
 	c.keepAlive(g, m)
-	c.remember(g)
+	c.persist(g)
 	result := g.joinResult(m)
-	if result.SkipAssignment = leads; leads && request.Version < 9 {
+	result.SkipAssignment = leads
+	if leads && request.Version < 9 {
 		result.LeaderID, result.Members = oldID, nil // So that it does not assign.
 	}
 	answer <- result
@@ -317,7 +320,8 @@ func (c *Coordinator) Heartbeat(caller owner.Caller, who Membership) error {
 	if err != nil {
 		return err
 	}
-	if c.keepAlive(g, m); g.state == statePreparing {
+	c.keepAlive(g, m)
+	if g.state == statePreparing {
 		return kerr.RebalanceInProgress
 	}
 	return nil
@@ -351,8 +355,8 @@ func (c *Coordinator) Leave(caller owner.Caller, id string, leavers []kmsg.Leave
 }
 
 func (g *group) leave(leaver kmsg.LeaveGroupRequestMember) error {
-	if g.invited[leaver.MemberID] != nil {
-		g.uninvite(leaver.MemberID)
+	if g.pending[leaver.MemberID] != nil {
+		g.removePending(leaver.MemberID)
 		return nil
 	}
 	if m := g.static(leaver.InstanceID); m != nil && leaver.MemberID == "" {

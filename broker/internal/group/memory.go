@@ -78,7 +78,7 @@ func (c *Coordinator) recountMemberBytes() {
 		for _, m := range g.Members {
 			c.memberBytes += m.bytes()
 		}
-		for id := range g.invited {
+		for id := range g.pending {
 			c.memberBytes += memberOverhead + len(id)
 		}
 	}

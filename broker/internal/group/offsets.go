@@ -148,7 +148,8 @@ func (c *Coordinator) Commit(caller owner.Caller, who Membership, commits []Comm
 			}
 			c.keepAlive(g, m)
 		}
-		if err = c.writeFor(g, g.changes(c.stamp(commits))...); err == nil {
+		err = c.writeFor(g, g.changes(c.stamp(commits))...)
+		if err == nil {
 			g.apply(commits)
 		}
 		return err
@@ -169,7 +170,8 @@ func (c *Coordinator) Stage(caller owner.Caller, who Membership, producerID int6
 			}
 		}
 		all := latest(slices.Concat(g.staged[producerID], c.stamp(commits)))
-		if err = c.writeFor(g, journal.Change{Key: stagedKey(g.id, producerID), Value: all}); err == nil {
+		err = c.writeFor(g, journal.Change{Key: stagedKey(g.id, producerID), Value: all})
+		if err == nil {
 			g.staged[producerID] = all
 		}
 		return err
@@ -190,7 +192,8 @@ func (c *Coordinator) Settle(producerID int64, ids []string, commit bool, decisi
 				changes = append(append(changes, journal.Change{Key: stagedKey(id, producerID)}), g.changes(settled[g])...)
 			}
 		}
-		if err := c.write(changes); err != nil {
+		err := c.write(changes)
+		if err != nil {
 			return err
 		}
 		for g, commits := range settled {
@@ -226,14 +229,15 @@ func (c *Coordinator) forget(g *group, partitions []catalog.Partition, whole boo
 	if whole {
 		changes = append(changes, journal.Change{Key: groupPrefix + g.id})
 	}
-	if err := c.write(changes); err != nil {
+	err := c.write(changes)
+	if err != nil {
 		return err
 	}
 	for _, p := range partitions {
 		delete(g.offsets, p)
 	}
 	if whole {
-		g.stopAlarms()
+		g.stopTimers()
 		delete(c.groups, g.id)
 	}
 	return nil
@@ -261,7 +265,8 @@ func (c *Coordinator) DeleteOffsets(caller owner.Caller, id string, partitions [
 		if err != nil {
 			return err
 		}
-		if subscribed = c.subscriptions(g); subscribed == nil {
+		subscribed = c.subscriptions(g)
+		if subscribed == nil {
 			return kerr.NonEmptyGroup
 		}
 		return c.forget(g, slices.DeleteFunc(partitions, func(p catalog.Partition) bool { return subscribed[p.Topic] }), false)
@@ -294,11 +299,12 @@ func (c *Coordinator) Expire() error {
 	return c.durably(func() error {
 		limit := c.env.Now().Add(-c.settings.OffsetRetention).UnixMilli()
 		for _, g := range c.groups {
-			idle := g.state == stateEmpty && len(g.invited)+len(g.staged) == 0
+			idle := g.state == stateEmpty && len(g.pending)+len(g.staged) == 0
 			expired := slices.DeleteFunc(g.partitions(), func(p catalog.Partition) bool {
 				return c.topics.ByID(p.Topic) != nil && (!idle || max(g.EmptySince, g.offsets[p].Time) > limit)
 			})
-			if err := c.forget(g, expired, idle && len(expired) == len(g.offsets)); err != nil {
+			err := c.forget(g, expired, idle && len(expired) == len(g.offsets))
+			if err != nil {
 				return err
 			}
 		}

@@ -19,12 +19,12 @@ func (g *group) rebalanceTimeout() (longest time.Duration) {
 	return longest
 }
 
-// gather waits for further members, anew with each that arrives.
-func (c *Coordinator) gather(g *group, delay time.Duration) {
-	if !g.gathering {
-		g.state, g.gathering, g.gatherLimit = statePreparing, true, time.Now().Add(g.rebalanceTimeout())
+// delayFirstRebalance waits for further members. Each that arrives restarts the delay.
+func (c *Coordinator) delayFirstRebalance(g *group, delay time.Duration) {
+	if !g.inInitialDelay {
+		g.state, g.inInitialDelay, g.initialDelayLimit = statePreparing, true, time.Now().Add(g.rebalanceTimeout())
 	}
-	c.set(&g.alarm, min(delay, time.Until(g.gatherLimit)), func() { c.completeJoin(g) })
+	c.setTimer(&g.timer, min(delay, time.Until(g.initialDelayLimit)), func() { c.completeJoin(g) })
 }
 
 // rebalance has every member join again, and goes on if all have.
@@ -37,13 +37,13 @@ func (c *Coordinator) rebalance(g *group) {
 				c.keepAlive(g, m)
 			}
 		}
-		c.set(&g.alarm, g.rebalanceTimeout(), func() { c.completeJoin(g) })
+		c.setTimer(&g.timer, g.rebalanceTimeout(), func() { c.completeJoin(g) })
 	}
 	c.completeIfAllJoined(g)
 }
 
 func (c *Coordinator) completeIfAllJoined(g *group) {
-	if g.state != statePreparing || len(g.Members) > 0 && (g.gathering || len(g.invited) > 0) {
+	if g.state != statePreparing || len(g.Members) > 0 && (g.inInitialDelay || len(g.pending) > 0) {
 		return
 	}
 	for _, m := range g.Members {
@@ -57,8 +57,8 @@ func (c *Coordinator) completeIfAllJoined(g *group) {
 // completeJoin starts a generation with the members that have joined, and with
 // the static ones, which only their session timeout removes.
 func (c *Coordinator) completeJoin(g *group) {
-	g.alarm.stop()
-	g.gathering = false
+	g.timer.stop()
+	g.inInitialDelay = false
 	var leader *member
 	for _, m := range g.sortedMembers() {
 		if m.joining == nil && m.InstanceID == nil {
@@ -68,25 +68,26 @@ func (c *Coordinator) completeJoin(g *group) {
 		}
 	}
 	if leader == nil && len(g.Members) > 0 {
-		c.set(&g.alarm, max(g.rebalanceTimeout(), time.Second), func() { c.completeJoin(g) })
+		c.setTimer(&g.timer, max(g.rebalanceTimeout(), time.Second), func() { c.completeJoin(g) })
 		return
 	}
 	g.Generation++
 	if leader == nil {
 		g.state, g.Protocol, g.Leader, g.EmptySince = stateEmpty, "", "", c.env.Now().UnixMilli()
-		c.remember(g)
+		c.persist(g)
 		return
 	}
 	g.Leader = leader.ID
 	g.state, g.Protocol = stateCompleting, g.chooseProtocol()
 	for _, m := range g.Members {
-		if m.Assignment = nil; m.joining != nil {
+		m.Assignment = nil
+		if m.joining != nil {
 			m.joining <- g.joinResult(m)
 			m.joining = nil
 			c.keepAlive(g, m)
 		}
 	}
-	c.set(&g.alarm, g.rebalanceTimeout(), func() { c.abandonSync(g) })
+	c.setTimer(&g.timer, g.rebalanceTimeout(), func() { c.abandonSync(g) })
 }
 
 // chooseProtocol returns the protocol that all offer and most prefer. The
@@ -193,9 +194,9 @@ func (c *Coordinator) assign(g *group, assignments []kmsg.SyncGroupRequestGroupA
 			m.Assignment = bytes.Clone(assignment.MemberAssignment)
 		}
 	}
-	g.alarm.stop()
+	g.timer.stop()
 	g.state = stateStable
-	c.remember(g)
+	c.persist(g)
 	for _, m := range g.Members {
 		if m.syncing != nil {
 			c.deliver(g, m)

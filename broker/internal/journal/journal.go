@@ -143,11 +143,13 @@ func (j *Journal) Append(changes ...Change) (end int64, err error) {
 	for i, change := range changes {
 		records[i] = batch.Record{Key: []byte(change.Key), Timestamp: now}
 		if change.Value != nil {
-			if records[i].Value, err = json.Marshal(change.Value); err != nil {
+			records[i].Value, err = json.Marshal(change.Value)
+			if err != nil {
 				return 0, err
 			}
 		}
-		if size += len(records[i].Key) + len(records[i].Value); size > maxWrite {
+		size += len(records[i].Key) + len(records[i].Value)
+		if size > maxWrite {
 			return 0, fault.New(kerr.MessageTooLarge, "one change to the broker's state may take at most %d bytes", maxWrite)
 		}
 	}

@@ -24,7 +24,9 @@ type progress struct {
 	Graces []grace `json:"graces"`
 }
 
-// grace says that the offsets below Before were first cleaned by the time Since.
+// grace says that the offsets below Before were first compacted at the time Since.
+// Their tombstones and markers stay for delete.retention.ms from then, so that a consumer
+// which has read a record also gets to read its deletion.
 type grace struct {
 	Before int64 `json:"before"`
 	Since  int64 `json:"since"`
@@ -38,11 +40,11 @@ const KeyCost = 48
 
 // cleaning is one pass of compaction over the offsets below end.
 type cleaning struct {
-	log    *Log
-	ctx    context.Context
-	policy *Policy
-	now    int64
-	ledger ledger
+	log           *Log
+	ctx           context.Context
+	policy        *Policy
+	now           int64
+	producerState producerState
 	progress
 	end int64
 
@@ -72,7 +74,8 @@ func (l *Log) Compact(ctx context.Context, maxKeys int) error {
 		return nil
 	}
 	if overdue {
-		if err := l.roll(active); err != nil {
+		err := l.roll(active)
+		if err != nil {
 			return ignoreClosed(err)
 		}
 	}
@@ -82,7 +85,9 @@ func (l *Log) Compact(ctx context.Context, maxKeys int) error {
 	}
 	defer releaseAll(views)
 	c := &cleaning{log: l, ctx: ctx, policy: policy, now: l.now(), progress: l.progress}
-	if sealed := views[:len(views)-1]; c.plan(sealed, bounds.Stable) {
+	sealed := views[:len(views)-1]
+	worthwhile := c.plan(sealed, bounds.Stable)
+	if worthwhile {
 		err = c.run(sealed, maxKeys)
 	}
 	return ignoreClosed(err)
@@ -112,16 +117,17 @@ func (c *cleaning) plan(sealed []view, stable int64) bool {
 
 func (c *cleaning) run(sealed []view, maxKeys int) error {
 	c.log.mu.Lock()
-	c.ledger = c.log.ledger.clone()
+	c.producerState = c.log.producerState.clone()
 	c.log.mu.Unlock()
 	c.seeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
 	c.latest, c.aborts = map[keyID]int64{}, map[int64][]Aborted{}
 	c.surviving, c.droppedMarkers = map[int64]bool{}, map[int64]bool{}
-	for _, a := range c.ledger.Aborted {
+	for _, a := range c.producerState.Aborted {
 		c.aborts[a.ProducerID] = append(c.aborts[a.ProducerID], a)
 	}
 	for i := 0; i < len(sealed) && sealed[i].Base < c.end; i++ {
-		if err := c.mapKeys(&sealed[i], maxKeys); err != nil {
+		err := c.mapKeys(&sealed[i], maxKeys)
+		if err != nil {
 			return err
 		}
 	}
@@ -131,7 +137,8 @@ func (c *cleaning) run(sealed []view, maxKeys int) error {
 		for ; n < len(sealed) && sealed[n].Base < c.end && size+sealed[n].Size <= c.policy.SegmentBytes; n++ {
 			size += sealed[n].Size
 		}
-		if err := c.replace(sealed[:n]); err != nil {
+		err := c.replace(sealed[:n])
+		if err != nil {
 			return err
 		}
 		sealed = sealed[n:]
@@ -211,7 +218,7 @@ func (c *cleaning) filter(b batch.Batch) (batch.Batch, error) {
 		c.surviving[id] = c.surviving[id] || b.Transactional()
 		return kept, nil
 	}
-	if recent := c.ledger.Producers[id].Recent; last || len(recent) > 0 && recent[len(recent)-1].Offset == b.BaseOffset() {
+	if recent := c.producerState.Producers[id].Recent; last || len(recent) > 0 && recent[len(recent)-1].Offset == b.BaseOffset() {
 		return kept, nil
 	}
 	return nil, nil
@@ -228,12 +235,14 @@ func (c *cleaning) replace(old []view) error {
 	if err != nil {
 		return err
 	}
-	if err := c.rewrite(s, old); err != nil {
+	err = c.rewrite(s, old)
+	if err != nil {
 		s.discard()
 		return err
 	}
 	done := l.progress
-	if done.Generation = c.Generation; s.Next >= c.end {
+	done.Generation = c.Generation
+	if s.Next >= c.end {
 		done = c.finished()
 	}
 	return l.swap(old, s, done, func(a Aborted) bool { return c.droppedMarkers[a.Marker] })
@@ -290,7 +299,7 @@ func (l *Log) swap(old []view, s *segment, done progress, forget func(Aborted) b
 	}
 	l.mu.Lock()
 	l.segments = slices.Replace(l.segments, at, at+len(old), s)
-	l.ledger.Aborted, l.progress = slices.DeleteFunc(l.ledger.Aborted, forget), done
+	l.producerState.Aborted, l.progress = slices.DeleteFunc(l.producerState.Aborted, forget), done
 	l.mu.Unlock()
 	for i := range old {
 		old[i].segment.discard()

@@ -25,7 +25,8 @@ type entry struct {
 
 // index is a file of checksummed slots that stays on disk, so that memory does
 // not grow with the log. The first slot says how much of the segment is known to
-// be synced, and the others hold entries. All are hints: a bad one is ignored.
+// be synced, and the others hold entries. A slot that fails its checksum is
+// ignored, and a read then scans from an earlier entry.
 type index struct{ file disk.File }
 
 const syncedSlot = -1

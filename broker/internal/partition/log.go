@@ -69,15 +69,15 @@ type Log struct {
 	syncing    sync.Mutex // Held to sync the active segment.
 	mu         sync.Mutex // Guards all below.
 
-	watermark *watermark.Slot
-	segments  []*segment // Never empty; the last is the active one.
-	ledger    ledger
-	progress  progress
-	start     int64
+	watermark     *watermark.Slot
+	segments      []*segment // Never empty; the last is the active one.
+	producerState producerState
+	progress      progress
+	start         int64
 	// synced is where the durable part ends, in offsets and in the active segment.
 	synced entry
-	// awaited is the end of the last batch that must be synced before it is
-	// read, and visible the end of what may be read.
+	// awaited is the offset after the last batch that must be synced before it is
+	// read. visible is the high watermark: consumers read only below it.
 	awaited, visible int64
 	// checkpointed is the active segment's size in the manifest.
 	checkpointed int64
@@ -135,7 +135,7 @@ func (l *Log) appendIfRoom(b batch.Batch, durable bool) (_ Receipt, full *segmen
 	if err := l.writable(); err != nil {
 		return Receipt{}, nil, err
 	}
-	duplicate, err := l.ledger.check(b)
+	duplicate, err := l.producerState.check(b)
 	if err != nil {
 		return Receipt{}, nil, err
 	}
@@ -152,7 +152,7 @@ func (l *Log) appendIfRoom(b batch.Batch, durable bool) (_ Receipt, full *segmen
 		return Receipt{}, nil, l.undoWrite(b, err)
 	}
 	l.refused = nil
-	l.ledger.apply(b, now)
+	l.producerState.apply(b, now)
 	if durable {
 		l.awaited = active.Next
 	}
@@ -172,7 +172,7 @@ func (l *Log) undoWrite(b batch.Batch, cause error) error {
 
 // refuse notes a write that failed but left the log sound, as on a full disk.
 func (l *Log) refuse(b batch.Batch, err error) error {
-	l.ledger.expect(b, l.now())
+	l.producerState.expect(b, l.now())
 	if l.refused == nil && l.writable() == nil {
 		l.env.Logger.Error("a partition is refusing writes", "dir", l.dir, "error", err)
 	}
@@ -185,7 +185,7 @@ func (l *Log) refuse(b batch.Batch, err error) error {
 func (l *Log) Expect(b batch.Batch) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.ledger.expect(b, l.now())
+	l.producerState.expect(b, l.now())
 }
 
 func (l *Log) activeTooOld(now int64) bool {
@@ -197,7 +197,8 @@ func (l *Log) activeTooOld(now int64) bool {
 	return active.Size > 0 && now-active.FirstWrite > maxAge
 }
 
-// publish shows readers all that no longer waits for a sync.
+// publish moves the high watermark, l.visible, over every batch that no longer waits
+// for an fsync, and wakes the readers.
 func (l *Log) publish() {
 	visible := max(l.visible, l.synced.offset)
 	if l.awaited <= l.synced.offset {
@@ -307,8 +308,8 @@ func (l *Log) OpenTransactions() map[int64]int16 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	epochs := map[int64]int16{}
-	for id := range l.ledger.Open {
-		epochs[id] = l.ledger.Producers[id].Epoch
+	for id := range l.producerState.Open {
+		epochs[id] = l.producerState.Producers[id].Epoch
 	}
 	return epochs
 }

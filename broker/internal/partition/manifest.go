@@ -15,11 +15,11 @@ import (
 
 const manifestName = "manifest"
 
-// manifest is a log's state as of the end of its last extent. All that it
-// describes is durable before it is.
+// manifest is a log's checkpoint: its segments and producer state as of the end of the
+// last segment listed. Recovery starts from it and replays only later batches.
 type manifest struct {
 	Segments []extent `json:"segments"`
-	ledger
+	producerState
 	progress
 }
 
@@ -29,8 +29,8 @@ func checksumLine(body []byte) []byte {
 
 func emptyManifest() manifest {
 	return manifest{
-		Segments: []extent{emptyExtent(0, 0)},
-		ledger:   ledger{Producers: map[int64]producer{}, Open: map[int64]int64{}},
+		Segments:      []extent{emptyExtent(0, 0)},
+		producerState: producerState{Producers: map[int64]producer{}, Open: map[int64]int64{}},
 	}
 }
 
@@ -53,7 +53,7 @@ func readManifest(files disk.FS, dir string) (manifest, error) {
 }
 
 func (l *Log) snapshot() manifest {
-	m := manifest{ledger: l.ledger.clone(), progress: l.progress}
+	m := manifest{producerState: l.producerState.clone(), progress: l.progress}
 	for _, s := range l.segments {
 		m.Segments = append(m.Segments, s.extent)
 	}
@@ -78,7 +78,9 @@ func (l *Log) commit(edit func(*manifest)) error {
 		return err
 	}
 	end := m.Segments[len(m.Segments)-1]
-	if err := errors.Join(l.Sync(end.Next), active.index.file.Sync()); err != nil {
+	// All that a manifest describes must be durable before the manifest is.
+	err = errors.Join(l.Sync(end.Next), active.index.file.Sync())
+	if err != nil {
 		return err
 	}
 	edit(&m)
@@ -110,7 +112,8 @@ func (l *Log) Checkpoint(slack int64) error {
 // roll seals full, unless another caller has, and starts a new active segment.
 func (l *Log) roll(full *segment) error {
 	// Most of the wait for the disk is here, where it holds up no reader.
-	if err := l.SyncAll(); err != nil {
+	err := l.SyncAll()
+	if err != nil {
 		return err
 	}
 	l.committing.Lock()
@@ -123,7 +126,10 @@ func (l *Log) roll(full *segment) error {
 		return err
 	}
 	if l.synced.offset < full.Next {
-		if err := l.finishSync(entry{offset: full.Next, position: full.Size}, full.data.Sync()); err != nil {
+		// Batches were appended after the sync above.
+		syncErr := full.data.Sync()
+		err := l.finishSync(entry{offset: full.Next, position: full.Size}, syncErr)
+		if err != nil {
 			return err
 		}
 	}
@@ -131,7 +137,8 @@ func (l *Log) roll(full *segment) error {
 	if err != nil {
 		return err
 	}
-	if err = errors.Join(full.index.file.Sync(), l.env.FS.SyncDir(l.dir)); err == nil {
+	err = errors.Join(full.index.file.Sync(), l.env.FS.SyncDir(l.dir))
+	if err == nil {
 		m := l.snapshot()
 		m.Segments = append(m.Segments, next.extent)
 		err = writeManifest(l.env.FS, l.dir, m)

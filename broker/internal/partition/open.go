@@ -18,7 +18,7 @@ const tornSuffix = ".torn"
 func newLog(env Env, dir string, policy Policy, m manifest) *Log {
 	l := &Log{
 		env: env, dir: dir, watermark: env.Watermarks.Claim(dir),
-		ledger: m.ledger, progress: m.progress, watchers: map[chan<- struct{}]struct{}{},
+		producerState: m.producerState, progress: m.progress, watchers: map[chan<- struct{}]struct{}{},
 	}
 	l.SetPolicy(policy)
 	return l
@@ -26,7 +26,8 @@ func newLog(env Env, dir string, policy Policy, m manifest) *Log {
 
 // MakeFiles durably makes the files of an empty log in dir, replacing anything there.
 func MakeFiles(files disk.FS, dir string) error {
-	if err := disk.MakeDir(files, dir); err != nil {
+	err := disk.MakeDir(files, dir)
+	if err != nil {
 		return err
 	}
 	first, err := openSegment(files, files.Create, dir, emptyExtent(0, 0))
@@ -39,7 +40,8 @@ func MakeFiles(files disk.FS, dir string) error {
 
 // Create makes an empty log in dir, as MakeFiles does, and opens it.
 func Create(env Env, dir string, policy Policy) (*Log, error) {
-	if err := MakeFiles(env.FS, dir); err != nil {
+	err := MakeFiles(env.FS, dir)
+	if err != nil {
 		return nil, err
 	}
 	first, err := openSegment(env.FS, env.FS.Open, dir, emptyExtent(0, 0))
@@ -59,7 +61,8 @@ func Open(env Env, dir string, policy Policy) (*Log, error) {
 		return nil, MissingAsDamage(dir, err)
 	}
 	// What a killed process left in the directory may not be durable yet.
-	if err := env.FS.SyncDir(dir); err != nil {
+	err = env.FS.SyncDir(dir)
+	if err != nil {
 		return nil, err
 	}
 	m, err := readManifest(env.FS, dir)
@@ -68,7 +71,8 @@ func Open(env Env, dir string, policy Policy) (*Log, error) {
 	}
 	l := newLog(env, dir, policy, m)
 	l.start = max(m.Segments[0].Base, startOffset(names), l.watermark.Found.Start)
-	if err := l.recover(m, names); err != nil {
+	err = l.recover(m, names)
+	if err != nil {
 		l.Close()
 		return nil, err
 	}
@@ -80,10 +84,12 @@ func (l *Log) recover(m manifest, names []string) error {
 	if err := l.checkManifestIsCurrent(m, names); err != nil {
 		return err
 	}
-	if err := l.openSegments(m.Segments); err != nil {
+	err := l.openSegments(m.Segments)
+	if err != nil {
 		return err
 	}
-	if err := l.recoverTail(); err != nil {
+	err = l.recoverTail()
+	if err != nil {
 		return err
 	}
 	return l.removeLeftovers(names)
@@ -133,7 +139,7 @@ func (l *Log) recoverTail() error {
 	tail := view{extent: extent{Base: active.Base, Next: math.MaxInt64, Size: fileSize}, segment: active}
 	badBatch := tail.scan(entry{offset: active.Next, position: active.Size}, func(b batch.Batch, _ int64) error {
 		active.extend(b, now)
-		l.ledger.apply(b, now)
+		l.producerState.apply(b, now)
 		return nil
 	})
 	if badBatch != nil && !IsDamage(badBatch) {
@@ -146,12 +152,14 @@ func (l *Log) recoverTail() error {
 		return loss
 	}
 	if badBatch != nil {
-		if err := l.cutTornTail(fileSize, badBatch); err != nil {
+		err := l.cutTornTail(fileSize, badBatch)
+		if err != nil {
 			return err
 		}
 	}
 	if fileSize != l.checkpointed {
-		if err := active.data.Sync(); err != nil {
+		err := active.data.Sync()
+		if err != nil {
 			return err
 		}
 	}
@@ -191,7 +199,8 @@ func (l *Log) cutTornTail(fileSize int64, badBatch error) error {
 			return badBatch
 		}
 		kept := fmt.Sprintf("%s-%d%s", active.path, l.now(), tornSuffix)
-		if err := disk.CopyFrom(l.env.FS, active.path+dataSuffix, active.Size, kept); err != nil {
+		err := disk.CopyFrom(l.env.FS, active.path+dataSuffix, active.Size, kept)
+		if err != nil {
 			return err
 		}
 		details = append(details, "kept", kept)
@@ -212,7 +221,8 @@ func (l *Log) removeLeftovers(names []string) error {
 		}
 		switch filepath.Ext(name) {
 		case dataSuffix, indexSuffix, startSuffix, disk.TempSuffix:
-			if err := l.env.FS.Remove(filepath.Join(l.dir, name)); err != nil {
+			err := l.env.FS.Remove(filepath.Join(l.dir, name))
+			if err != nil {
 				return err
 			}
 		}

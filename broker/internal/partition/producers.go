@@ -45,8 +45,9 @@ type Aborted struct {
 
 func compareMarker(a Aborted, offset int64) int { return cmp.Compare(a.Marker, offset) }
 
-// ledger is what a log's batches say about producers and their transactions.
-type ledger struct {
+// producerState is what a log's batches say about producers and their transactions.
+// Its JSON is part of the manifest.
+type producerState struct {
 	Producers map[int64]producer `json:"producers"`
 	// Open holds the first offset of each producer's open transaction.
 	Open map[int64]int64 `json:"open"`
@@ -54,14 +55,14 @@ type ledger struct {
 	Aborted []Aborted `json:"aborted"`
 }
 
-func (g *ledger) clone() ledger {
-	return ledger{maps.Clone(g.Producers), maps.Clone(g.Open), slices.Clone(g.Aborted)}
+func (ps *producerState) clone() producerState {
+	return producerState{maps.Clone(ps.Producers), maps.Clone(ps.Open), slices.Clone(ps.Aborted)}
 }
 
 // check refuses a batch that is out of turn, and finds one that is stored already.
-func (g *ledger) check(b batch.Batch) (stored *Receipt, err error) {
+func (ps *producerState) check(b batch.Batch) (stored *Receipt, err error) {
 	id := b.ProducerID()
-	p, known := g.Producers[id]
+	p, known := ps.Producers[id]
 	if !known || b.Control() {
 		return nil, nil
 	}
@@ -79,16 +80,16 @@ func (g *ledger) check(b batch.Batch) (stored *Receipt, err error) {
 	if b.Sequence() != p.NextSequence {
 		return nil, fault.New(kerr.OutOfOrderSequenceNumber, "producer %d sent sequence number %d, not %d", id, b.Sequence(), p.NextSequence)
 	}
-	if _, open := g.Open[id]; open && !b.Transactional() {
+	if _, open := ps.Open[id]; open && !b.Transactional() {
 		return nil, fault.New(kerr.InvalidTxnState, "producer %d has a transaction open, and the batch is not part of it", id)
 	}
 	return nil, nil
 }
 
 // expect holds a new producer's place for a batch that it will send again.
-func (g *ledger) expect(b batch.Batch, now int64) {
-	if _, known := g.Producers[b.ProducerID()]; !known && b.ProducerID() >= 0 && !b.Control() {
-		g.Producers[b.ProducerID()] = producer{Epoch: b.ProducerEpoch(), NextSequence: b.Sequence(), LastWrite: now}
+func (ps *producerState) expect(b batch.Batch, now int64) {
+	if _, known := ps.Producers[b.ProducerID()]; !known && b.ProducerID() >= 0 && !b.Control() {
+		ps.Producers[b.ProducerID()] = producer{Epoch: b.ProducerEpoch(), NextSequence: b.Sequence(), LastWrite: now}
 	}
 }
 
@@ -97,21 +98,21 @@ func receiptOf(b batch.Batch) Receipt {
 }
 
 // apply accounts for a stored batch, both live and in recovery.
-func (g *ledger) apply(b batch.Batch, now int64) {
+func (ps *producerState) apply(b batch.Batch, now int64) {
 	id := b.ProducerID()
 	if id < 0 {
 		return
 	}
-	p, known := g.Producers[id]
+	p, known := ps.Producers[id]
 	if b.ProducerEpoch() > p.Epoch {
 		p = producer{Epoch: b.ProducerEpoch()}
 	}
 	p.LastWrite = now
-	first, open := g.Open[id]
+	first, open := ps.Open[id]
 	if b.Control() {
-		delete(g.Open, id)
+		delete(ps.Open, id)
 		if open && !b.Commits() {
-			g.Aborted = append(g.Aborted, Aborted{id, first, b.BaseOffset(), g.stable(b.NextOffset())})
+			ps.Aborted = append(ps.Aborted, Aborted{id, first, b.BaseOffset(), ps.stable(b.NextOffset())})
 		}
 		if !known {
 			return // Its sequence number is not known either.
@@ -121,15 +122,15 @@ func (g *ledger) apply(b batch.Batch, now int64) {
 		p.Recent = slices.Concat(older, []recentBatch{{receiptOf(b), b.Sequence()}})
 		p.NextSequence = b.NextSequence()
 		if b.Transactional() && !open {
-			g.Open[id] = b.BaseOffset()
+			ps.Open[id] = b.BaseOffset()
 		}
 	}
-	g.Producers[id] = p
+	ps.Producers[id] = p
 }
 
 // stable returns the first offset of the oldest open transaction, or else end.
-func (g *ledger) stable(end int64) int64 {
-	for _, first := range g.Open {
+func (ps *producerState) stable(end int64) int64 {
+	for _, first := range ps.Open {
 		end = min(end, first)
 	}
 	return end
@@ -137,10 +138,10 @@ func (g *ledger) stable(end int64) int64 {
 
 // abortedBetween returns the aborted transactions that overlap the offsets from
 // start up to end.
-func (g *ledger) abortedBetween(start, end int64) []Aborted {
-	first, _ := slices.BinarySearchFunc(g.Aborted, start, compareMarker)
+func (ps *producerState) abortedBetween(start, end int64) []Aborted {
+	first, _ := slices.BinarySearchFunc(ps.Aborted, start, compareMarker)
 	var found []Aborted
-	for _, a := range g.Aborted[first:] {
+	for _, a := range ps.Aborted[first:] {
 		if a.FirstOffset < end {
 			found = append(found, a)
 		}
@@ -152,9 +153,9 @@ func (g *ledger) abortedBetween(start, end int64) []Aborted {
 }
 
 // forgetIdle drops the producers that last wrote before a time.
-func (g *ledger) forgetIdle(before int64) {
-	maps.DeleteFunc(g.Producers, func(id int64, p producer) bool {
-		_, open := g.Open[id]
+func (ps *producerState) forgetIdle(before int64) {
+	maps.DeleteFunc(ps.Producers, func(id int64, p producer) bool {
+		_, open := ps.Open[id]
 		return !open && p.LastWrite < before
 	})
 }

@@ -32,7 +32,7 @@ func (l *Log) Bounds() Bounds {
 }
 
 func (l *Log) bounds() Bounds {
-	return Bounds{l.start, max(l.start, l.ledger.stable(l.visible)), l.visible}
+	return Bounds{l.start, max(l.start, l.producerState.stable(l.visible)), l.visible}
 }
 
 // Size returns the bytes that the log's batches take.
@@ -142,7 +142,7 @@ func (l *Log) Read(q Query) (Slice, error) {
 func (l *Log) listAborted(slice *Slice, start, end, generation int64) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	slice.Aborted = l.ledger.abortedBetween(start, end)
+	slice.Aborted = l.producerState.abortedBetween(start, end)
 	return generation == l.progress.Generation && start >= l.start
 }
 
@@ -153,6 +153,8 @@ func (l *Log) reportDamage(v *view, err error) {
 }
 
 // choose finds where the answer to a query starts and ends, below the offset limit.
+// Batches from before the last start are compared with their checksums the first time
+// that they are read. For all others it reads at most the headers.
 func (v *view) choose(q Query, limit int64) (first, end entry, err error) {
 	first = entry{position: v.Size}
 	var firstSize int64
@@ -226,7 +228,8 @@ func (l *Log) Scan(visit func(batch.Batch) error) error {
 	defer releaseAll(views)
 	for i := 0; err == nil && i < len(views); i++ {
 		v := &views[i]
-		if err = v.scan(entry{}, func(b batch.Batch, _ int64) error { return visit(b) }); err == nil {
+		err = v.scan(entry{}, func(b batch.Batch, _ int64) error { return visit(b) })
+		if err == nil {
 			v.segment.checked.Store(v.Size)
 		}
 	}

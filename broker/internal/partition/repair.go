@@ -26,27 +26,31 @@ func (s *Survey) Repair(setAside func(path string) error) error {
 	if s.Damage == nil {
 		return nil
 	}
-	if err := disk.EnsureDir(s.env.FS, s.dir); err != nil {
+	err := disk.EnsureDir(s.env.FS, s.dir)
+	if err != nil {
 		return err
 	}
 	replaced := s.replacedFiles()
 	for _, name := range replaced {
-		if err := setAside(filepath.Join(s.dir, name)); err != nil {
+		err := setAside(filepath.Join(s.dir, name))
+		if err != nil {
 			return err
 		}
 	}
 	r := repair{Survey: s, manifest: emptyManifest(), now: s.env.Now().UnixMilli()}
 	r.manifest.Segments, r.manifest.Generation = nil, s.generation
-	if err := r.writeSegments(); err != nil {
+	err = r.writeSegments()
+	if err != nil {
 		return err
 	}
-	if err := writeStart(s.env.FS, s.dir, s.start); err != nil {
+	err = writeStart(s.env.FS, s.dir, s.start)
+	if err != nil {
 		return err
 	}
-	if err := writeManifest(s.env.FS, s.dir, r.manifest); err != nil {
+	err = writeManifest(s.env.FS, s.dir, r.manifest)
+	if err != nil {
 		return err
 	}
-	var err error
 	for _, name := range replaced {
 		if name != manifestName && name != emptyExtent(s.end, 0).name()+dataSuffix {
 			err = errors.Join(err, s.env.FS.Remove(filepath.Join(s.dir, name)))
@@ -70,7 +74,8 @@ func (s *Survey) replacedFiles() []string {
 
 func (r *repair) writeSegments() error {
 	for _, src := range r.sources {
-		if err := r.recoverSource(src); err != nil {
+		err := r.recoverSource(src)
+		if err != nil {
 			return err
 		}
 	}
@@ -127,7 +132,8 @@ func (r *repair) addSegment(open func(string) (disk.File, error), e extent, fill
 		return err
 	}
 	defer s.release()
-	if err := fill(s); err != nil || s.Size == 0 {
+	err = fill(s)
+	if err != nil || s.Size == 0 {
 		return err
 	}
 	r.manifest.Segments = append(r.manifest.Segments, s.extent)

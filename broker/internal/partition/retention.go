@@ -58,7 +58,8 @@ func (l *Log) trim(offset int64) error {
 		return err
 	}
 	if offset > old {
-		if err := l.recordStart(offset); err != nil {
+		err := l.recordStart(offset)
+		if err != nil {
 			return err
 		}
 		_ = l.env.FS.Remove(filepath.Join(l.dir, startName(old))) // Else the next Open does.
@@ -71,7 +72,7 @@ func (l *Log) trim(offset int64) error {
 	n := slices.Index(l.segments, l.segmentFrom(l.start))
 	dropped := l.segments[:n]
 	l.segments = slices.Clone(l.segments[n:])
-	l.ledger.Aborted = slices.DeleteFunc(l.ledger.Aborted, func(a Aborted) bool { return a.Marker < l.start })
+	l.producerState.Aborted = slices.DeleteFunc(l.producerState.Aborted, func(a Aborted) bool { return a.Marker < l.start })
 	l.mu.Unlock()
 	for _, s := range dropped {
 		s.discard()
@@ -80,7 +81,8 @@ func (l *Log) trim(offset int64) error {
 }
 
 func (l *Log) recordStart(offset int64) error {
-	if err := l.Sync(offset); err != nil {
+	err := l.Sync(offset)
+	if err != nil {
 		return err
 	}
 	return writeStart(l.env.FS, l.dir, offset)
@@ -101,7 +103,7 @@ func (l *Log) Expire(producerMillis int64) error {
 	l.cleaning.Lock()
 	defer l.cleaning.Unlock()
 	l.mu.Lock()
-	l.ledger.forgetIdle(l.now() - producerMillis)
+	l.producerState.forgetIdle(l.now() - producerMillis)
 	start, active, stopped := l.retainedFrom(), l.active(), l.writable() != nil
 	spent := active.Next <= start
 	l.mu.Unlock()
@@ -111,7 +113,8 @@ func (l *Log) Expire(producerMillis int64) error {
 	// Sealed segments go first, to make room for the roll.
 	err := l.trim(start)
 	if err == nil && spent {
-		if err = l.roll(active); err == nil {
+		err = l.roll(active)
+		if err == nil {
 			err = l.trim(start)
 		}
 	}

@@ -17,7 +17,8 @@ const (
 	indexSuffix = ".index"
 )
 
-// extent is what the manifest records of a segment. Times are in milliseconds.
+// extent is a segment's offsets, size and times, as the manifest records them.
+// Times are in milliseconds.
 type extent struct {
 	// The segment covers the offsets from Base up to Next.
 	Base int64 `json:"base"`
@@ -72,10 +73,12 @@ type segment struct {
 func openSegment(files disk.FS, open func(string) (disk.File, error), dir string, e extent) (*segment, error) {
 	s := &segment{extent: e, fs: files, path: filepath.Join(dir, e.name()), inherited: e.Size}
 	var err error
-	if s.data, err = open(s.path + dataSuffix); err != nil {
+	s.data, err = open(s.path + dataSuffix)
+	if err != nil {
 		return nil, err
 	}
-	if s.index.file, err = open(s.path + indexSuffix); errors.Is(err, fs.ErrNotExist) {
+	s.index.file, err = open(s.path + indexSuffix)
+	if errors.Is(err, fs.ErrNotExist) {
 		s.index.file, err = files.Create(s.path + indexSuffix) // Reads only get slower.
 	}
 	if err != nil {
@@ -108,7 +111,8 @@ func (s *segment) discard() {
 }
 
 func (s *segment) write(b batch.Batch, now int64) error {
-	if _, err := s.data.WriteAt(b, s.Size); err != nil {
+	_, err := s.data.WriteAt(b, s.Size)
+	if err != nil {
 		return err
 	}
 	s.extend(b, now)
@@ -119,7 +123,9 @@ func (s *segment) write(b batch.Batch, now int64) error {
 func (s *segment) extend(b batch.Batch, now int64) {
 	if s.Size-s.lastEntry.position >= indexInterval {
 		// An entry that cannot be written only makes the index sparser.
-		if e := (entry{b.BaseOffset(), s.MaxTimestamp, s.Size}); s.index.put(s.IndexEntries, e) == nil {
+		e := entry{b.BaseOffset(), s.MaxTimestamp, s.Size}
+		err := s.index.put(s.IndexEntries, e)
+		if err == nil {
 			s.lastEntry = e
 			s.IndexEntries++
 		}

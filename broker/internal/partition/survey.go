@@ -167,7 +167,7 @@ func (s *Survey) syncedOffset(name string) int64 {
 
 // findLosses reads every source, and notes the offsets that none of them covers.
 func (s *Survey) findLosses() error {
-	transactions := emptyManifest().ledger
+	transactions := emptyManifest().producerState
 	var next int64
 	loseUpTo := func(offset int64) {
 		if from := max(next, s.start); from < offset {

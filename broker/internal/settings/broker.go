@@ -112,7 +112,8 @@ func checkBroker(given map[string]string) (values, error) {
 		if err != nil {
 			return nil, err
 		}
-		if checked[coarse.name] = text; checked[coarse.target] == "" {
+		checked[coarse.name] = text
+		if checked[coarse.target] == "" {
 			checked[coarse.target] = strconv.FormatInt(max(-1, checked.number(coarse.name)*coarse.unit.Milliseconds()), 10)
 		}
 		delete(checked, coarse.name)
@@ -126,7 +127,8 @@ func checkBroker(given map[string]string) (values, error) {
 			return nil, fmt.Errorf("the broker has no setting %q", name)
 		}
 		var err error
-		if checked[name], err = d.normalize(name, checked[name]); err != nil {
+		checked[name], err = d.normalize(name, checked[name])
+		if err != nil {
 			return nil, err
 		}
 	}

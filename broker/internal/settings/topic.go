@@ -92,7 +92,8 @@ func (b *Broker) ParseTopic(given map[string]string) (*Topic, error) {
 			return nil, fmt.Errorf("topics have no setting %q", name)
 		}
 		var err error
-		if own[name], err = d.normalize(name, given[name]); err != nil {
+		own[name], err = d.normalize(name, given[name])
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -44,7 +44,8 @@ var NoProducer = Producer{-1, -1}
 type record struct {
 	Owner    owner.Owner `json:"owner"`
 	Producer Producer    `json:"producer"`
-	// Previous may still ask for Producer: it lost an answer, or timed out.
+	// Previous is the epoch before Producer. Its holder may still ask for Producer
+	// without being fenced, since it lost the answer to Init or its transaction timed out.
 	Previous Producer `json:"previous"`
 	State    string   `json:"state"`
 	Timeout  int64    `json:"timeout"`
@@ -121,7 +122,8 @@ func (t *transaction) change(r record) journal.Change {
 }
 
 func (c *Coordinator) save(t *transaction, r record) error {
-	if err := c.journal.Write(t.change(r)); err != nil {
+	err := c.journal.Write(t.change(r))
+	if err != nil {
 		return journal.Unavailable(err)
 	}
 	t.record = r
@@ -141,10 +143,11 @@ func (c *Coordinator) lockOrMake(caller owner.Caller, id string) *transaction {
 		if t == nil {
 			return nil
 		}
-		if t.mu.Lock(); !t.removed {
+		t.mu.Lock()
+		if !t.removed {
 			return t
 		}
-		t.mu.Unlock()
+		t.mu.Unlock() // It expired before the lock was had, so a new entry is needed.
 	}
 }
 
@@ -174,11 +177,13 @@ func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration
 		return NoProducer, kerr.ProducerFenced
 	}
 	if t.State == stateOpen {
-		if err := c.fence(t, held); err != nil {
+		err := c.fence(t, held)
+		if err != nil {
 			return NoProducer, err
 		}
 	}
-	if c.mark(t) != nil {
+	err := c.writeMarkers(t)
+	if err != nil {
 		return NoProducer, kerr.ConcurrentTransactions
 	}
 	if held != NoProducer && held == t.Previous && t.State == stateReady {
@@ -191,14 +196,16 @@ func (c *Coordinator) Init(caller owner.Caller, id string, timeout time.Duration
 	} else if r.Owner != caller.Owner {
 		r.Owner = owner.Nobody // This is how an admin frees an ID for another principal.
 	}
-	// The last epoch is kept for fence.
-	if r.Producer.Epoch++; t.Producer == NoProducer || t.Producer.Epoch >= math.MaxInt16-1 {
-		var err error
-		if r.Producer, err = c.NewProducer(); err != nil {
+	// The highest epoch is never handed out, so that fence can always raise the epoch.
+	r.Producer.Epoch++
+	if t.Producer == NoProducer || t.Producer.Epoch >= math.MaxInt16-1 {
+		r.Producer, err = c.NewProducer()
+		if err != nil {
 			return NoProducer, err
 		}
 	}
-	if err := c.save(t, r); err != nil {
+	err = c.save(t, r)
+	if err != nil {
 		return NoProducer, err
 	}
 	return r.Producer, nil
@@ -211,8 +218,8 @@ type Holder struct {
 	Producer        Producer
 }
 
-// as runs a step with the entry locked by lock, if the holder is the present one.
-func (c *Coordinator) as(h Holder, lock func(*transaction) sync.Locker, step func(*transaction) error) error {
+// asHolder runs a step with the entry locked by lock, unless the holder has been fenced.
+func (c *Coordinator) asHolder(h Holder, lock func(*transaction) sync.Locker, step func(*transaction) error) error {
 	c.mu.Lock()
 	t := c.transactions[h.TransactionalID]
 	c.mu.Unlock()
@@ -238,8 +245,9 @@ func shared(t *transaction) sync.Locker    { return t.mu.RLocker() }
 // Add durably makes partitions and groups part of the holder's transaction, which
 // it opens if need be.
 func (c *Coordinator) Add(h Holder, partitions []catalog.Partition, groups []string) error {
-	return c.as(h, exclusive, func(t *transaction) error {
-		if c.mark(t) != nil {
+	return c.asHolder(h, exclusive, func(t *transaction) error {
+		err := c.writeMarkers(t) // The last transaction's markers must come before the next one's records.
+		if err != nil {
 			return kerr.ConcurrentTransactions
 		}
 		r := t.record
@@ -258,7 +266,7 @@ func (c *Coordinator) Add(h Holder, partitions []catalog.Partition, groups []str
 // Write calls appendBatch if the partition is part of the holder's open
 // transaction, which cannot end meanwhile.
 func (c *Coordinator) Write(h Holder, p catalog.Partition, appendBatch func() error) error {
-	return c.as(h, shared, func(t *transaction) error {
+	return c.asHolder(h, shared, func(t *transaction) error {
 		if _, added := slices.BinarySearchFunc(t.Partitions, p, catalog.Partition.Compare); !added || t.State != stateOpen {
 			return kerr.InvalidTxnState
 		}
@@ -268,7 +276,7 @@ func (c *Coordinator) Write(h Holder, p catalog.Partition, appendBatch func() er
 
 // Stage makes a group's offsets part of the holder's open transaction.
 func (c *Coordinator) Stage(h Holder, who group.Membership, commits []group.Commit) error {
-	return c.as(h, shared, func(t *transaction) error {
+	return c.asHolder(h, shared, func(t *transaction) error {
 		if !slices.Contains(t.Groups, who.Group) || t.State != stateOpen {
 			return kerr.InvalidTxnState
 		}
@@ -278,19 +286,21 @@ func (c *Coordinator) Stage(h Holder, who group.Membership, commits []group.Comm
 
 // End commits or aborts the holder's transaction. Saying so again succeeds.
 func (c *Coordinator) End(h Holder, commit bool) error {
-	return c.as(h, exclusive, func(t *transaction) error {
+	return c.asHolder(h, exclusive, func(t *transaction) error {
 		r := t.record
-		if r.State = stateAborted; commit {
+		r.State = stateAborted
+		if commit {
 			r.State = stateCommitted
 		}
 		if t.State == stateOpen {
-			if err := c.decide(t, r); err != nil {
+			err := c.decide(t, r)
+			if err != nil {
 				return err
 			}
 		} else if t.State != r.State {
 			return kerr.InvalidTxnState
 		}
-		_ = c.mark(t) // The decision stands; Sweep tries again and reports.
+		_ = c.writeMarkers(t) // The decision stands; Sweep tries again and reports.
 		return nil
 	})
 }
@@ -316,15 +326,18 @@ func (c *Coordinator) sweep(t *transaction) error {
 		if age <= t.Timeout {
 			return nil
 		}
-		if err := c.fence(t, t.Producer); err != nil {
+		err := c.fence(t, t.Producer)
+		if err != nil {
 			return err
 		}
-		return c.mark(t)
+		return c.writeMarkers(t)
 	}
-	if err := c.mark(t); err != nil || t.removed || age <= c.settings.TransactionalIDExpiry.Milliseconds() {
+	err := c.writeMarkers(t)
+	if err != nil || t.removed || age <= c.settings.TransactionalIDExpiry.Milliseconds() {
 		return err
 	}
-	if _, err := c.journal.Append(journal.Change{Key: keyPrefix + t.id}); err != nil {
+	_, err = c.journal.Append(journal.Change{Key: keyPrefix + t.id})
+	if err != nil {
 		return err
 	}
 	c.mu.Lock()

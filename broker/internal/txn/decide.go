@@ -25,7 +25,8 @@ func (c *Coordinator) decide(t *transaction, r record) error {
 	commit := r.State == stateCommitted
 	if commit {
 		// Records that were acknowledged without fsync must not be lost to half of a commit.
-		if _, err := c.eachLog(t.Partitions, (*partition.Log).SyncAll); err != nil {
+		_, err := c.eachLog(t.Partitions, (*partition.Log).SyncAll)
+		if err != nil {
 			return journal.Unavailable(err)
 		}
 	}
@@ -37,8 +38,8 @@ func (c *Coordinator) decide(t *transaction, r record) error {
 	return nil
 }
 
-// mark durably writes the markers that the last decision still lacks.
-func (c *Coordinator) mark(t *transaction) (err error) {
+// writeMarkers durably writes the markers that the last decision still lacks.
+func (c *Coordinator) writeMarkers(t *transaction) (err error) {
 	if len(t.unmarked) == 0 {
 		return nil
 	}

@@ -35,7 +35,8 @@ func (s *ids) take() (int64, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.next == s.limit {
-		if err := s.journal.Write(journal.Change{Key: idsKey, Value: s.limit + idBlock}); err != nil {
+		err := s.journal.Write(journal.Change{Key: idsKey, Value: s.limit + idBlock})
+		if err != nil {
 			return -1, journal.Unavailable(err)
 		}
 		s.limit += idBlock

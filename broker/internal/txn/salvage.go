@@ -44,7 +44,8 @@ func (c *Coordinator) AbortOrphans() (aborted int, err error) {
 				if known[claim{id, catalog.Partition{Topic: topic.ID, Index: int32(i)}}] {
 					continue
 				}
-				if err := c.writeMarker(log, Producer{id, epoch}, false); err != nil {
+				err := c.writeMarker(log, Producer{id, epoch}, false)
+				if err != nil {
 					return aborted, err
 				}
 				aborted++

@@ -134,7 +134,8 @@ func (d *delivery) deliver(ctx context.Context, f fetched) error {
 		if aborted || b.Control() || b.NextOffset() <= f.start || b.BaseOffset() >= f.end {
 			continue
 		}
-		if err := d.deliverBatch(b, f.start, f.end); err != nil {
+		err := d.deliverBatch(b, f.start, f.end)
+		if err != nil {
 			return err
 		}
 	}

@@ -160,7 +160,8 @@ func (t *Topic) scanPartition(ctx context.Context, p Partition, visit Visitor) e
 	d := &delivery{topic: t.Name, partition: p.ID, visit: visit, reported: p.Start}
 	deliver := func() error {
 		for step := range steps {
-			if err := d.deliver(ctx, step); err != nil {
+			err := d.deliver(ctx, step)
+			if err != nil {
 				return err
 			}
 		}

@@ -53,7 +53,8 @@ func (f *file) WriteAt(p []byte, position int64) (written int, err error) {
 		} else if room := max(0, len(n.data)+d.free-at); d.full && len(part) > room {
 			err, part = syscall.ENOSPC, part[:room]
 		}
-		if written = len(part); written > 0 {
+		written = len(part)
+		if written > 0 {
 			d.free -= max(0, at+written-len(n.data))
 			n.data = overwritten(n.data, part, at)
 			n.pending = append(n.pending, func(torn bool) {

@@ -153,7 +153,8 @@ func (d *Disk) step() error {
 	if d.halted {
 		return errHalted
 	}
-	if d.steps++; d.steps != d.faultAt {
+	d.steps++
+	if d.steps != d.faultAt {
 		return nil
 	}
 	d.faults++
@@ -172,7 +173,8 @@ func (d *Disk) find(path string) (*node, error) {
 	n := d.root
 	for name := range strings.SplitSeq(filepath.ToSlash(path), "/") {
 		if name != "" && name != "." {
-			if n = n.entries[name]; n == nil {
+			n = n.entries[name]
+			if n == nil {
 				return nil, &fs.PathError{Op: "open", Path: path, Err: fs.ErrNotExist}
 			}
 		}

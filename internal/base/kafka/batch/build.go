@@ -98,7 +98,8 @@ func (b Batch) Filter(keep func(*Record) bool) (Batch, error) {
 		return filtered.seal(), nil
 	}
 	order.PutUint64(filtered[maxTimestampAt:], uint64(latest))
-	if kept, err = compress(b.Codec(), kept); err != nil {
+	kept, err = compress(b.Codec(), kept)
+	if err != nil {
 		return nil, err
 	}
 	return append(filtered, kept...).seal(), nil

@@ -81,7 +81,8 @@ func (r *Record) parse(body []byte) bool {
 	count, at := varint(body, at)
 	for ; count > 0 && at != malformed; count-- {
 		var key []byte
-		if key, at = field(body, at); key == nil {
+		key, at = field(body, at)
+		if key == nil {
 			return false
 		}
 		_, at = field(body, at)
@@ -117,7 +118,8 @@ func (b Batch) each(records []byte, visit func(*Record) error) error {
 		}
 		record.encoded, at = records[at:next], next
 		record.Offset += baseOffset
-		if record.Timestamp += baseTime; appendTime {
+		record.Timestamp += baseTime
+		if appendTime {
 			record.Timestamp = b.MaxTimestamp()
 		}
 		if err := visit(&record); err != nil {
