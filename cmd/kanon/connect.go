@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"maps"
 	"os"
 	"strings"
 	"time"
@@ -166,17 +167,25 @@ func (f *kafkaFlags) connect(cmd *cobra.Command) (*kgo.Client, error) {
 // options returns what a client needs to connect, and warns of properties that
 // have no effect.
 func (f *kafkaFlags) options(cmd *cobra.Command) ([]kgo.Opt, error) {
+	options, err := f.optionsOver(cmd, nil)
+	return append(options, kgo.RetryTimeout(clusterTimeout)), err
+}
+
+// optionsOver lays the flags over the properties that another file gives.
+func (f *kafkaFlags) optionsOver(cmd *cobra.Command, base map[string]string) ([]kgo.Opt, error) {
 	props := map[string]string{}
+	maps.Copy(props, base)
 	if path := f.config.value(); path != "" {
-		var err error
-		if props, err = kafkaconf.ReadFile(path); err != nil {
+		own, err := kafkaconf.ReadFile(path)
+		if err != nil {
 			return nil, err
 		}
+		maps.Copy(props, own)
 	}
 	props["bootstrap.servers"] = cmp.Or(f.servers.value(), props["bootstrap.servers"], localBroker)
 	options, unused, err := kafkaconf.Options(props)
 	if len(unused) > 0 {
 		warnf(cmd, "these properties have no effect: %s", strings.Join(unused, ", "))
 	}
-	return append(options, kgo.RetryTimeout(clusterTimeout)), err
+	return options, err
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/cli/registryconf"
-	"github.com/kanon/kanon/internal/client/allkms"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/kanon/kanon/schemas"
@@ -25,6 +24,7 @@ const serveGCPercent = 50
 type serveFlags struct {
 	serverFlags
 	kafka server.KafkaConfig
+	proxy proxyFlags
 
 	propertiesFile, bootstrapServer, commandConfig string
 	level                                          string
@@ -68,20 +68,19 @@ func (f *serveFlags) describe(running *server.Server) string {
 	if f.config.Kafka == nil {
 		log = f.describeBroker(running)
 	}
-	return fmt.Sprintf("Kanon is ready.\n  Registry  %[1]s\n  Web       %[1]s/ui/\n%s", running.URL(), log)
+	return fmt.Sprintf("Kanon is ready.\n  Registry  %[1]s\n  Web       %[1]s/ui/\n%s%s", running.URL(), describeProxy(running), log)
 }
 
 func (f *serveFlags) add(flags *pflag.FlagSet) {
 	config, limits := &f.config, schemas.Limits{}.WithDefaults()
 	flags.StringVar(&config.Listen, "listen", server.DefaultListen, "`ADDRESS` of the HTTP API")
 	flags.BoolVar(&config.Demo, "demo", false, "load example schemas and records")
-	flags.StringSliceVar(&config.AllowedHosts, "allowed-hosts", nil, "further Host `NAMES` for a loopback listener without access control")
-	flags.StringSliceVar(&config.AllowedOrigins, "allowed-origins", nil, "`ORIGINS`, such as https://portal.example, whose scripts may call the API (CORS)")
-	flags.StringSliceVar(&config.TrustedProxies, "trusted-proxies", nil, "`ADDRESSES` or CIDR ranges whose X-Forwarded-For header names the client")
 	flags.StringVar(&config.PathPrefix, "path-prefix", "", "`PATH` under which a reverse proxy shows the API and the pages")
 	flags.StringVar(&f.propertiesFile, "config", "", "Confluent's schema-registry.properties `FILE`; flags win over it")
 	flags.StringVar(&f.level, "compatibility", string(compat.Backward), "`LEVEL` where no config gives one")
+	f.addHTTP(flags)
 	f.serverFlags.add(flags)
+	f.proxy.add(flags, "proxy-", "", "`ADDRESS` of the REST Proxy, such as "+server.DefaultProxyListen+" (default: none)")
 
 	flags.StringVar(&f.bootstrapServer, "bootstrap-server", "", "`HOSTS` of an existing cluster, in place of the bundled one")
 	flags.StringVar(&f.commandConfig, "command-config", "", "properties `FILE` with the Kafka client's TLS and SASL settings")
@@ -101,9 +100,8 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&config.IncompatibleCode, "incompatible-error-code", http.StatusConflict, "error_code of an incompatible schema: 409, or 40901 as from Confluent 8.1.2")
 	flags.BoolVar(&config.LegacyAnswers, "legacy-answers", false, "leave out the fields that Confluent added in 8.0, for Java clients before 6.0.3")
 
-	config.Keys.Drivers = allkms.Drivers()
 	flags.StringVar(&config.Keys.Topic, "keys-topic", server.DefaultKeysTopic, "`NAME` of the topic of encryption keys")
-	flags.StringArrayVar(&config.Keys.AllowedKMS, "kms-allow", nil, "KMS keys that the server may use for shared KEKs, as `TYPE://PREFIX`; repeatable")
+	f.addKMS(flags)
 	flags.IntVar(&config.Keys.MaxKeys, "max-keys", server.DefaultMaxKeys, "limit on key-encryption keys, and on data keys")
 
 	flags.BoolVar(&f.history, "history", true, "record who changed what, for 'kanon history', the feed of events and webhooks")
@@ -111,8 +109,6 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.StringArrayVar(&config.History.Webhooks, "webhook", nil, "`URL` to which each change is sent; repeatable")
 	flags.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "`FILE` with the secret that signs webhooks, or one on each line")
 
-	flags.Int64Var(&config.MaxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "limit on an HTTP request's body")
-	flags.Int64Var(&config.MaxRequestMemory, "max-request-memory", server.DefaultMaxRequestMemory, "limit on the bytes of all request bodies under way; further ones get 503")
 	flags.IntVar(&config.Registry.MaxSchemaBytes, "max-schema-bytes", registry.DefaultMaxSchemaBytes, "limit on a schema's text")
 	flags.IntVar(&config.Registry.MaxQueuedWrites, "max-queued-writes", registry.DefaultMaxQueuedWrites, "limit on writes that wait; further ones get 503")
 	flags.IntVar(&config.Registry.Limits.SchemaDepth, "max-schema-depth", limits.SchemaDepth, "limit on nesting in a schema")

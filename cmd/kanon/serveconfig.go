@@ -57,6 +57,9 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, log io.Writer) (err error) {
 	if err := f.chooseBroker(flags); err != nil {
 		return err
 	}
+	if err := f.resolveProxy(); err != nil {
+		return err
+	}
 	if len(f.ignored) > 0 {
 		f.config.Logger.Warn("these settings have no effect", "settings", strings.Join(f.ignored, ", "))
 	}
@@ -77,20 +80,25 @@ func (f *serveFlags) completeHistory() error {
 	return err
 }
 
-func (f *serveFlags) checkNumbers(flags *pflag.FlagSet) (err error) {
+// requirePositive checks the numbers and durations that have been set.
+func requirePositive(flags *pflag.FlagSet) (err error) {
 	flags.Visit(func(flag *pflag.Flag) {
 		kind, value := flag.Value.Type(), flag.Value.String()
 		if (strings.HasPrefix(kind, "int") || kind == "duration") && (value == "0" || value == "0s" || value[0] == '-') {
 			err = fmt.Errorf("--%s must be positive", flag.Name)
 		}
 	})
+	return err
+}
+
+func (f *serveFlags) checkNumbers(flags *pflag.FlagSet) error {
 	switch code := f.config.IncompatibleCode; {
 	case code != http.StatusConflict && code != registry.CodeIncompatible:
 		return errors.New("--incompatible-error-code must be 409 or 40901")
 	case f.kafka.ReplicationFactor > math.MaxInt16:
 		return fmt.Errorf("--replication-factor must be at most %d", math.MaxInt16)
 	}
-	return err
+	return requirePositive(flags)
 }
 
 func (f *serveFlags) readProperties(flags *pflag.FlagSet) (err error) {

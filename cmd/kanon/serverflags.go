@@ -17,12 +17,13 @@ import (
 
 	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/cli/registryconf"
+	"github.com/kanon/kanon/internal/client/allkms"
 	"github.com/kanon/kanon/registry/server"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
 
-// serverFlags are those that `kanon serve` and `kanon broker` share.
+// serverFlags are those that `kanon serve`, `kanon broker` and `kanon proxy` share.
 type serverFlags struct {
 	config         server.Config
 	brokerSettings []string
@@ -39,7 +40,27 @@ func (f *serverFlags) add(flags *pflag.FlagSet) {
 	flags.StringVar(&f.config.Broker.Listen, "broker-listen", server.DefaultBrokerListen, "`ADDRESS` of the bundled broker")
 	flags.StringVar(&f.config.Broker.Advertise, "broker-advertise", "", "`ADDRESS` that Kafka clients are told to use (default: the one they connected to)")
 	flags.StringArrayVar(&f.brokerSettings, "broker-setting", nil, "a broker setting under Kafka's name, as `NAME=VALUE`; repeatable")
+	f.addSecurity(flags)
+}
 
+// addHTTP adds the flags of any HTTP listener.
+func (f *serverFlags) addHTTP(flags *pflag.FlagSet) {
+	flags.StringSliceVar(&f.config.AllowedHosts, "allowed-hosts", nil, "further Host `NAMES` for a loopback listener without access control")
+	flags.StringSliceVar(&f.config.AllowedOrigins, "allowed-origins", nil, "`ORIGINS`, such as https://portal.example, whose scripts may call the API (CORS)")
+	flags.StringSliceVar(&f.config.TrustedProxies, "trusted-proxies", nil, "`ADDRESSES` or CIDR ranges whose X-Forwarded-For header names the client")
+	flags.Int64Var(&f.config.MaxRequestBytes, "max-request-bytes", server.DefaultMaxRequestBytes, "limit on an HTTP request's body")
+	flags.Int64Var(&f.config.MaxRequestMemory, "max-request-memory", server.DefaultMaxRequestMemory, "limit on the bytes of all request bodies under way; further ones get 503")
+}
+
+// addKMS gives the server every KMS driver, and adds the flag without which it uses none.
+func (f *serverFlags) addKMS(flags *pflag.FlagSet) {
+	f.config.Keys.Drivers = allkms.Drivers()
+	flags.StringArrayVar(&f.config.Keys.AllowedKMS, "kms-allow", nil, "KMS keys that the server may use, for shared KEKs and in the proxy, as `TYPE://PREFIX`; repeatable")
+}
+
+// addSecurity adds the flags of TLS, access control and the log.
+func (f *serverFlags) addSecurity(flags *pflag.FlagSet) {
+	flags.SortFlags = false
 	flags.StringVar(&f.certFile, "tls-cert", "", "PEM `FILE` with the certificate of every listener; read again when it changes")
 	flags.StringVar(&f.keyFile, "tls-key", "", "PEM `FILE` with the certificate's key, unencrypted")
 	flags.StringVar(&f.caFile, "tls-ca", "", "PEM `FILE` with the authorities of clients' and other nodes' certificates")

@@ -63,6 +63,9 @@ type Config struct {
 
 	History HistoryConfig
 
+	// Proxy, if set, runs the REST Proxy too.
+	Proxy *ProxyConfig
+
 	// Demo loads example schemas and records. It needs the bundled broker.
 	Demo bool
 

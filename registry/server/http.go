@@ -21,16 +21,22 @@ const (
 	handoverGrace = 250 * time.Millisecond
 )
 
-func (s *Server) listenHTTP() (net.Listener, error) {
-	listener, err := s.bind("HTTP", s.config.Listen)
+func (s *Server) listenHTTP() (listener net.Listener, err error) {
+	listener, s.url, err = s.listenWeb("HTTP", s.config.Listen)
+	return listener, err
+}
+
+// listenWeb opens a listener for HTTP, and returns its base URL. Messages call it name.
+func (s *Server) listenWeb(name, address string) (_ net.Listener, url string, _ error) {
+	listener, err := s.bind(name, address)
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
-	s.url = "http://" + reachableAddr(listener)
+	scheme := "http://"
 	if s.config.TLS != nil {
-		s.url = "https://" + reachableAddr(listener)
+		scheme = "https://"
 	}
-	return s.underTLS(httpd.NewListener(listener)), nil
+	return s.underTLS(httpd.NewListener(listener)), scheme + reachableAddr(listener), nil
 }
 
 // pathPrefix leaves out what would need escaping in a URL or a page.
@@ -108,7 +114,7 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 		s.handOver()
 		return nil
 	})
-	return nil
+	return s.serveProxyOf(handler)
 }
 
 func (s *Server) handOver() {

@@ -42,8 +42,8 @@ type Server struct {
 	// hidesTopics keeps the web pages from lending that connection to strangers.
 	hidesTopics bool
 
-	url, brokerAddr string
-	failed          chan error
+	url, proxyURL, brokerAddr string
+	failed                    chan error
 	// closers undo the steps of starting, and run in reverse.
 	closers []func() error
 	closing sync.Once

@@ -23,7 +23,7 @@ func ListenerTLS(path string) (*tls.Config, error) {
 		return nil, err
 	}
 	f := &file{Set: properties.New(props)}
-	l, err := f.chooseListener()
+	l, err := f.chooseListener(registryPort, registryBrokers)
 	var config *tls.Config
 	if err == nil {
 		config, err = f.listenerTLS(l)
@@ -34,12 +34,18 @@ func ListenerTLS(path string) (*tls.Config, error) {
 	return config, nil
 }
 
+// The registry's default port, and the setting that names its brokers.
+const (
+	registryPort    = "8081"
+	registryBrokers = "kafkastore.bootstrap.servers"
+)
+
 type listener struct {
 	text, name, scheme, host, port string
 }
 
 func (f *file) readListener() error {
-	l, err := f.chooseListener()
+	l, err := f.chooseListener(registryPort, registryBrokers)
 	if err != nil {
 		return err
 	}
@@ -52,8 +58,9 @@ func (f *file) readListener() error {
 }
 
 // chooseListener picks the one listener that Kanon has: the first with HTTPS,
-// so that no traffic loses its protection, or else the first.
-func (f *file) chooseListener() (listener, error) {
+// so that no traffic loses its protection, or else the first. A file that names
+// none listens on port, and on all interfaces if it has the setting brokers.
+func (f *file) chooseListener(port, brokers string) (listener, error) {
 	schemes := map[string]string{"http": "http", "https": "https"}
 	for _, pair := range list(strings.ToLower(f.Value("listener.protocol.map"))) {
 		name, scheme, _ := strings.Cut(pair, ":")
@@ -61,7 +68,7 @@ func (f *file) chooseListener() (listener, error) {
 	}
 	texts := list(f.Value("listeners"))
 	if len(texts) == 0 {
-		texts = []string{"http://" + f.defaultHost() + ":" + cmp.Or(f.Value("port"), "8081")}
+		texts = []string{"http://" + f.defaultHost(brokers) + ":" + cmp.Or(f.Value("port"), port)}
 	}
 	var all []listener
 	for _, text := range texts {
@@ -90,8 +97,8 @@ const Loopback = "127.0.0.1"
 func DefaultHost() string { return cmp.Or(os.Getenv("KANON_DEFAULT_HOST"), Loopback) }
 
 // defaultHost is Confluent's only for a file that Confluent could have run on.
-func (f *file) defaultHost() string {
-	if f.Peek("kafkastore.bootstrap.servers") == "" {
+func (f *file) defaultHost(brokers string) string {
+	if f.Peek(brokers) == "" {
 		return DefaultHost()
 	}
 	return "0.0.0.0"

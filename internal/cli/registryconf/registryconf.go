@@ -1,4 +1,4 @@
-// Package registryconf reads Confluent's schema-registry.properties.
+// Package registryconf reads Confluent's schema-registry.properties and kafka-rest.properties.
 package registryconf
 
 import (
@@ -70,8 +70,11 @@ func (f *file) refuseProtections() error {
 		switch strings.TrimPrefix(name, "schema.registry.") {
 		case "authentication.method":
 			protects = value != "" && !strings.EqualFold(value, "NONE")
-		case "rest.servlet.initializor.classes", "confluent.schema.registry.authorizer.class", "confluent.schema.registry.auth.mechanism":
+		case "rest.servlet.initializor.classes", "confluent.schema.registry.authorizer.class", "confluent.schema.registry.auth.mechanism",
+			"kafka.rest.resource.extension.class", "confluent.rest.auth.propagate.method", "api.endpoints.allowlist", "api.endpoints.blocklist":
 			protects = value != ""
+		case "rate.limit.enable", "api.v3.produce.rate.limit.enabled":
+			protects = strings.EqualFold(value, "true")
 		case "resource.extension.class", "resource.extension.classes":
 			protects = slices.ContainsFunc(list(value), func(class string) bool {
 				return !slices.Contains(harmlessExtensions, class[max(0, strings.LastIndex(class, ".")):])
@@ -82,7 +85,7 @@ func (f *file) refuseProtections() error {
 			}
 		}
 		if protects {
-			return fmt.Errorf("%s would have no effect and could leave the registry open; "+
+			return fmt.Errorf("%s would have no effect and could leave the server open; "+
 				"set up Kanon's own access control (see 'kanon serve --help') and remove that line", name)
 		}
 	}

@@ -50,6 +50,12 @@ func (c *Call) WithCaller(ctx context.Context) context.Context {
 	return context.WithValue(ctx, callerKey{}, c)
 }
 
+// Caller returns the call that [Call.WithCaller] has put into a context, or nil.
+func Caller(ctx context.Context) *Call {
+	c, _ := ctx.Value(callerKey{}).(*Call)
+	return c
+}
+
 // RoundTrip lets an HTTP client in this process reach the handler's routes, for
 // the client of a call on any handler. The request's context must come from
 // [Call.WithCaller]. The route checks, forwards and audits the request as any other.
@@ -57,8 +63,8 @@ func (h *Handler) RoundTrip(r *http.Request) (*http.Response, error) {
 	if r.Body != nil {
 		defer r.Body.Close()
 	}
-	c, ok := r.Context().Value(callerKey{}).(*Call)
-	if !ok {
+	c := Caller(r.Context())
+	if c == nil {
 		return nil, errors.New("a request within the process names no caller")
 	}
 	served := r.Clone(r.Context())
