@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"unicode"
@@ -91,7 +92,7 @@ func (p *proposal) register(s *state, r *Registration) (*Version, []entry, error
 			return held, nil, err
 		}
 	}
-	if err := p.obstacle(mode.requireAccepts(subject, r)); err != nil {
+	if err := p.obstacle(cmp.Or(s.requirePrimary(), mode.requireAccepts(subject, r))); err != nil {
 		return nil, nil, err
 	}
 	var v *Version

@@ -99,11 +99,16 @@ func adviseOnSeq(state *backup.State, err error) (*backup.State, error) {
 
 func describeState(state *backup.State) string {
 	stats := state.Stats()
-	return terminal.Count(stats.Versions, "version") + " of " + terminal.Count(stats.Subjects, "subject") + describeCounts(state.Counts())
+	return describeContents(stats.Versions, stats.Subjects, state.Counts())
 }
 
-// describeCounts continues a sentence with counts by their plurals, as in " and 2 keys".
-func describeCounts(counts map[string]int) (text string) {
+func describeContents(versions, subjects int, counts map[string]int) string {
+	return enumerate(terminal.Count(versions, "version")+" of "+terminal.Count(subjects, "subject"), counts)
+}
+
+// enumerate continues first with counts by their plurals, as in "…, 1 association and 2 keys".
+func enumerate(first string, counts map[string]int) string {
+	text := first
 	for i, plural := range slices.Sorted(maps.Keys(counts)) {
 		separator := ", "
 		if i == len(counts)-1 {
@@ -116,7 +121,7 @@ func describeCounts(counts map[string]int) (text string) {
 
 func warnOfLeftOut(cmd *cobra.Command, state *backup.State) {
 	for _, unread := range state.Unread {
-		warnf(cmd, "%s", unread)
+		warnf(cmd, "left out %s", unread)
 	}
 	if n := state.Stats().SkippedRecords + state.Void; n > 0 {
 		warnf(cmd, "left out %s that a registry ignores too; 'kanon doctor' says why", terminal.Count(n, "record"))

@@ -114,6 +114,6 @@ func (r doctorReport) print(out *terminal.Printer) {
 		}
 		out.Printf("%s: %s%s: %s\n", severity, terminal.Bold.Of(finding.Kind), place, finding.Message)
 	}
-	out.Printf("Examined %s, with %s of %s%s: %s.\n", terminal.Count(r.Records, "record"),
-		terminal.Count(r.Versions, "version"), terminal.Count(r.Subjects, "subject"), describeCounts(r.Counts), terminal.Count(len(r.Findings), "problem"))
+	out.Printf("Examined %s, with %s: %s.\n", terminal.Count(r.Records, "record"),
+		describeContents(r.Versions, r.Subjects, r.Counts), terminal.Count(len(r.Findings), "problem"))
 }

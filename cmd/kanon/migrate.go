@@ -96,11 +96,11 @@ func (f *migrateFlags) print(out *terminal.Printer, result *migrate.Result) {
 	printList(out, terminal.Yellow.Of("Note:"), result.Notes)
 	printList(out, terminal.Yellow.Of("Not looked at in the source:"), result.Unchecked)
 	if result.Verified {
-		looked := "the source"
+		found := enumerate("every version and setting", result.Carried) + " of the source"
 		if len(result.Unchecked) > 0 {
-			looked = "the source that was looked at"
+			found += ", apart from what was not looked at"
 		}
-		out.Printf("%s the target has every version and setting of %s%s.\n", terminal.Green.Of("Verified:"), looked, describeCounts(result.Carried))
+		out.Printf("%s the target has %s.\n", terminal.Green.Of("Verified:"), found)
 	} else if !f.dryRun && len(result.Refusals) == 0 && len(result.Differences) > 0 {
 		out.Printf("If the source was written to meanwhile, run the command again.\n")
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"testing"
 
@@ -26,6 +27,10 @@ func schemaLine(subject string, id int, schema, inKey, inValue string) string {
 		Value: new(fmt.Sprintf(`{"subject":%q,"version":1,"id":%d,"schema":%q%s}`, subject, id, schema, inValue)),
 	})
 	return string(line) + "\n"
+}
+
+func associationLine(subject string) string {
+	return string(encode(portable(associationRecord(rt.Association(subject, subject))))) + "\n"
 }
 
 func mustRead(t *testing.T, lines string) *State {
@@ -61,12 +66,14 @@ func TestAStateSurvivesEveryKindOfMove(t *testing.T) {
 		rt.Must(t, err)
 	}
 	rt.Must(t, from.SetStrict(ctx, "s0", true))
+	key := rt.AddKey(t, from, "s0")
 
 	state, err := FromRegistry(ctx, from)
 	rt.Must(t, err)
 	kafka := []kgo.Opt{kgo.SeedBrokers(first.Broker)}
-	rt.Must(t, state.ToTopics(ctx, Cluster{Kafka: kafka, Topic: "moved"}, rt.NoProgress))
-	state, err = FromTopics(ctx, Cluster{Kafka: kafka, Topic: "moved"})
+	moved := Cluster{Kafka: kafka, Topic: "moved", SideTopics: map[string]string{"keys": "moved-keys"}}
+	rt.Must(t, state.ToTopics(ctx, moved, rt.NoProgress))
+	state, err = FromTopics(ctx, moved)
 	rt.Must(t, err)
 	state = mustRead(t, linesOf(t, state))
 	rt.Must(t, state.ToRegistry(ctx, to, rt.NoProgress))
@@ -74,6 +81,9 @@ func TestAStateSurvivesEveryKindOfMove(t *testing.T) {
 	want, _ := from.Revision(ctx)
 	if got, err := to.Revision(ctx); err != nil || *got != *want {
 		t.Errorf("the copy's revision is %d, and the original's %d", *got, *want)
+	}
+	if got, err := to.DEK(ctx, key.DEKID, false); err != nil || !reflect.DeepEqual(got, key) {
+		t.Errorf("the copy has the key %+v, %v; want %+v", got, err, key)
 	}
 	if id := rt.Register(t, to, remote.Version{Subject: "fresh", Schema: `"int"`}); id != 5 {
 		t.Errorf("a new schema got the ID %d, want 5", id)
@@ -137,11 +147,13 @@ func TestARegistryInUseIsNotTakenForARestoreThatBrokeOff(t *testing.T) {
 func TestABadLineIsNamed(t *testing.T) {
 	good := schemaLine("a", 1, `"int"`, "", "")
 	for bad, want := range map[string]string{
-		good[:len(good)/2]:                  "file:3: the line is not a whole JSON object",
-		`{"key":"{}"}`:                      "file:3: the key or the value is missing",
-		`{"key":{},"value":null}`:           "file:3: the key or the value is missing or not a string",
-		`{"key":"` + "\xe9" + `"}`:          "file:3: the line is not UTF-8",
-		`{"key":"not JSON","value":"text"}`: `file:3: key "not JSON"`,
+		good[:len(good)/2]:                        "file:3: the line is not a whole JSON object",
+		`{"key":"{}"}`:                            "file:3: the key or the value is missing",
+		`{"key":{},"value":null}`:                 "file:3: the key or the value is missing or not a string",
+		`{"key":"` + "\xe9" + `"}`:                "file:3: the line is not UTF-8",
+		`{"kind":"moons","key":"","value":null}`:  `file:3: the kind "moons" is unknown`,
+		`{"kind":"keys","key":"{}","value":"{}"}`: `file:3: among the keys`,
+		`{"key":"not JSON","value":"text"}`:       `file:3: key "not JSON"`,
 	} {
 		state, err := FromLines(strings.NewReader("\ufeff"+good+"\r\n"+bad), "file", false)
 		if err == nil {
@@ -173,12 +185,12 @@ func TestFindingsInAState(t *testing.T) {
 		schemaLine("clash", 1, `"long"`, "", "")+
 		schemaLine("dangling", 2, `"X"`, "", `,"references":[{"name":"X","subject":"x","version":1}]`)+
 		schemaLine("broken", 3, `{`, "", "")+
-		`{"key":null,"value":"?"}`)
+		`{"key":null,"value":"?"}`+"\n"+associationLine("fine")+associationLine("nowhere"))
 	var got []string
 	for _, finding := range state.Findings() {
 		got = append(got, fmt.Sprint(finding.Line, " ", finding.Kind))
 	}
-	if want := "3 clashing ID, 4 dangling reference, 5 unparsable schema, 6 unreadable record"; strings.Join(got, ", ") != want {
+	if want := "3 clashing ID, 4 dangling reference, 5 unparsable schema, 6 unreadable record, 0 dangling association"; strings.Join(got, ", ") != want {
 		t.Errorf("got %q, want %s", got, want)
 	}
 }

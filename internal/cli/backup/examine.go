@@ -14,7 +14,6 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
-	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/client/sidestate"
 	"github.com/kanon/kanon/registry"
 )
@@ -111,11 +110,7 @@ func (s *State) associationFindings() (findings []Finding) {
 }
 
 func (s *State) sideFindings() (findings []Finding) {
-	catalog := s.catalog()
-	var versions []remote.Version
-	for _, key := range catalog.Keys() {
-		versions = append(versions, catalog[key])
-	}
+	versions := s.catalog().Sorted()
 	for _, kind := range sidestate.Kinds {
 		for _, problem := range s.side[kind.Name].Problems(versions) {
 			finding := Finding{Severity: Error, Kind: problem.Kind, Subject: problem.Subject, Message: problem.Message}

@@ -56,14 +56,11 @@ func (s *State) applySide(name string, record sidestate.Record, place Finding) {
 
 // DownloadSide replaces the state's side state, such as keys, with that of any registry.
 func (s *State) DownloadSide(ctx context.Context, client *remote.Client) error {
-	for _, kind := range sidestate.Kinds {
-		state := kind.New()
-		if err := state.Download(ctx, client); err != nil {
-			return fmt.Errorf("reading the %s of %s: %w", kind.Name, client, err)
-		}
-		s.side[kind.Name] = state
+	side, unread, err := sidestate.Download(ctx, client, s.catalog)
+	if err == nil {
+		s.side, s.Unread = side, unread
 	}
-	return nil
+	return err
 }
 
 // readSideTopics replays those of the side topics that exist. Kafka does not say
@@ -86,7 +83,7 @@ func (s *State) readSideTopics(ctx context.Context, cluster Cluster) error {
 		}
 		switch {
 		case errors.Is(err, kerr.TopicAuthorizationFailed):
-			s.Unread = append(s.Unread, fmt.Sprintf("topic %s may not be read, so any %s in it are left out", topic, kind.Name))
+			s.Unread = append(s.Unread, fmt.Sprintf("any %s in topic %s, on which these credentials have no rights", kind.Name, topic))
 		case err != nil && !errors.Is(err, kerr.UnknownTopicOrPartition):
 			return err
 		}

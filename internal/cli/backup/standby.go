@@ -1,6 +1,7 @@
 package backup
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ var ErrNotAStandby = errors.New("the target cannot be a standby")
 type MirrorOptions struct {
 	// ExactHighest says that the source knows the highest ID that it ever gave, as Kanon does.
 	ExactHighest bool
+	// Spare holds the subjects that could not be read in full, from which nothing is removed.
+	Spare map[string]bool
 	// Force removes whatever the source lacks.
 	Force bool
 }
@@ -30,7 +33,8 @@ type MirrorOptions struct {
 // mirrorPlan is what separates a target from its source.
 type mirrorPlan struct {
 	records []registry.Record
-	side    []sideWrite
+	// side holds the records to write for each kind of side state, by its name.
+	side map[string][]sidestate.Record
 	// own names one thing that only the target has, if there is any.
 	own string
 	// doubt, if set, is why the removals look like a loss of data in the source.
@@ -59,9 +63,9 @@ func (t *Target) Mirror(ctx context.Context, source *State, options MirrorOption
 		}
 	}
 	// Keys come before the schemas whose rules need them.
-	for _, write := range plan.side {
-		records := slices.Concat(write.Writes, write.Removals)
-		if err := source.uploadSide(ctx, t.client, write.kind, records); err != nil {
+	for _, kind := range sidestate.Kinds {
+		records := plan.side[kind.Name]
+		if err := source.uploadSide(ctx, t.client, kind, records); err != nil {
 			return written, err
 		}
 		written += len(records)
@@ -75,51 +79,70 @@ func (t *Target) Mirror(ctx context.Context, source *State, options MirrorOption
 func noProgress(string, int64, int64) {}
 
 func (t *Target) planMirror(source *State, options MirrorOptions) (plan mirrorPlan, err error) {
+	plan.side = map[string][]sidestate.Record{}
 	wanted, held := source.catalog(), t.catalog()
 	if conflicts := wanted.IDConflicts(held); len(conflicts) > 0 {
 		return plan, errors.New(conflicts[0])
 	}
-	trusts := func(doubt error) bool {
-		if doubt != nil && !options.Force {
-			plan.doubt = fmt.Errorf("%w, so nothing is removed from the standby; if that is meant, start once with --force", doubt)
-		}
-		return plan.doubt == nil
-	}
 	for _, key := range held.Keys() {
-		if wanted[key].ID != held[key].ID {
+		if wanted[key].ID != held[key].ID && plan.own == "" {
 			plan.own = key.String()
-			break
 		}
 	}
 	diff := sidestate.Compare(source.exported(), t.exported())
-	if !trusts(source.lossOf(wanted, held, options.ExactHighest)) {
-		diff.Removals = nil
-		diff.Writes = slices.DeleteFunc(diff.Writes, func(record sidestate.Record) bool { return diff.Replaces[string(record.Key)] })
-	}
+	diff.Removals = slices.DeleteFunc(diff.Removals, func(record sidestate.Record) bool {
+		return options.Spare[kanonapi.ParseRecordKey(record.Key).Subject]
+	})
+	plan.suspect(source.lossOf(wanted, held, options.ExactHighest), options)
 	plan.records = source.raiseOf(t.State)
 	if plan.doubt == nil {
 		plan.records = append(plan.records, respelled(wanted, held)...)
 	}
-	plan.records = append(plan.records, logRecords(slices.Concat(diff.Writes, diff.Removals))...)
+	plan.records = append(plan.records, logRecords(plan.trusted(diff))...)
 
 	for _, kind := range sidestate.Kinds {
 		items, heldItems := source.side[kind.Name].Records(), t.side[kind.Name].Records()
-		if t.Role != remote.Standby || plan.doubt != nil {
-			// A standby follows a key that is wrapped anew, which looks like a conflict.
-			if err := source.side[kind.Name].Conflict(t.side[kind.Name]); err != nil {
-				return plan, err
-			}
+		conflict := source.side[kind.Name].Conflict(t.side[kind.Name])
+		if conflict != nil && t.Role != remote.Standby {
+			return plan, conflict
+		}
+		// A key that was wrapped anew is a conflict too, but other keys outlast that change.
+		if conflict != nil && !anySurvives(heldItems, items) {
+			plan.suspect(fmt.Errorf("all %s of the source have been made anew (%w)", kind.Name, conflict), options)
 		}
 		diff := sidestate.Compare(items, heldItems)
 		if len(diff.Removals) > 0 {
-			plan.own = "some " + kind.Name
+			plan.own = cmp.Or(plan.own, source.side[kind.Name].Describe(diff.Removals[0]))
 		}
-		if !trusts(massLoss(kind.Name, len(diff.Removals), len(heldItems), len(items))) {
-			diff.Removals = nil
-		}
-		plan.side = append(plan.side, sideWrite{kind, diff})
+		plan.suspect(massLoss(kind.Name, len(diff.Removals), len(heldItems), len(items)), options)
+		plan.side[kind.Name] = plan.trusted(diff)
 	}
 	return plan, nil
+}
+
+// suspect notes the first sign, if sign is not nil, that the source has lost data.
+func (p *mirrorPlan) suspect(sign error, options MirrorOptions) {
+	if sign != nil && p.doubt == nil && !options.Force {
+		p.doubt = fmt.Errorf("%w, so the standby only takes additions; if that is meant, start the follower once with --force", sign)
+	}
+}
+
+// trusted returns the records to write: all of a diff, or in doubt only its additions.
+func (p *mirrorPlan) trusted(diff sidestate.Diff) []sidestate.Record {
+	if p.doubt == nil {
+		return slices.Concat(diff.Writes, diff.Removals)
+	}
+	return slices.DeleteFunc(diff.Writes, func(record sidestate.Record) bool { return diff.Replaces[string(record.Key)] })
+}
+
+// anySurvives reports whether any of the held records is still among the others,
+// with the time of its writing.
+func anySurvives(held, others []sidestate.Record) bool {
+	written := make(map[string]int64, len(held))
+	for _, record := range held {
+		written[string(record.Key)] = record.Timestamp
+	}
+	return slices.ContainsFunc(others, func(record sidestate.Record) bool { return written[string(record.Key)] == record.Timestamp })
 }
 
 // lossOf says why the versions that a source no longer has seem lost, not deleted.

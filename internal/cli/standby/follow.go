@@ -6,6 +6,7 @@
 package standby
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -49,9 +50,6 @@ type Follower struct {
 func NewFollower(options Options) (*Follower, error) {
 	if options.From.Context() != "" || options.To.Context() != "" {
 		return nil, errors.New("a standby is a copy of a whole registry, so neither URL may name a context")
-	}
-	if options.From.String() == options.To.String() {
-		return nil, errors.New("the source and the target are the same registry")
 	}
 	return &Follower{Options: options, source: source{client: options.From, sweep: options.Sweep}, metrics: newMetrics()}, nil
 }
@@ -98,6 +96,7 @@ func (f *Follower) Round(ctx context.Context) error {
 	if err != nil {
 		return f.metrics.failed(sideSource, err)
 	}
+	view.warnings = slices.Concat(view.warnings, view.state.Unread)
 	f.warn(view.warnings)
 	if err := f.mirror(ctx, view); err != nil {
 		f.target = nil
@@ -112,7 +111,12 @@ func (f *Follower) mirror(ctx context.Context, view view) error {
 		return nil
 	}
 	f.mirrored = nil
-	options := backup.MirrorOptions{ExactHighest: view.fromKanon, Force: f.Force}
+	if !f.following && !f.Force {
+		if err := f.checkDirection(ctx, view); err != nil {
+			return err
+		}
+	}
+	options := backup.MirrorOptions{ExactHighest: view.fromKanon, Spare: view.incomplete, Force: f.Force}
 	// The second pass finds nothing to write unless the standby has dropped a record.
 	for range 2 {
 		wasStandby := f.target.Role == remote.Standby
@@ -133,6 +137,27 @@ func (f *Follower) mirror(ctx context.Context, view view) error {
 		}
 	}
 	return errors.New("the standby still differs from the source after a write; 'kanon migrate --dry-run' shows where")
+}
+
+// checkDirection catches the slips that would close a primary to its writers:
+// naming it twice, or swapping it with its standby.
+func (f *Follower) checkDirection(ctx context.Context, view view) error {
+	if !view.fromKanon {
+		return nil
+	}
+	source, errSource := f.From.Identity(ctx)
+	target, errTarget := f.To.Identity(ctx)
+	role, errRole := f.From.Role(ctx)
+	switch err := cmp.Or(errSource, errTarget, errRole); {
+	case err != nil:
+		return err
+	case source == target && source.Kafka != "":
+		return fmt.Errorf("%w: it has the source's cluster ID and group, so it seems to be the source; if it is a copy, give --force", backup.ErrNotAStandby)
+	case role == remote.Standby:
+		return fmt.Errorf("%w: the source is a standby itself, so --from and --to may be swapped; if they are not, give --force", backup.ErrNotAStandby)
+	default:
+		return nil
+	}
 }
 
 // readTarget reads the standby's schemas only if its revision has changed.

@@ -23,6 +23,8 @@ type view struct {
 	asOf time.Time
 	// warnings name what the source holds and state lacks.
 	warnings []string
+	// incomplete holds the subjects that the warnings concern.
+	incomplete map[string]bool
 }
 
 // source reads Kanon through its backup, whenever its revision has changed, and
@@ -69,7 +71,7 @@ func (s *source) readKanon(ctx context.Context, revision int64) error {
 	if err != nil {
 		return err
 	}
-	s.last.state, s.last.fromKanon, s.last.warnings = state, true, state.Skipped()
+	s.last = view{state: state, fromKanon: true, asOf: s.last.asOf, warnings: state.Skipped()}
 	// The backup may be newer than the revision asked for before it, which a later
 	// change could bring back. So the revision counts only if it has not moved.
 	after, err := s.client.Revision(ctx)
@@ -91,6 +93,7 @@ func (s *source) readOther(ctx context.Context) (err error) {
 	}
 	if snapshot := s.reader.Snapshot(); !reflect.DeepEqual(snapshot, s.snapshot) {
 		s.snapshot, s.last.state = snapshot, backup.FromSnapshot(snapshot)
+		s.last.incomplete = snapshot.Incomplete
 		s.last.warnings = slices.Concat(snapshot.Gaps, s.last.state.Skipped())
 	}
 	s.last.asOf = s.reader.Oldest()

@@ -18,6 +18,8 @@ const (
 	ModeRecord        = "MODE"
 	ContextRecord     = "CONTEXT"
 	AssociationRecord = "ASSOC"
+	// OwnRecord is the type under which Kanon hides its own records from other registries.
+	OwnRecord = "NOOP"
 )
 
 // RecordKey is the part of a record's key that says what the record is about.

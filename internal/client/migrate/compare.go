@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -109,6 +110,11 @@ func (c comparison) notes() []string {
 	}
 	for _, id := range c.source.orphans {
 		notes = append(notes, fmt.Sprintf("the source still serves the ID %d, whose versions were deleted for good; the target does not", id.ID))
+	}
+	if c.target.own == nil {
+		for _, name := range slices.Sorted(maps.Keys(c.source.own)) {
+			notes = append(notes, fmt.Sprintf("%v is copied only to the whole of a Kanon server", setting{"", name}))
+		}
 	}
 	if !c.target.isKanon {
 		notes = append(notes, c.lowHighestIDs()...)

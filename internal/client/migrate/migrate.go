@@ -226,9 +226,13 @@ func (m *migration) copy(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return m.each(ctx, "Copying settings", m.source.scopes(), func(ctx context.Context, scope string) error {
+	err = m.each(ctx, "Copying settings", m.source.scopes(), func(ctx context.Context, scope string) error {
 		return m.copySettings(ctx, scope, touched[scope])
 	})
+	if err != nil {
+		return err
+	}
+	return m.copyOwn(ctx)
 }
 
 func (m *migration) touchedScopes() map[string]bool {
@@ -242,7 +246,7 @@ func (m *migration) touchedScopes() map[string]bool {
 		touched[association.Subject] = true
 	}
 	for s := range m.plan.change {
-		if s.name != modeSetting {
+		if s.name == configSetting || s.name == strictSetting {
 			touched[s.scope] = true
 		}
 	}

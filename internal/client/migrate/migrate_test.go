@@ -174,6 +174,19 @@ func TestBetweenOtherRegistries(t *testing.T) {
 	}
 }
 
+func TestFromKanonWithoutTheRightToABackup(t *testing.T) {
+	source, to := startSource(t), rt.Client(t, registrytest.Start(t).URL)
+	result := mustMigrate(t, rt.Behind(t, source, func(r *http.Request) int {
+		if r.URL.Path == "/kanon/v1/backup" {
+			return http.StatusForbidden
+		}
+		return 0
+	}), to)
+	requireSameVersions(t, rt.Client(t, source), to)
+	requireLine(t, result.Unchecked, "may not read")
+	requireLine(t, result.Unchecked, `the IDs 108 to 399, 601 to 799 of context "."`)
+}
+
 func TestFromARegistryThatHasNoGlobalDefaults(t *testing.T) {
 	mustMigrate(t, rt.Behind(t, startSource(t), func(r *http.Request) int {
 		if strings.Contains(r.URL.Path, "__GLOBAL") {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -26,8 +27,9 @@ type Reader struct {
 
 	mu     sync.Mutex
 	scopes map[string]*scopeAnswers
-	// live holds the subjects that are listed as having a live version.
-	live []string
+	// listed holds the subjects that are listed, and live those among them that
+	// are listed as having a live version.
+	listed, live []string
 	// aliasesAt is when the aliases were last listed.
 	aliasesAt time.Time
 	habits    habits
@@ -100,6 +102,12 @@ func (r *Reader) readAll(ctx context.Context, further []string) error {
 // only in a subject's own routes, so it also reads the sweep subjects that it has
 // not read for longest. After an error it can be called again.
 func (r *Reader) Refresh(ctx context.Context, sweep int) error {
+	// Subjects of which nothing is left would otherwise be swept for ever.
+	maps.DeleteFunc(r.scopes, func(scope string, answers *scopeAnswers) bool {
+		_, listed := slices.BinarySearch(r.listed, scope)
+		_, live := slices.BinarySearch(r.live, scope)
+		return !listed && !live && !answers.hasVersions() && len(answers.Config) == 0 && answers.Mode == "" && remote.IsSubject(scope)
+	})
 	stalest := slices.SortedFunc(maps.Keys(r.scopes), func(a, b string) int { return r.scopes[a].askedAt.Compare(r.scopes[b].askedAt) })
 	stalest = slices.DeleteFunc(stalest, func(scope string) bool { return !remote.IsSubject(scope) })
 	err := r.readListed(ctx, stalest[:min(sweep, len(stalest))])
@@ -139,7 +147,7 @@ func (r *Reader) readListed(ctx context.Context, due []string) (err error) {
 	if err != nil {
 		return err
 	}
-	all, _, err := r.client.ListedSubjects(ctx, true)
+	r.listed, _, err = r.client.ListedSubjects(ctx, true)
 	if err != nil {
 		return err
 	}
@@ -155,14 +163,14 @@ func (r *Reader) readListed(ctx context.Context, due []string) (err error) {
 	for _, name := range contexts {
 		due = append(due, subjectname.Join(name, ""), subjectname.Whole(subjectname.GlobalContext))
 	}
-	for _, scope := range slices.Concat(all, r.live, aliases) {
+	for _, scope := range slices.Concat(r.listed, r.live, aliases) {
 		if r.scopes[scope] == nil {
 			due = append(due, scope)
 		}
 	}
 	for scope, answers := range r.scopes {
 		_, listedLive := slices.BinarySearch(r.live, scope)
-		_, listed := slices.BinarySearch(all, scope)
+		_, listed := slices.BinarySearch(r.listed, scope)
 		if !remote.IsSubject(scope) || listedLive != answers.isLive() || !listed && answers.hasVersions() {
 			due = append(due, scope)
 		}
@@ -237,6 +245,10 @@ func (r *Reader) readVersions(ctx context.Context, subject string, answers *scop
 		return err
 	}
 	answers.versions, answers.unserved, err = r.client.ServedVersions(ctx, subject, true)
+	if remote.Status(err) == http.StatusNotFound {
+		// A proxy has refused the name. The subject is then reported as a gap.
+		return nil
+	}
 	for i := range answers.versions {
 		// Apicurio leaves the group out of the name in its answers.
 		answers.versions[i].Subject = subject
@@ -270,16 +282,19 @@ func (r *Reader) catalog() remote.Catalog {
 
 // Snapshot returns what has been read. It holds no side state.
 func (r *Reader) Snapshot() *Snapshot {
-	s := &Snapshot{Versions: r.catalog(), Highest: maps.Clone(r.highest), Unchecked: slices.Clone(r.unchecked), isKanon: r.isKanon}
+	s := &Snapshot{Versions: r.catalog(), Highest: maps.Clone(r.highest), Unchecked: slices.Clone(r.unchecked), Incomplete: map[string]bool{}, isKanon: r.isKanon}
+	if r.backup != nil && r.context == "" {
+		s.own = r.backup.own
+	}
 	r.fillSettings(s)
 	for _, scope := range s.scopes() {
 		answers := r.scopes[scope]
 		s.Associations = append(s.Associations, answers.associations...)
 		for _, v := range answers.unserved {
-			s.Gaps = append(s.Gaps, fmt.Sprintf("%v is listed, but served neither by its number nor by an ID", v.Key()))
+			s.addGap(scope, "%v is listed, but served neither by its number nor by an ID", v.Key())
 		}
 		if _, listed := slices.BinarySearch(r.live, scope); listed && !answers.hasVersions() {
-			s.Gaps = append(s.Gaps, fmt.Sprintf("%q is listed, but is not found when it is asked for by name", scope))
+			s.addGap(scope, "%q is listed, but is not found when it is asked for by name", scope)
 		}
 	}
 	r.fillStrays(s)

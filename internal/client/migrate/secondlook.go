@@ -1,20 +1,15 @@
 package migrate
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
-	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/remote"
-	"github.com/kanon/kanon/internal/format/formats"
 )
 
 const (
@@ -23,47 +18,6 @@ const (
 	// longestRanges is how many ranges of IDs a message spells out.
 	longestRanges = 5
 )
-
-// backupIndex is what Kanon's backup shows beyond Confluent's API: every version
-// at one moment, and the settings of subjects that have no versions.
-type backupIndex struct {
-	scopes []string
-	// holders lists the versions that have each ID.
-	holders map[remote.ContextID][]remote.Key
-	// stored holds the keys of the config and mode records.
-	stored map[kanonapi.RecordKey]bool
-}
-
-// indexBackup returns nil if the caller may not take a backup.
-func indexBackup(ctx context.Context, client *remote.Client) (*backupIndex, error) {
-	lines, err := client.Backup(ctx)
-	if remote.Status(err) == http.StatusForbidden {
-		return nil, nil
-	} else if err != nil {
-		return nil, err
-	}
-	index := &backupIndex{holders: map[remote.ContextID][]remote.Key{}, stored: map[kanonapi.RecordKey]bool{}}
-	for line := range bytes.Lines(lines) {
-		var record struct{ Key, Value string }
-		var value struct {
-			ID     int
-			Strict []string
-		}
-		if err := cmp.Or(json.Unmarshal(line, &record), json.Unmarshal([]byte(record.Value), &value)); err != nil {
-			return nil, fmt.Errorf("its backup has a line that cannot be read: %w", err)
-		}
-		key := kanonapi.ParseRecordKey([]byte(record.Key))
-		index.scopes = append(append(index.scopes, key.Subject), value.Strict...)
-		switch key.Type {
-		case kanonapi.SchemaRecord:
-			id := remote.ContextID{Context: subjectname.Context(key.Subject), ID: value.ID}
-			index.holders[id] = append(index.holders[id], remote.Key{Subject: key.Subject, Version: key.Version})
-		case kanonapi.ConfigRecord, kanonapi.ModeRecord:
-			index.stored[key] = true
-		}
-	}
-	return index, nil
-}
 
 // checkEveryID is the second look at a whole registry. For Kanon it goes by the
 // backup, and for other registries by asking who holds each ID.
@@ -155,8 +109,29 @@ func (r *Reader) checkNextIDs(ctx context.Context) error {
 			return err
 		}
 		scan.After, scan.Reach = r.highest[context], refreshReach
+		// A stray may have been a version that was being deleted, so it is looked at again.
+		if err := r.recheckStrays(ctx, context); err != nil {
+			return err
+		}
 		if _, err := r.runScan(ctx, scan); err != nil {
 			return err
+		}
+	}
+	return nil
+}
+
+func (r *Reader) recheckStrays(ctx context.Context, context string) error {
+	for _, id := range slices.Collect(maps.Keys(r.strays)) {
+		holders := r.strays[id].Holders
+		if id.Context != context || holders != nil && len(holders) == 0 {
+			continue
+		}
+		found, err := r.runScan(ctx, remote.IDScan{Context: context, After: id.ID - 1, Highest: id.ID})
+		if err != nil {
+			return err
+		}
+		if len(found.Sightings) == 0 {
+			delete(r.strays, id)
 		}
 	}
 	return nil
@@ -170,8 +145,7 @@ func (r *Reader) runScan(ctx context.Context, scan remote.IDScan) (remote.IDs, e
 	highest, sightings := scan.Highest, map[remote.ContextID]remote.Sighting{}
 	for _, sighting := range found.Sightings {
 		highest = max(highest, sighting.ID)
-		// Apicurio numbers OpenAPI documents and the like along with the schemas.
-		if sighting.Type == "" || slices.Contains(formats.Types(), sighting.Type) {
+		if sighting.IsSchema() {
 			sightings[remote.ContextID{Context: scan.Context, ID: sighting.ID}] = sighting
 		}
 	}
@@ -215,6 +189,7 @@ func (r *Reader) reconcile(ctx context.Context, sightings map[remote.ContextID]r
 		if len(unread) > 0 {
 			sighting.Holders = unread
 		}
+		delete(r.strays, id)
 		if len(unread) > 0 || !isHeld {
 			r.strays[id] = sighting
 		}
@@ -253,7 +228,7 @@ func (r *Reader) fillStrays(s *Snapshot) {
 		}
 		for _, holder := range holders {
 			if !isHeld || s.Versions[holder].Schema == "" {
-				s.Gaps = append(s.Gaps, fmt.Sprintf("the ID %d belongs to %v, which is not served under that name", id.ID, holder))
+				s.addGap(holder.Subject, "the ID %d belongs to %v, which is not served under that name", id.ID, holder)
 			}
 		}
 	}

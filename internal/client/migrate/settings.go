@@ -7,13 +7,15 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
-// setting is one of the three things that a scope can have set.
+// setting is one of the three things that a scope can have set, or one of Kanon's
+// registry-wide settings, which belong to the top level.
 type setting struct{ scope, name string }
 
 const (
@@ -29,10 +31,16 @@ const (
 
 func (s setting) String() string { return "the " + s.name + " of " + describe(s.scope) }
 
+func (s setting) isOwn() bool {
+	return s.name != configSetting && s.name != modeSetting && s.name != strictSetting
+}
+
 // value returns a setting as a text that is equal for equal settings.
 func (s *Snapshot) value(of setting) string {
 	own := s.Settings[of.scope]
 	switch {
+	case of.isOwn():
+		return cmp.Or(s.own[of.name].member, unset)
 	case of.name == modeSetting && subjectname.ShowsDefaults(of.scope):
 		return cmp.Or(own.Mode, remote.ModeReadWrite)
 	case of.name == modeSetting:
@@ -52,6 +60,11 @@ func (s *Snapshot) value(of setting) string {
 func (c comparison) settings() (all []setting) {
 	for _, scope := range c.source.scopes() {
 		all = append(all, setting{scope, configSetting}, setting{scope, strictSetting}, setting{scope, modeSetting})
+	}
+	if c.target.own != nil {
+		for _, name := range slices.Sorted(maps.Keys(c.source.own)) {
+			all = append(all, setting{"", name})
+		}
 	}
 	return all
 }
@@ -175,6 +188,23 @@ func (m *migration) copySettings(ctx context.Context, scope string, importing bo
 		err = m.To.SetMode(ctx, scope, final, true)
 	}
 	return m.tolerate(err, "copying the mode of %s", describe(scope))
+}
+
+// copyOwn writes Kanon's registry-wide settings as the records that they are.
+func (m *migration) copyOwn(ctx context.Context) error {
+	for name, record := range m.source.own {
+		if !m.plan.change[setting{"", name}] {
+			continue
+		}
+		revision, err := m.To.Revision(ctx)
+		if err == nil {
+			_, err = m.To.Restore(ctx, kanonapi.RestoreRequest{Revision: revision, Records: []kanonapi.Record{{Key: &record.key, Value: &record.value}}})
+		}
+		if err := m.tolerate(err, "copying the %s", name); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c comparison) describeDifference(s setting) string {

@@ -2,7 +2,6 @@ package migrate
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
@@ -12,15 +11,9 @@ import (
 
 // readSide adds the state that a registry keeps beside its schemas, such as keys.
 func (s *Snapshot) readSide(ctx context.Context, client *remote.Client) error {
-	s.side = map[string]sidestate.State{}
-	for _, kind := range sidestate.Kinds {
-		state := kind.New()
-		if err := state.Download(ctx, client); err != nil {
-			return fmt.Errorf("reading the %s of %s: %w", kind.Name, client, err)
-		}
-		s.side[kind.Name] = state
-	}
-	return nil
+	side, unread, err := sidestate.Download(ctx, client, func() remote.Catalog { return s.Versions })
+	s.side, s.Unchecked = side, append(s.Unchecked, unread...)
+	return err
 }
 
 // keepSideOf drops the side state that belongs to other contexts.

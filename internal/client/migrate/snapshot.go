@@ -21,12 +21,16 @@ type Snapshot struct {
 
 	// Gaps are things that the registry was seen to hold, but that could not be read.
 	Gaps []string
+	// Incomplete holds the subjects that the gaps concern.
+	Incomplete map[string]bool
 	// Unchecked names what could not be looked for.
 	Unchecked []string
 
 	isKanon bool
 	// orphans are IDs that the registry serves although no version has them.
 	orphans []remote.ContextID
+	// own holds Kanon's registry-wide settings, such as its least levels, by name.
+	own map[string]ownRecord
 	// side holds the state of each of sidestate.Kinds, by name.
 	side map[string]sidestate.State
 }
@@ -39,6 +43,10 @@ type Settings struct {
 }
 
 func (s *Snapshot) scopes() []string { return slices.Sorted(maps.Keys(s.Settings)) }
+
+func (s *Snapshot) addGap(subject, format string, args ...any) {
+	s.Gaps, s.Incomplete[subject] = append(s.Gaps, fmt.Sprintf(format, args...)), true
+}
 
 // moved returns the snapshot of one context as that of another.
 func (s *Snapshot) moved(from, to string) (*Snapshot, error) {

@@ -23,6 +23,11 @@ func (c Catalog) Fetch(key Key) (Version, error) {
 // Keys returns the places in order.
 func (c Catalog) Keys() []Key { return slices.SortedFunc(maps.Keys(c), Key.Compare) }
 
+// Sorted returns the versions by subject and number.
+func (c Catalog) Sorted() []Version {
+	return slices.SortedFunc(maps.Values(c), func(a, b Version) int { return a.Key().Compare(b.Key()) })
+}
+
 // ContextID is an ID within its context.
 type ContextID struct {
 	Context string
@@ -35,8 +40,8 @@ func (v Version) ContextID() ContextID { return ContextID{subjectname.Context(v.
 // ByID returns one of the versions that have each ID.
 func (c Catalog) ByID() map[ContextID]Version {
 	holders := make(map[ContextID]Version, len(c))
-	for _, key := range c.Keys() {
-		holders[c[key].ContextID()] = c[key]
+	for _, v := range c.Sorted() {
+		holders[v.ContextID()] = v
 	}
 	return holders
 }
@@ -55,11 +60,10 @@ func (c Catalog) Conflicts(target Catalog) (conflicts []string) {
 // IDConflicts is Conflicts for the IDs alone.
 func (c Catalog) IDConflicts(target Catalog) (conflicts []string) {
 	holders := target.ByID()
-	for _, key := range c.Keys() {
-		want := c[key]
+	for _, want := range c.Sorted() {
 		holder, held := holders[want.ContextID()]
 		if held && !want.SameSchema(holder, c.Fetch) {
-			conflicts = append(conflicts, fmt.Sprintf("the ID %d of %v is another schema in the target, where %v has it", want.ID, key, holder.Key()))
+			conflicts = append(conflicts, fmt.Sprintf("the ID %d of %v is another schema in the target, where %v has it", want.ID, want.Key(), holder.Key()))
 		}
 	}
 	return conflicts

@@ -10,6 +10,7 @@ import (
 	"sync"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -46,6 +47,10 @@ type Sighting struct {
 	// Type is set only for an ID that was not known before.
 	Type schemas.Type
 }
+
+// IsSchema is false for the OpenAPI documents and the like that Apicurio numbers
+// along with the schemas.
+func (s Sighting) IsSchema() bool { return s.Type == "" || slices.Contains(formats.Types(), s.Type) }
 
 // IDRange is the IDs from First to Last. A Last of 0 stands for no end.
 type IDRange struct{ First, Last int }

@@ -91,9 +91,21 @@ func (c *Client) IDsOf(ctx context.Context, guid string) (map[string]int, error)
 // ClusterID returns the ID of the Kafka cluster that holds the registry's
 // topic, or "" if the registry does not tell.
 func (c *Client) ClusterID(ctx context.Context) (string, error) {
+	identity, err := c.Identity(ctx)
+	return identity.Kafka, err
+}
+
+// Identity is the same for all nodes of one registry, whatever their addresses.
+type Identity struct {
+	Kafka string `json:"kafka-cluster"`
+	Group string `json:"schema-registry-cluster"`
+}
+
+// Identity returns the zero value if the registry does not tell.
+func (c *Client) Identity(ctx context.Context) (Identity, error) {
 	var answer struct {
-		Scope struct{ Clusters map[string]string }
+		Scope struct{ Clusters Identity }
 	}
 	err := c.get(ctx, "/v1/metadata/id", nil, &answer)
-	return answer.Scope.Clusters["kafka-cluster"], unlessForeign(err)
+	return answer.Scope.Clusters, unlessForeign(err)
 }

@@ -28,6 +28,15 @@ func unlessForeign(err error) error {
 	return UnlessAbsent(err)
 }
 
+// forbidsAsForeign reports whether err is such a registry's 403, and not Kanon's own.
+func (c *Client) forbidsAsForeign(ctx context.Context, err error) bool {
+	if Status(err) != http.StatusForbidden {
+		return false
+	}
+	revision, err := c.Revision(ctx)
+	return err == nil && revision == nil
+}
+
 func strictPath(subject string) string { return kanonRoot + subjectname.Path(subject) + "/strict" }
 
 // Strict reports whether a subject refuses hazards, which only Kanon's can.

@@ -103,7 +103,7 @@ func (c *Client) UndeleteDEK(ctx context.Context, id keyset.DEKID) error {
 // caller from whom it would have to hide any part of them.
 func (c *Client) Keys(ctx context.Context) (keys keyset.List, err error) {
 	err = c.get(ctx, ownKeysPath, nil, &keys)
-	if !IsAbsent(err) {
+	if !IsAbsent(err) && !c.forbidsAsForeign(ctx, err) {
 		return keys, err
 	}
 	keys.KEKs, err = c.KEKs(ctx)

@@ -73,7 +73,7 @@ func (c *Client) addHoldersOfIDs(ctx context.Context, subjects []string, deleted
 	for _, sighting := range found.Sightings {
 		for _, holder := range sighting.Holders {
 			at, listed := slices.BinarySearch(subjects, holder.Subject)
-			if listed {
+			if listed || !sighting.IsSchema() {
 				continue
 			}
 			numbers, err := c.Numbers(ctx, holder.Subject, deleted)

@@ -6,6 +6,8 @@ package sidestate
 import (
 	"bytes"
 	"context"
+	"fmt"
+	"net/http"
 
 	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/internal/client/remote"
@@ -57,8 +59,31 @@ type State interface {
 	// Select returns the items of the subjects that rename accepts, under the
 	// names that it gives, together with whatever those items need.
 	Select(rename func(subject string) (string, bool)) State
-	// Problems examines the state, given all versions of its registry.
+	// Problems examines the state, given all versions of its registry. An empty
+	// state must report a problem if any of the versions needs this kind.
 	Problems(versions []remote.Version) []Problem
+}
+
+// Download reads every kind from a registry, and returns the states by name.
+//
+// A registry may refuse a kind: its own user may have no rights on the kind's
+// topic, or the caller none on the route. That is an error only if one of its
+// versions needs the kind. Otherwise the state is left empty, and unread says so.
+func Download(ctx context.Context, client *remote.Client, versions func() remote.Catalog) (states map[string]State, unread []string, err error) {
+	states = map[string]State{}
+	for _, kind := range Kinds {
+		state := kind.New()
+		err := state.Download(ctx, client)
+		refused := remote.Status(err) == http.StatusForbidden || remote.Status(err) == http.StatusInternalServerError
+		if refused && len(kind.New().Problems(versions().Sorted())) == 0 {
+			state = kind.New()
+			unread = append(unread, fmt.Sprintf("the %s of %s, which no schema there needs: %v", kind.Name, client, err))
+		} else if err != nil {
+			return nil, nil, fmt.Errorf("reading the %s of %s: %w", kind.Name, client, err)
+		}
+		states[kind.Name] = state
+	}
+	return states, unread, nil
 }
 
 // Problem is a finding of doctor's.

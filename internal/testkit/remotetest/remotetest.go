@@ -1,4 +1,5 @@
-// Package remotetest helps to test the tools against a real registry.
+// Package remotetest helps to test the tools, against a real Kanon or a stand-in for
+// another registry.
 package remotetest
 
 import (
@@ -13,6 +14,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/serde"
 )
@@ -103,3 +105,24 @@ func WriteFiles(t testing.TB, dir string, files map[string]string) string {
 
 // NoProgress ignores progress.
 func NoProgress(string, int64, int64) {}
+
+// Association returns a weak association of a topic's values with a subject.
+func Association(topic, subject string) remote.Association {
+	return remote.Association{
+		Subject: subject, ResourceName: topic, ResourceNamespace: "c1", ResourceID: topic + "-id",
+		ResourceType: "topic", AssociationType: "value", Lifecycle: "WEAK",
+	}
+}
+
+// AddKey creates a KEK that is named after a subject, and the subject's data key.
+func AddKey(t testing.TB, client *remote.Client, subject string) keyset.DEK {
+	t.Helper()
+	_, err := client.CreateKEK(t.Context(), keyset.KEK{Name: subject, KMSType: "local-kms", KMSKeyID: "key"}, false)
+	Must(t, err)
+	id := keyset.DEKID{KEK: subject, Subject: subject, Version: 1, Algorithm: keyset.AES256GCM}
+	_, err = client.CreateDEK(t.Context(), keyset.DEK{DEKID: id, Wrapped: "AAAA"}, false)
+	Must(t, err)
+	stored, err := client.DEK(t.Context(), id, false)
+	Must(t, err)
+	return stored
+}
