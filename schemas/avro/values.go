@@ -38,7 +38,7 @@ func (v *values) describe(s *shape) *datum.Type {
 		return t
 	}
 	n := s.node
-	t := &datum.Type{Kind: datumKinds[s.kind], Name: n.Name}
+	t := &datum.Type{Kind: datumKinds[s.kind], Name: n.Name, TopOnly: s.kind == Record}
 	v.types[s], v.shapeOf[t] = t, s
 	t.Tags, t.Checks = datum.Annotations(n.written)
 	if s.kind != Record {

@@ -153,6 +153,7 @@ func (d *describer) object(n *jsonmodel.Node) *datum.Type {
 	for _, property := range n.Properties {
 		schema := property.Schema
 		field := &datum.Field{Name: property.Name, Type: d.describe(schema), Inherits: inherits(schema)}
+		field.Optional = !slices.Contains(n.Required, property.Name)
 		field.Tags, _ = datum.Annotations(schema.Value)
 		t.Fields, d.properties = append(t.Fields, field), append(d.properties, field.Type)
 	}

@@ -30,6 +30,7 @@ func Descriptor(s schemas.Schema, message string) (protoreflect.MessageDescripto
 type codec struct {
 	*protorecord.Plan
 	selector []byte
+	set      *protofile.Set
 }
 
 func (c *codec) Name() string { return string(c.Descriptor.FullName()) }
@@ -83,7 +84,7 @@ func (s *schema) codecOf(m *protofile.Message) (*codec, error) {
 		return nil, err
 	}
 	s.plannerOnce.Do(func() { s.planner = protorecord.NewPlanner(s.set.Limits, runtime) })
-	known, _ := s.codecs.LoadOrStore(m, &codec{s.planner.Plan(descriptor), m.Indexes()})
+	known, _ := s.codecs.LoadOrStore(m, &codec{s.planner.Plan(descriptor), m.Indexes(), s.set})
 	return known.(*codec), nil
 }
 

@@ -1,7 +1,6 @@
 package celexpr
 
 import (
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
@@ -20,8 +19,9 @@ type schema struct {
 	records   map[string]*datum.Type
 	names     map[*datum.Type]string
 	constants map[string]int64
-	// logical says that there is an Avro timestamp or decimal.
-	logical bool
+	// logical says that there is an Avro timestamp or decimal, and open that there is
+	// a record which may have undeclared fields.
+	logical, open bool
 }
 
 func newSchema(root *datum.Type) *schema {
@@ -31,6 +31,7 @@ func newSchema(root *datum.Type) *schema {
 			s.constants[t.Name+"."+name] = number
 		}
 		s.logical = s.logical || t.Kind != datum.Record && (t.Native == datum.Timestamp || t.Native == datum.Number)
+		s.open = s.open || t.Open
 		name := t.Name
 		if name == "" {
 			name = fmt.Sprintf("object#%d", i)
@@ -142,14 +143,32 @@ func (p *provider) NewValue(name string, fields map[string]ref.Val) ref.Val {
 	return types.NewRefValMap(types.DefaultTypeAdapter, entries)
 }
 
-// Check returns the reason why an expression cannot work on records of the scope's
-// types: it does not compile, it uses a field that they lack, or it treats a value
-// as another type.
-func (c *Compiler) Check(text string, scope Scope) error {
-	if _, err := c.Compile(text, scope); err != nil {
-		return err
+// Problem is one reason why an expression cannot work on a schema's records.
+type Problem struct {
+	Text string
+	// Field is the name of a field that the schema lacks, if that is the problem.
+	Field string
+	// Guarded says that a record may have the field all the same, and that the
+	// expression asks whether it does.
+	Guarded bool
+}
+
+// Check lists why an expression cannot work on records of the scope's types: it
+// does not compile, it uses a field that they lack, or it treats a value as another
+// type. The program is nil in the first case.
+func (c *Compiler) Check(text string, scope Scope) (*Program, []Problem) {
+	p, err := c.Compile(text, scope)
+	if err != nil {
+		return nil, []Problem{{Text: err.Error()}}
 	}
-	return c.check(text, scope, c.stored(text, scope))
+	problems := c.check(text, scope, p.stored)
+	for i, problem := range problems {
+		tests := ast.MatchDescendants(ast.NavigateAST(p.tree), func(e ast.NavigableExpr) bool {
+			return e.Kind() == ast.SelectKind && e.AsSelect().IsTestOnly() && e.AsSelect().FieldName() == problem.Field
+		})
+		problems[i].Guarded = c.schema.open && len(tests) > 0
+	}
+	return p, problems
 }
 
 var (
@@ -162,28 +181,31 @@ var (
 
 // check leaves out what only the checker minds, since programs run without it:
 // records used as maps, null beside another type, and numbers of different types.
-func (c *Compiler) check(text string, scope Scope, stored bool) error {
+func (c *Compiler) check(text string, scope Scope, stored bool) []Problem {
 	env, err := c.env(scope, true, stored)
 	if err != nil {
-		return err
+		return []Problem{{Text: err.Error()}}
 	}
 	_, issues := env.Compile(text)
 	if issues == nil {
 		return nil
 	}
+	var problems []Problem
 	for _, issue := range issues.Errors() {
-		if strings.HasPrefix(issue.Message, "undefined field") || strings.Contains(issue.Message, "does not support field selection") {
-			return errors.New(describe(issue))
-		}
+		name, undefined := strings.CutPrefix(issue.Message, "undefined field ")
 		call := mismatch.FindStringSubmatch(issue.Message)
-		if call == nil || call[1] == "_?_:_" || !plainCall.MatchString(call[2]) {
-			continue
-		}
-		if equality := call[1] == "_==_" || call[1] == "_!=_"; !equality || !numbers.MatchString(call[2]) {
-			return errors.New(describe(issue))
+		switch {
+		case undefined:
+			problems = append(problems, Problem{Text: "the schema has no field " + name, Field: strings.Trim(name, "'")})
+		case strings.Contains(issue.Message, "does not support field selection"):
+			problems = append(problems, Problem{Text: describe(issue)})
+		case call == nil || call[1] == "_?_:_" || !plainCall.MatchString(call[2]):
+		case call[1] != "_==_" && call[1] != "_!=_" || !numbers.MatchString(call[2]):
+			name := strings.NewReplacer("_", "", matchesWhole, "matches").Replace(call[1])
+			problems = append(problems, Problem{Text: fmt.Sprintf("%s does not apply to %s", name, call[2])})
 		}
 	}
-	return nil
+	return problems
 }
 
 // Fields lists the fields of message that the program reads. It reports false if

@@ -108,7 +108,10 @@ func (w *checkWalk) value(t *Type, path string, value any, nesting int) error {
 
 // branches returns those of a type's branches that a value has.
 func (w *checkWalk) branches(t *Type, value any) []*Type {
-	if _, isJSON := w.records.(*JSON); isJSON && t.Branches != nil {
+	if t.Branches == nil {
+		return nil
+	}
+	if _, isJSON := w.records.(*JSON); isJSON {
 		text, _ := AppendJSON(nil, value) // The value came from JSON.
 		return t.matching(text, &w.work)
 	}

@@ -90,6 +90,12 @@ func Entries(value any) (entries Map, ok bool, err error) {
 	return entries, true, nil
 }
 
+// ErrMisfit is in the error of a rule whose result cannot be encoded.
+var ErrMisfit = errors.New("its result does not fit the schema")
+
+// Misfit marks the error of encoding a rule's result.
+func Misfit(err error) error { return fmt.Errorf("%w: %w", ErrMisfit, err) }
+
 // Mismatch returns the error for a value that a rule gave where it does not fit.
 func Mismatch(wanted string, value any) error {
 	found := "a map"

@@ -69,7 +69,7 @@ func (w *jsonRewriter) value(t *Type, text []byte, at jsonPlace) (changed []byte
 		changed, err = w.object(t, text, at.site)
 	case t.Kind == Array && text[0] == '[':
 		changed, err = w.array(t, text, at)
-	case t.Kind == Unknown || text[0] == 'n':
+	case t.Kind == Unknown || text[0] == 'n' && t.Kind != Null:
 		// Confluent's clients leave these alone.
 	case !t.takes(text):
 		// The value may hold what the rule is there to protect.

@@ -28,9 +28,8 @@ type Selection struct {
 
 // pattern is one entry of a schema's metadata.tags.
 type pattern struct {
-	text  string
-	names *regexp.Regexp
-	tags  []string
+	matches func(fullName string) bool
+	tags    []string
 }
 
 // Choice is what a Selection decided about one field.
@@ -90,9 +89,7 @@ func Select(root *Type, metadata *contract.Metadata, tags []string) *Selection {
 	s := &Selection{root: root, tags: tags, records: map[*Type][]Choice{}}
 	if metadata != nil {
 		for _, text := range slices.Sorted(maps.Keys(metadata.Tags)) {
-			if names := compilePattern(text); names != nil {
-				s.patterns = append(s.patterns, pattern{text, names, metadata.Tags[text]})
-			}
+			s.patterns = append(s.patterns, pattern{Matcher(text), metadata.Tags[text]})
 		}
 	}
 	patternSelects := slices.ContainsFunc(s.patterns, func(p pattern) bool { return s.shares(p.tags) })
@@ -118,11 +115,15 @@ var wildcards = strings.NewReplacer(
 	".", `\.`, "+", `\+`, "{", `\{`, "}", `\}`, "(", `\(`, ")", `\)`, "|", `\|`, "^", `\^`, "$", `\$`, `\`, `\\`,
 )
 
-// compilePattern leaves square brackets to the regular expression, as Confluent's
-// Java client does. It returns nil for a pattern that they make invalid.
-func compilePattern(text string) *regexp.Regexp {
-	names, _ := regexp.Compile("^(?s:" + wildcards.Replace(text) + ")$")
-	return names
+// Matcher returns a test for the full names that a tag pattern matches. It leaves
+// square brackets to the regular expression, as Confluent's Java client does, and a
+// pattern that they make invalid matches nothing.
+func Matcher(pattern string) func(fullName string) bool {
+	names, err := regexp.Compile("^(?s:" + wildcards.Replace(pattern) + ")$")
+	if err != nil {
+		return func(string) bool { return false }
+	}
+	return names.MatchString
 }
 
 func (s *Selection) shares(tags []string) bool {
@@ -133,7 +134,7 @@ func (s *Selection) shares(tags []string) bool {
 func (s *Selection) site(f *Field, fullName string) *Site {
 	tags := slices.Clip(f.Tags)
 	for _, p := range s.patterns {
-		if fullName == "" || !p.names.MatchString(fullName) {
+		if fullName == "" || !p.matches(fullName) {
 			continue
 		}
 		for _, tag := range p.tags {

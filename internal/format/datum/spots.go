@@ -14,12 +14,14 @@ type Spot struct {
 	// Field is the last step, and Holder the record that has it.
 	Field  *Field
 	Holder *Type
-	// Type has no branches and, unless Field is Whole, holds no other values.
+	// Type is that of a value that holds no others, or of a record with a tagged
+	// field around it, or of a Whole field.
 	Type *Type
-	// Inherited says that the tags stand on a field further out. InArray and Mixed
-	// say that the way leads through an array, and that the field has other types.
-	Inherited, InArray, Mixed bool
-	// Recursive says that the way leads through a record that can hold itself.
+	// Inherited says that the tags stand on a field further out. Element says that
+	// the value is an item of the field's array or map, and Mixed that the field has
+	// other types too.
+	Inherited, Element, Mixed bool
+	// Recursive says that the way leads through a TopOnly record that can hold itself.
 	Recursive bool
 }
 
@@ -79,14 +81,19 @@ func (s *Selection) search() *spotSearch {
 // value searches a type. The full name is the one that a JSON field has there.
 func (s *spotSearch) value(t *Type, at Spot, fullName string) {
 	whole := at.Site != nil && at.Field.Whole && s.Tagged()
-	if whole || len(t.parts()) == 0 && t.Kind != Record {
-		if at.Site != nil && s.only == nil || s.only != nil && len(at.Steps) == len(s.only) {
-			at.Type = t
-			s.spots = append(s.spots, at)
-		}
-		if !whole {
-			return
-		}
+	simple := t.Kind != Record && t.Elem == nil && t.Branches == nil
+	wanted := at.Site != nil && (simple || whole || t.Kind == Record && s.Tagged() && !at.Inherited)
+	if s.only != nil {
+		wanted = len(at.Steps) == len(s.only) && (simple || whole)
+	}
+	if wanted {
+		at.Type = t
+		s.spots = append(s.spots, at)
+	}
+	if simple {
+		return
+	}
+	if whole {
 		at.Site = nil
 	}
 	if _, isOpen := s.open[t]; isOpen {
@@ -100,7 +107,7 @@ func (s *spotSearch) value(t *Type, at Spot, fullName string) {
 	s.entered[t], s.open[t] = true, false
 	first := len(s.spots)
 	s.parts(t, at, fullName)
-	for i := first; i < len(s.spots) && s.open[t]; i++ {
+	for i := first; i < len(s.spots) && s.open[t] && t.TopOnly; i++ {
 		s.spots[i].Recursive = true
 	}
 	delete(s.open, t)
@@ -112,7 +119,7 @@ func (s *spotSearch) parts(t *Type, at Spot, fullName string) {
 		s.value(branch, at, fullName)
 	}
 	if t.Elem != nil {
-		at.InArray = at.InArray || t.Kind == Array
+		at.Element = true
 		s.value(t.Elem, at, fullName+"[0]")
 	}
 	for i, f := range t.Fields {
@@ -125,14 +132,34 @@ func (s *spotSearch) parts(t *Type, at Spot, fullName string) {
 		}
 		if enter || s.only != nil {
 			steps := append(slices.Clip(at.Steps), f.Name)
-			inner := Spot{Steps: steps, Site: site, Field: f, Holder: t, Inherited: site != nil && site == at.Site, InArray: at.InArray}
+			inner := Spot{Steps: steps, Site: site, Field: f, Holder: t, Inherited: site != nil && site == at.Site}
 			s.value(f.Type, inner, fullName+"."+f.Name)
 		}
 	}
 }
 
 // Acts reports whether a rule is ever called at the spot with a value.
-func (s Spot) Acts() bool { return s.Site != nil && s.Type.Kind != Null && s.Type.Kind != Unknown }
+func (s Spot) Acts() bool {
+	return s.Site != nil && s.Type.Kind != Null && s.Type.Kind != Unknown && (s.Type.Kind != Record || s.Field.Whole)
+}
+
+// In reports whether a record has a value other than null at the spot.
+func (s Spot) In(value any) bool { return holds(value, s.Steps) }
+
+func holds(value any, steps []string) bool {
+	switch value := value.(type) {
+	case []any:
+		return slices.ContainsFunc(value, func(item any) bool { return holds(item, steps) })
+	case Map:
+		return slices.ContainsFunc(value, func(entry Entry) bool { return holds(entry.Value, steps) })
+	case Object:
+		if len(steps) > 0 {
+			field, _, _ := value.Get(steps[0]) // A field that cannot be read is nil.
+			return value.Has(steps[0]) && holds(field, steps[1:])
+		}
+	}
+	return value != nil && len(steps) == 0
+}
 
 // Lost lists the places that before selects, and that after still has but does not select.
 func Lost(before, after *Selection) []Spot {

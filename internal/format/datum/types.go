@@ -51,6 +51,9 @@ type Type struct {
 	Open   bool
 	// Defaults says that a field which is not present reads as a default, as in Protobuf.
 	Defaults bool
+	// TopOnly says that Confluent's Python client runs field rules only on the
+	// outermost record of this type, if it holds itself.
+	TopOnly bool
 	// Elem is the type of an Array's items or a Mapping's values.
 	Elem *Type
 	// Branches belong to a Union, an AnyOf or an AllOf.

@@ -2,7 +2,6 @@ package rulechain
 
 import (
 	"context"
-	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/internal/format/datum"
@@ -108,7 +107,7 @@ func (c *Config) addMigrations(chain *Chain, place Place, reading Reading) {
 	toBody := plain(func(text []byte) ([]byte, error) {
 		body, err := datum.AppendBody(result.Codec, nil, text)
 		if err != nil {
-			return nil, &rules.Error{Rule: lastRule.Rule.Name, Mode: lastRule.Mode, Err: fmt.Errorf("its result does not fit the schema: %w", err)}
+			return nil, &rules.Error{Rule: lastRule.Rule.Name, Mode: lastRule.Mode, Err: datum.Misfit(err)}
 		}
 		return body, nil
 	})

@@ -12,16 +12,16 @@ import (
 // Loss is a field that a rule acts on in one version and no longer in the next.
 type Loss struct {
 	Rule contract.Rule
-	// Message and Path are unset if the rule's fields are all gone, and it acts on no other.
+	// Message and Spot are unset if the rule's fields are all gone, and it acts on no other.
 	Message datum.Message
-	Path    string
+	Spot    datum.Spot
 }
 
 func (l Loss) String() string {
-	if l.Path == "" {
+	if l.Spot.Steps == nil {
 		return fmt.Sprintf("no field would have one of the tags %v, so the rule %q would act on nothing", l.Rule.Tags, l.Rule.Name)
 	}
-	return fmt.Sprintf("the field '%s' would lose the tag by which the rule %q acts on it", l.Path, l.Rule.Name)
+	return fmt.Sprintf("the field '%s' would lose the tag by which the rule %q acts on it", l.Spot.Path(), l.Rule.Name)
 }
 
 // Losses compares what the tagged domain rules of two versions act on, in each
@@ -49,7 +49,7 @@ func Losses(previous, next rules.Contract) []Loss {
 			was := datum.Select(old.Type(), previous.Metadata, previous.RuleSet.DomainRules[i].Tags)
 			acted = acted || slices.ContainsFunc(was.Spots(), datum.Spot.Acts)
 			for _, spot := range datum.Lost(was, is) {
-				losses = append(losses, Loss{rule, message, spot.Path()})
+				losses = append(losses, Loss{rule, message, spot})
 			}
 		}
 		if len(losses) == found && acted && !acts {

@@ -111,7 +111,7 @@ func (recordExecutor) Compile(c *rules.Context) (rules.Func, error) {
 			return nil, errors.New("the transform gave null")
 		}
 		if body, err = records.Encode(result); err != nil {
-			return nil, fmt.Errorf("its result does not fit the schema: %w", err)
+			return nil, datum.Misfit(err)
 		}
 		return body, nil
 	}, nil

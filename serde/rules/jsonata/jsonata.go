@@ -101,7 +101,7 @@ func (r *rule) run(ctx context.Context, body []byte) ([]byte, error) {
 		return nil, errors.New("the transform gave null")
 	}
 	if body, err = datum.AppendBody(r.Codec, nil, result); err != nil {
-		return nil, fmt.Errorf("its result does not fit the schema: %w", err)
+		return nil, datum.Misfit(err)
 	}
 	return body, nil
 }
