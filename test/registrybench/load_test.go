@@ -48,8 +48,11 @@ type request struct {
 // do returns the answer's body, which is valid until the next call.
 func (c *client) do(r request) ([]byte, error) {
 	c.out = fmt.Appendf(c.out[:0], "%s %s HTTP/1.1\r\n%s", r.method, r.path, c.headers)
+	if r.body != nil && !strings.Contains(c.headers, "Content-Type") {
+		c.out = append(c.out, "Content-Type: "+mediaType+"\r\n"...)
+	}
 	if r.body != nil {
-		c.out = fmt.Appendf(c.out, "Content-Type: %s\r\nContent-Length: %d\r\n", mediaType, len(r.body))
+		c.out = fmt.Appendf(c.out, "Content-Length: %d\r\n", len(r.body))
 	}
 	c.out = append(append(c.out, "\r\n"...), r.body...)
 	if _, err := c.conn.Write(c.out); err != nil {
@@ -61,7 +64,7 @@ func (c *client) do(r request) ([]byte, error) {
 	}
 	defer response.Body.Close()
 	c.body.Reset()
-	if _, err = c.body.ReadFrom(response.Body); err == nil && response.StatusCode != http.StatusOK {
+	if _, err = c.body.ReadFrom(response.Body); err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s %s: %s %s", r.method, r.path, response.Status, &c.body)
 	}
 	return c.body.Bytes(), err
@@ -98,7 +101,11 @@ func (s *sample) p99() time.Duration {
 type work func(connection, n int) (request, bool)
 
 // load keeps every connection busy until its work ends.
-func load(b *testing.B, url, headers string, next work) (total sample) {
+func load(b *testing.B, url, headers string, next work) sample {
+	return loadOver(b, connections, url, headers, next)
+}
+
+func loadOver(b *testing.B, connections int, url, headers string, next work) (total sample) {
 	samples := make([]sample, connections)
 	var running sync.WaitGroup
 	start := time.Now()

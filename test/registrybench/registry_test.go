@@ -222,18 +222,22 @@ func (r *bench) replayed(b *testing.B) (took time.Duration, textBytes int) {
 }
 
 func (r *bench) memory(b *testing.B) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", r.server.Cmd.Process.Pid))
+	reportMemory(b, r.server.Process)
+	_, textBytes := r.replayed(b)
+	b.ReportMetric(float64(textBytes)/1e6, "text-MB")
+}
+
+func reportMemory(b *testing.B, process *kanontest.Process) {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Cmd.Process.Pid))
 	if err != nil {
 		b.Skip(err)
 	}
-	_, textBytes := r.replayed(b)
 	for field, unit := range map[string]string{"VmRSS": "resident-MB", "VmHWM": "peak-MB"} {
 		kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
 		must(b, err)
 		b.ReportMetric(kilobytes*1024/1e6, unit)
 	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(float64(textBytes)/1e6, "text-MB")
 }
 
 // restart runs in the outer benchmark, which the new process has to outlive.
