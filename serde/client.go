@@ -65,7 +65,7 @@ func NewClient(urls string, options ...ClientOption) (*Client, error) {
 	_, inURL, _ := strings.Cut(c.url, "/contexts/")
 	c.path = records.Config{
 		Context: cmp.Or(config.context, inURL), CacheSize: config.cacheSize,
-		LatestTTL: config.latestTTL, NotFoundTTL: config.notFoundTTL, Limits: config.limits,
+		LatestTTL: config.latestTTL, NotFoundTTL: config.notFoundTTL, Limits: config.limits, Stale: config.observers.stale,
 	}
 	c.schemas, c.associations = records.NewCache[*Registered](c.path), records.NewCache[string](c.path)
 	c.sr, err = sr.NewClient(sr.URLs(c.url), sr.HTTPClient(c.http), sr.UserAgent("kanon"), sr.DefaultSchemaContext(config.context))
@@ -173,6 +173,7 @@ func (c *Client) read(ctx context.Context, ttl time.Duration, r request) (*Regis
 
 // fetch is read without the cache.
 func (c *Client) fetch(ctx context.Context, r request) (*Registered, error) {
+	c.config.observers.cacheMiss(r.action)
 	found, err := c.get(ctx, r)
 	if err != nil {
 		return nil, err

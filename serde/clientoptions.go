@@ -34,6 +34,8 @@ type clientConfig struct {
 	cacheSize              int
 	latestTTL, notFoundTTL time.Duration
 	limits                 schemas.Limits
+
+	observers observers
 }
 
 func defaultClientConfig() clientConfig {

@@ -8,19 +8,22 @@ import (
 
 	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/format/binding"
+	"github.com/kanon/kanon/schemas"
 )
 
 // Deserializer reads records into values of type T, whichever version of the
 // schema wrote them. Get one from the NewDeserializer of a format package.
 // Values keep no reference to the bytes that they came from.
 type Deserializer[T any] struct {
-	reader  *records.Reader[decoding[T]]
+	reader  *records.Reader[*decoding[T]]
 	local   *records.Local
 	decoder binding.Decoder[T]
 }
 
 // decoding is the plan for the records of one topic, schema and message.
 type decoding[T any] struct {
+	// codec reads the bodies that decode is given. It is nil if decode takes none.
+	codec schemas.Codec
 	// rules is nil if there are none.
 	rules  *records.Rules
 	decode binding.Decode[T]
@@ -37,7 +40,7 @@ func BindDeserializer[T any](client *Client, settings binding.Settings, decoder 
 		return nil, err
 	}
 	d := &Deserializer[T]{local: l, decoder: decoder}
-	d.reader = records.NewReader(records.ReaderConfig[decoding[T]]{Local: l, Plan: d.plan, Expires: l.Follows()})
+	d.reader = records.NewReader(records.ReaderConfig[*decoding[T]]{Local: l, Plan: d.plan, Expires: l.Follows()})
 	schema := l.Parsed()
 	if schema == nil {
 		return d, nil
@@ -110,21 +113,29 @@ func (d *Deserializer[T]) fill(ctx context.Context, topic string, data []byte, r
 		return err
 	}
 	if err := plan.decode(body, into); err != nil {
-		return records.Mark(ErrBadRecord, err)
+		return plan.failure(body, err)
 	}
 	return nil
 }
 
-func (d *Deserializer[T]) plan(ctx context.Context, w records.Written) (decoding[T], error) {
+// failure tells a body that is damaged from one that only the Go type cannot hold.
+func (p *decoding[T]) failure(body []byte, err error) error {
+	if p.codec != nil && p.codec.Validate(body) == nil {
+		err = records.Mark(ErrOutdated, err)
+	}
+	return records.Mark(ErrBadRecord, err)
+}
+
+func (d *Deserializer[T]) plan(ctx context.Context, w records.Written) (*decoding[T], error) {
 	reading, err := d.local.Reading(ctx, w)
 	if err != nil {
-		return decoding[T]{}, err
+		return nil, err
 	}
 	decode, err := d.decoder.Plan(reading.Decoding)
 	if err = cmp.Or(reading.Err, err); err != nil {
 		// The failure is kept as a plan, so that later records need no request.
 		err = w.Unreadable(err)
-		return decoding[T]{decode: func([]byte, *T) error { return err }}, nil
+		return &decoding[T]{decode: func([]byte, *T) error { return err }}, nil
 	}
-	return decoding[T]{reading.Rules, decode}, nil
+	return &decoding[T]{reading.Decoding.Codec, reading.Rules, decode}, nil
 }

@@ -99,6 +99,7 @@ func (e *Events) plan(ctx context.Context, w records.Written) (decodeEvent, erro
 	if w.Codec.Name() == "" {
 		unknown = records.Mark(ErrBadRecord, records.Markf(ErrUnknownEvent, "no event type reads this record of %s", w.Writer))
 	}
+	unknown = records.Mark(ErrOutdated, unknown)
 	return func(ctx context.Context, body, data []byte, record *kgo.Record) (any, error) {
 		var failure error
 		for _, decode := range decoders {
@@ -158,7 +159,7 @@ func (d *Deserializer[T]) planEvent(ctx context.Context, w records.Written) (dec
 		}
 		value := new(T)
 		if err := plan.decode(body, value); err != nil {
-			return nil, records.Mark(ErrBadRecord, err)
+			return nil, plan.failure(body, err)
 		}
 		return value, nil
 	}, nil

@@ -2,7 +2,6 @@ package serde_test
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"os"
@@ -41,7 +40,7 @@ func Example() {
 	defer kafka.Close()
 
 	registry := must(serde.NewClient(registryURL))
-	serializer := must(avro.NewSerializer[Position](registry))
+	serializer := must(avro.NewSerializer[Position](registry, avro.Strict()))
 	value := must(serializer.Serialize(ctx, topic, &Position{37.9838, 23.7275}))
 	must(kafka.ProduceSync(ctx, &kgo.Record{Topic: topic, Value: value}).First())
 
@@ -49,10 +48,10 @@ func Example() {
 	for _, record := range kafka.PollFetches(ctx).Records() {
 		position, err := deserializer.DeserializeRecord(ctx, record)
 		switch {
-		case errors.Is(err, serde.ErrBadRecord):
+		case serde.ShouldSkip(err):
 			log.Printf("skipping offset %d: %v", record.Offset, err)
 		case err != nil:
-			log.Panic(err) // On serde.ErrUnavailable, try the record again.
+			log.Panic(err) // If serde.ShouldRetry(err), wait and try the record again.
 		case position != nil:
 			fmt.Printf("%+v\n", *position)
 		}
@@ -73,8 +72,8 @@ func ExampleEvents() {
 
 	byName := serde.Strategy(serde.TopicRecordName)
 	values := [][]byte{
-		must(must(avro.NewSerializer[Booked](registry, byName)).Serialize(ctx, "rides", &Booked{"ride-1001"})),
-		must(must(avro.NewSerializer[Paid](registry, byName)).Serialize(ctx, "rides", &Paid{820})),
+		must(must(avro.NewSerializer[Booked](registry, byName, avro.Strict())).Serialize(ctx, "rides", &Booked{"ride-1001"})),
+		must(must(avro.NewSerializer[Paid](registry, byName, avro.Strict())).Serialize(ctx, "rides", &Paid{820})),
 	}
 
 	events := must(serde.NewEvents(must(avro.NewDeserializer[Booked](registry)), must(avro.NewDeserializer[Paid](registry))))

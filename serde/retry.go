@@ -108,7 +108,13 @@ func (t *transport) sendWithRetries(request *http.Request, to *endpoint, path st
 		if err := sleep(request.Context(), max(wait, to.throttle.remaining())); err != nil {
 			return nil, err
 		}
+		start := time.Now()
 		response, err := t.sendTo(request, to, path)
+		attempt := Attempt{Method: request.Method, URL: to.base, Path: path, Err: rootCause(err), Duration: time.Since(start)}
+		if err == nil {
+			attempt.Status = response.StatusCode
+		}
+		t.observers.request(attempt)
 		if retry >= t.retries || isUntrusted(err) || !mayRepeat(request, response, err) {
 			return response, err
 		}
@@ -124,6 +130,7 @@ func (t *transport) sendWithRetries(request *http.Request, to *endpoint, path st
 			}
 			response.Body.Close()
 		}
+		t.observers.retry(attempt, wait)
 		backoff += min(backoff, t.maxWait-backoff)
 	}
 }

@@ -10,10 +10,7 @@ import (
 	"github.com/kanon/kanon/internal/format/binding"
 )
 
-var (
-	errNeedsRecord = errors.New("with the option IDInHeader, use SerializeRecord or SerializeWithHeaders")
-	errNoClient    = errors.New("the client is nil; make one with serde.NewClient")
-)
+var errNoClient = errors.New("the client is nil; make one with serde.NewClient")
 
 // Serializer writes values of type T. Get one from the NewSerializer of a format
 // package. A nil value is a tombstone, and causes no request.
@@ -45,7 +42,7 @@ func (s *Serializer[T]) Serialize(ctx context.Context, topic string, value *T) (
 		return nil, err
 	}
 	if w.Header != nil {
-		return nil, errNeedsRecord
+		return nil, records.ErrNeedsHeaders
 	}
 	return w.Allocate(ctx, value, nil)
 }
@@ -59,14 +56,7 @@ func (s *Serializer[T]) Append(ctx context.Context, dst []byte, topic string, va
 		}
 		return dst, nil
 	}
-	w, err := s.writer.For(ctx, topic)
-	if err != nil {
-		return dst, err
-	}
-	if w.Header != nil {
-		return dst, errNeedsRecord
-	}
-	return w.Append(ctx, dst, value, nil)
+	return s.writer.Append(ctx, dst, topic, value)
 }
 
 // SerializeRecord sets the value, or under [ForKey] the key, of a record whose

@@ -146,6 +146,7 @@ func (t *transport) sendWithFailover(request *http.Request, path string) (*http.
 		case final:
 			return nil, &UnreachableError{URL: strings.Join(tried, ", "), Err: rootCause(err)}
 		}
+		t.observers.failover(t.endpoints[index].base, t.endpoints[(index+1)%len(t.endpoints)].base)
 	}
 }
 

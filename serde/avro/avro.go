@@ -34,6 +34,7 @@ type Duration = wire.Duration
 type config struct {
 	types          avrocodec.Types
 	refuseTrailing bool
+	strict         bool
 }
 
 // RefuseTrailing makes bytes after a record an error. A deserializer otherwise
@@ -41,6 +42,12 @@ type config struct {
 func RefuseTrailing() serde.Option {
 	return binding.Option(func(c *config) { c.refuseTrailing = true })
 }
+
+// Strict makes a serializer refuse what it would otherwise write without a word: a
+// string that is not UTF-8 or a uuid that is none, on which readers in other languages
+// fail, and a struct field or map entry that the schema has no field for, as after
+// a misspelt tag. Tag a field `avro:"-"` to leave it out on purpose.
+func Strict() serde.Option { return binding.Option(func(c *config) { c.strict = true }) }
 
 // Type makes T stand for the named Avro type, given by its full name, wherever
 // an interface holds it: in a field of type any, or in a Deserializer[any].
@@ -78,9 +85,16 @@ func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde
 			// This picks the branch if the target is a union of event types.
 			types[recordName(settings, e.Local, local)] = t
 		}
-		encoder, err := avrocodec.NewEncoder[T](e.Target.(*avroschema.Schema), types)
+		target, newEncoder := e.Target.(*avroschema.Schema), avrocodec.NewEncoder[T]
+		if c.strict {
+			newEncoder = avrocodec.NewStrictEncoder[T]
+		}
+		encoder, err := newEncoder(target, types)
 		if err != nil {
 			return nil, err
+		}
+		if c.strict {
+			return avrocodec.CheckingStrings(target, encoder.Append), nil
 		}
 		return encoder.Append, nil
 	}

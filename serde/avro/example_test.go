@@ -34,7 +34,7 @@ func Example() {
 	registry, err := serde.NewClient(registryURL)
 	check(err)
 
-	serializer, err := avro.NewSerializer[Position](registry)
+	serializer, err := avro.NewSerializer[Position](registry, avro.Strict())
 	check(err)
 	record := &kgo.Record{Topic: "driver-positions"}
 	check(serializer.SerializeRecord(ctx, record, &Position{Latitude: 37.98, Longitude: 23.73}))
@@ -71,7 +71,7 @@ func ExampleNewDeserializer_generic() {
 	defer stop()
 	registry, err := serde.NewClient(registryURL)
 	check(err)
-	serializer, err := avro.NewSerializer[Position](registry)
+	serializer, err := avro.NewSerializer[Position](registry, avro.Strict())
 	check(err)
 	data, err := serializer.Serialize(ctx, "driver-positions", &Position{Latitude: 37.98, Longitude: 23.73})
 	check(err)

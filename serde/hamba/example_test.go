@@ -21,7 +21,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	serializer, err := hamba.NewSerializer[Position](client, hamba.Schema(schema))
+	serializer, err := hamba.NewSerializer[Position](client, hamba.Schema(schema), hamba.Strict())
 	if err != nil {
 		log.Fatal(err)
 	}

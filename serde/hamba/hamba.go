@@ -31,6 +31,7 @@ type config struct {
 	api            hamba.API
 	schema         hamba.Schema
 	refuseTrailing bool
+	strict         bool
 }
 
 // Config sets the codec's configuration, by default hamba's DefaultConfig.
@@ -47,6 +48,10 @@ func RefuseTrailing() serde.Option {
 	return binding.Option(func(c *config) { c.refuseTrailing = true })
 }
 
+// Strict makes a serializer refuse a string that is not UTF-8 and a uuid that is none,
+// on which readers in other languages fail.
+func Strict() serde.Option { return binding.Option(func(c *config) { c.strict = true }) }
+
 // NewSerializer returns a serializer that encodes values of T with hamba.
 func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde.Serializer[T], error) {
 	c := config{api: hamba.DefaultConfig}
@@ -57,7 +62,13 @@ func NewSerializer[T any](client *serde.Client, options ...serde.Option) (*serde
 	return serde.BindSerializer(client, settings, binding.Encoder[T]{
 		Local:   local[T](c),
 		Checker: rules.Checker{},
-		Plan:    func(e binding.Encoding) (binding.Encode[T], error) { return encoder[T](c, e) },
+		Plan: func(e binding.Encoding) (binding.Encode[T], error) {
+			encode, err := encoder[T](c, e)
+			if c.strict && err == nil {
+				encode = avrocodec.CheckingStrings(e.Target.(*avro.Schema), encode)
+			}
+			return encode, err
+		},
 	})
 }
 

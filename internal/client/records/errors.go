@@ -12,6 +12,8 @@ import (
 // The kinds of error. Package serde exports and documents them.
 var (
 	ErrBadRecord       = errors.New("bad record")
+	ErrOutdated        = errors.New("the program cannot read a valid record")
+	ErrMisconfigured   = errors.New("the address is not that of a usable schema registry")
 	ErrUnavailable     = errors.New("the schema registry is unavailable")
 	ErrNotFound        = errors.New("not found in the schema registry")
 	ErrIncompatible    = errors.New("incompatible schema")

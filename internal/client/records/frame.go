@@ -89,6 +89,15 @@ func appendPrefix(dst, prefix []byte) []byte {
 	return append(dst, prefix...)
 }
 
+// Head returns the bytes that name the schema in a prefix or header, by its GUID
+// if it has one.
+func (n Name) Head() ([]byte, error) {
+	if n.GUID != "" {
+		return headOfGUID(n.GUID)
+	}
+	return headOfID(n.ID), nil
+}
+
 func headOfID(id int) []byte { return binary.BigEndian.AppendUint32([]byte{magicID}, uint32(id)) }
 
 func headOfGUID(guid string) ([]byte, error) {

@@ -48,7 +48,7 @@ type Written struct {
 
 // Unreadable returns the error for a reader that can take none of these records.
 func (w Written) Unreadable(reason error) error {
-	return Markf(ErrIncompatible, "cannot read records of %s: %w", w.Writer, reason)
+	return Mark(ErrOutdated, Markf(ErrIncompatible, "cannot read records of %s: %w", w.Writer, reason))
 }
 
 // opening is the plan for the records of one topic and frame prefix.
@@ -99,6 +99,11 @@ func (r *Reader[P]) Open(ctx context.Context, topic string, data []byte, record 
 			}
 		}
 	}
+	return r.openSlowly(ctx, topic, data, record)
+}
+
+// openSlowly serves headers, detours, and routes that are new or have expired.
+func (r *Reader[P]) openSlowly(ctx context.Context, topic string, data []byte, record *kgo.Record) (plan P, body []byte, err error) {
 	found, body, err := r.locate(ctx, topic, data, record)
 	if err != nil {
 		return plan, nil, err
@@ -194,7 +199,7 @@ func (r *Reader[P]) add(ctx context.Context, topic string, data []byte) (*route[
 	if Transient(err) {
 		return nil, err
 	} else if err != nil {
-		return nil, Mark(ErrBadRecord, err)
+		return nil, Mark(ErrBadRecord, Mark(ErrOutdated, err))
 	}
 	codec, body, err := schema.Select(frame.Payload)
 	if err != nil {

@@ -18,6 +18,10 @@ import (
 // maxSizeHint bounds what Allocate reserves before it knows a record's size.
 const maxSizeHint = 1 << 20
 
+// ErrNeedsHeaders is the error of a call that cannot return the header in which
+// the settings want the schema named.
+var ErrNeedsHeaders = errors.New("with the option IDInHeader, use SerializeRecord or SerializeWithHeaders")
+
 // Writer finds how the values of type T are written to each topic.
 type Writer[T any] struct {
 	routes  routes[*Writing[T]]
@@ -72,12 +76,20 @@ func NewWriter[T any](registry Registry, settings binding.Settings, encoder bind
 // For returns the plan for a topic. The first call registers or fetches its
 // schema, and later ones take no lock.
 func (w *Writer[T]) For(ctx context.Context, topic string) (*Writing[T], error) {
-	for _, r := range w.routes.near(topic) {
-		if r.topic == topic && !r.expired.Load() {
-			return r.plan, nil
-		}
+	if writing := w.warm(topic); writing != nil {
+		return writing, nil
 	}
 	return w.coldFor(ctx, topic)
+}
+
+// warm returns a topic's plan, or nil if it has none or that has expired.
+func (w *Writer[T]) warm(topic string) *Writing[T] {
+	for _, r := range w.routes.near(topic) {
+		if r.topic == topic && !r.expired.Load() {
+			return r.plan
+		}
+	}
+	return nil
 }
 
 func (w *Writer[T]) coldFor(ctx context.Context, topic string) (*Writing[T], error) {
@@ -140,15 +152,25 @@ func (w *Writer[T]) build(ctx context.Context, topic string) (*Writing[T], error
 	return writing, nil
 }
 
-// Append appends the key or value for a value that is not nil. On an error it
-// returns dst as it was. The record, which may be nil, is shown to rules.
-func (w *Writing[T]) Append(ctx context.Context, dst []byte, value *T, record *kgo.Record) ([]byte, error) {
-	data, err := w.encode(appendPrefix(dst, w.prefix), value)
+// Append appends the prefixed key or value of a topic, for a value that is not
+// nil. On an error it returns dst as it was.
+func (w *Writer[T]) Append(ctx context.Context, dst []byte, topic string, value *T) ([]byte, error) {
+	writing := w.warm(topic)
+	if writing == nil {
+		var err error
+		if writing, err = w.coldFor(ctx, topic); err != nil {
+			return dst, err
+		}
+	}
+	if writing.Header != nil {
+		return dst, ErrNeedsHeaders
+	}
+	data, err := writing.encode(appendPrefix(dst, writing.prefix), value)
 	if err != nil {
 		return dst, Mark(ErrBadRecord, err)
 	}
-	if w.rules != nil {
-		return w.applyRules(ctx, dst, data, record)
+	if writing.rules != nil {
+		return writing.applyRules(ctx, dst, data, nil)
 	}
 	return data, nil
 }
@@ -163,12 +185,18 @@ func (w *Writing[T]) applyRules(ctx context.Context, dst, data []byte, record *k
 	return append(data[:start], body...), nil
 }
 
-// Allocate is Append into a new buffer of about the right size.
+// Allocate returns the key or value for a value that is not nil, in a new buffer of
+// about the right size. The record, which may be nil, is shown to rules.
 func (w *Writing[T]) Allocate(ctx context.Context, value *T, record *kgo.Record) ([]byte, error) {
 	hint := int(w.size.Load())
-	data, err := w.Append(ctx, make([]byte, 0, hint), value, record)
+	data, err := w.encode(appendPrefix(make([]byte, 0, hint), w.prefix), value)
 	if err != nil {
-		return nil, err
+		return nil, Mark(ErrBadRecord, err)
+	}
+	if w.rules != nil {
+		if data, err = w.applyRules(ctx, nil, data, record); err != nil {
+			return nil, err
+		}
 	}
 	if size := len(data); size > hint || size < hint/2 {
 		w.size.Store(int32(min(size, maxSizeHint)))

@@ -28,7 +28,17 @@ type Encoder[T any] struct {
 // NewEncoder plans for T, and fails if no T can fit the schema. Like all errors
 // of this package that concern a value, its error is a *schemas.RecordError.
 func NewEncoder[T any](schema *avro.Schema, types Types) (*Encoder[T], error) {
-	compiler := &encoders{plans: map[encodeKey]*encodePlan{}, names: map[reflect.Type]string{}}
+	return newEncoder[T](schema, types, false)
+}
+
+// NewStrictEncoder is NewEncoder, but refuses a struct field or a map entry that the
+// schema has no field for, instead of leaving it out.
+func NewStrictEncoder[T any](schema *avro.Schema, types Types) (*Encoder[T], error) {
+	return newEncoder[T](schema, types, true)
+}
+
+func newEncoder[T any](schema *avro.Schema, types Types, strict bool) (*Encoder[T], error) {
+	compiler := &encoders{strict: strict, plans: map[encodeKey]*encodePlan{}, names: map[reflect.Type]string{}}
 	for name, t := range types {
 		compiler.names[indirect(t)] = name
 	}

@@ -17,8 +17,10 @@ type encodeFunc func(dst []byte, p unsafe.Pointer, depth int) ([]byte, error)
 // encoders compiles the encoders of one schema. Interface values bring new Go
 // types at any time, so compiling holds mu.
 type encoders struct {
-	mu    sync.Mutex
-	plans map[encodeKey]*encodePlan
+	// strict refuses values that a record has no field for.
+	strict bool
+	mu     sync.Mutex
+	plans  map[encodeKey]*encodePlan
 	// names holds the record names under which Go types are registered.
 	names map[reflect.Type]string
 }

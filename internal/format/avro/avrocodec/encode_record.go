@@ -23,6 +23,11 @@ func (c *encoders) encodeStruct(node *avro.Node, t reflect.Type) (encodeFunc, er
 		return nil, err
 	}
 	byName := fieldsByName(goFields)
+	if c.strict {
+		if err := unwritten(node, byName); err != nil {
+			return nil, err
+		}
+	}
 	fields, shared := make(structEncoder, len(node.Fields)), false
 	for i, field := range node.Fields {
 		goField, found := lookUp(byName, field)
@@ -126,6 +131,11 @@ func (c *encoders) encodeGenericRecord(node *avro.Node) encodeFunc {
 			return dst, wire.TooDeep()
 		}
 		record := *(*map[string]any)(p)
+		if c.strict {
+			if err := unwritten(node, record); err != nil {
+				return dst, err
+			}
+		}
 		for _, field := range fields {
 			switch value, given := lookUp(record, field.Field); {
 			case given:
