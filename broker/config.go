@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"log/slog"
+	"time"
 )
 
 // Config is how a broker is set up. Only Dir is required.
@@ -63,6 +64,12 @@ type ValidationRule struct {
 	// Payload asks that the bytes be checked against the schema, and not only
 	// that its ID be registered under the right subject.
 	Payload bool
+	// Conditions asks that the record also meet the write conditions among its
+	// schema's rules. It is set only together with Payload.
+	Conditions bool
+	// Budget is how long the payloads of one batch may take to check. Beyond it,
+	// records are to be refused. Zero sets no bound.
+	Budget time.Duration
 }
 
 // Header is a record's header. Value is nil if it is null.

@@ -69,7 +69,9 @@ func (c *conn) checkRecords(t *catalog.Topic, b batch.Batch, awaitsAnswer bool) 
 			if !v.Enabled {
 				return nil
 			}
-			return c.config.Validator.Checker(ctx, ValidationRule{Topic: t.Name, Key: key, Strategy: v.Strategy, Payload: v.Payload})
+			return c.config.Validator.Checker(ctx, ValidationRule{
+				Topic: t.Name, Key: key, Strategy: v.Strategy, Payload: v.Payload, Conditions: v.Conditions, Budget: c.settings.ValidationBudget,
+			})
 		}
 		check.key, check.value = checker(t.Settings.Key, true), checker(t.Settings.Value, false)
 	}

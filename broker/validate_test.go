@@ -41,8 +41,8 @@ func TestRefusalsNameTheRecordAndTheReason(t *testing.T) {
 	for _, r := range result.ErrorRecords {
 		refusals = append(refusals, fmt.Sprint(r.RelativeOffset, " ", *r.ErrorMessage))
 	}
-	equal(t, strings.Join(refusals, "\n"), "1 the value is refused: {Topic:t Key:false Strategy:RecordNameStrategy Payload:true}\n"+
-		"3 the key is refused: {Topic:t Key:true Strategy:TopicNameStrategy Payload:false}")
+	equal(t, strings.Join(refusals, "\n"), "1 the value is refused: {Topic:t Key:false Strategy:RecordNameStrategy Payload:true Conditions:false Budget:5s}\n"+
+		"3 the key is refused: {Topic:t Key:true Strategy:TopicNameStrategy Payload:false Conditions:false Budget:5s}")
 	w.mustProduce("t", plainBatch("=keyless", "tombstone"))
 	equal(t, w.contents("t"), "0:=keyless 1:tombstone")
 

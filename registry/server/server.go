@@ -67,7 +67,7 @@ func StartBroker(config Config, client *serde.Client) (*Server, error) {
 	return start(config, func(s *Server) error {
 		var validator broker.Validator
 		if client != nil {
-			validator = validation.Remote(client)
+			validator = validation.Remote(client, s.config.Logger)
 		}
 		if err := s.openBroker(broker.Config{Validator: validator}); err != nil {
 			return err
@@ -96,7 +96,7 @@ func start(config Config, steps func(*Server) error) (_ *Server, err error) {
 
 func (s *Server) startBundled(ctx context.Context) error {
 	s.registry = registry.New(s.config.Registry)
-	if err := s.openBroker(broker.Config{ProtectedTopics: s.config.ownTopics(), Validator: validation.Local(s.registry)}); err != nil {
+	if err := s.openBroker(broker.Config{ProtectedTopics: s.config.ownTopics(), Validator: validation.Local(s.registry, s.config.Logger)}); err != nil {
 		return err
 	}
 	s.kafka = inProcess(s.broker)

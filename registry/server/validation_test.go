@@ -102,3 +102,51 @@ func TestBrokerValidatesRecords(t *testing.T) {
 		})
 	}
 }
+
+func TestBrokerEnforcesWriteConditions(t *testing.T) {
+	r := start(t, server.Config{})
+	const adult = `"ruleSet":{"domainRules":[{"name":"adult","kind":"CONDITION","mode":"WRITE","type":"CEL","expr":"message.age >= 18"}]}`
+	client := kafkaClient(t, r.BrokerAddr())
+	for topic, depth := range map[string]string{"ruled": "rules", "lax": "payload"} {
+		r.want("POST /subjects/"+topic+"-value/versions", schemaBody(`{"type":"record","name":"P","fields":[{"name":"age","type":"int"}]}`, adult), 200, `"id":1`)
+		_, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, 1, map[string]*string{"kanon.value.validation": &depth}, topic)
+		must(t, err)
+	}
+	const aged17, aged18 = "\x22", "\x24"
+	must(t, produceAfterTombstone(t, client, &kgo.Record{Topic: "ruled", Value: framed(1, aged18)}))
+	must(t, produceAfterTombstone(t, client, &kgo.Record{Topic: "lax", Value: framed(1, aged17)}))
+	for _, headers := range [][]kgo.RecordHeader{nil, {{Key: "__rule.name", Value: []byte("adult")}}} {
+		err := produceAfterTombstone(t, client, &kgo.Record{Topic: "ruled", Value: framed(1, aged17), Headers: headers})
+		if !errors.Is(err, kerr.InvalidRecord) || !strings.Contains(err.Error(), `rule "adult"`) {
+			t.Errorf("with the headers %q, got %v", headers, err)
+		}
+	}
+}
+
+func TestASlowBatchIsRefusedAtItsBudget(t *testing.T) {
+	r := start(t, server.Config{Broker: server.BrokerConfig{Settings: map[string]string{"kanon.validation.batch.max.ms": "1"}}})
+	r.want("POST /subjects/t-value/versions", schemaBody(`{"items":{"not":{"pattern":"^(?=a)(a+)+$"}}}`, `"schemaType":"JSON"`), 200, `"id":1`)
+	client := kafkaClient(t, r.BrokerAddr())
+	_, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, 1, map[string]*string{"kanon.value.validation": new("payload")}, "t")
+	must(t, err)
+	// Each string takes about a million steps, and is valid in the end.
+	slow := "[" + strings.Repeat(`"`+strings.Repeat("a", 20)+`!",`, 5000) + "1]"
+	err = produceAfterTombstone(t, client, &kgo.Record{Topic: "t", Value: framed(1, slow)})
+	if !errors.Is(err, kerr.InvalidRecord) || !strings.Contains(err.Error(), "kanon.validation.batch.max.ms") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestValidationFollowsAnIDThatIsImportedAnew(t *testing.T) {
+	r := start(t, server.Config{})
+	r.want("POST /subjects/t-value/versions", schemaBody(`"boolean"`), 200, `"id":1`)
+	client := kafkaClient(t, r.BrokerAddr())
+	_, err := kadm.NewClient(client).CreateTopic(t.Context(), 1, 1, map[string]*string{"kanon.value.validation": new("payload")}, "t")
+	must(t, err)
+	must(t, produceAfterTombstone(t, client, &kgo.Record{Topic: "t", Value: framed(1, "\x01")}))
+	r.want("DELETE /subjects/t-value", "", 200)
+	r.want("DELETE /subjects/t-value?permanent=true", "", 200)
+	r.want("PUT /mode/t-value", `{"mode":"IMPORT"}`, 200)
+	r.want("POST /subjects/t-value/versions", schemaBody(`"string"`, `"id":1,"version":1`), 200)
+	must(t, produceAfterTombstone(t, client, &kgo.Record{Topic: "t", Value: framed(1, "\x02a")}))
+}

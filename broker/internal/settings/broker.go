@@ -31,6 +31,7 @@ var brokerDefinitions = []definition{
 	{name: "kanon.max.partitions", fallback: "10000", kind: intFrom(1)},
 	{name: "kanon.max.transactional.ids", fallback: "100000", kind: intFrom(1)},
 	{name: "kanon.socket.stall.timeout.ms", fallback: "30000", kind: longFrom(1)},
+	{name: "kanon.validation.batch.max.ms", fallback: "5000", kind: intFrom(1)},
 	{name: "log.cleaner.backoff.ms", fallback: "15000", kind: longFrom(1)},
 	{name: "log.cleaner.dedupe.buffer.size", fallback: "33554432", kind: longFrom(1)},
 	{name: "log.flush.offset.checkpoint.interval.ms", fallback: "60000", kind: intFrom(1)},
@@ -64,7 +65,7 @@ type Broker struct {
 	DefaultPartitions, MaxPartitions                              int
 
 	MaxConnections, MaxRequestBytes, MaxQueuedBytes, MaxFetchBytes, MaxDecompressedBytes int
-	IdleTimeout, StallTimeout, SessionLifetime                                           time.Duration
+	IdleTimeout, StallTimeout, SessionLifetime, ValidationBudget                         time.Duration
 
 	CleanerBackoff, CheckpointInterval, RetentionInterval, ProducerExpiry time.Duration
 	CleanerBytes, JournalSegmentBytes                                     int64
@@ -159,6 +160,7 @@ func ParseBroker(given map[string]string) (*Broker, error) {
 		MaxRequestBytes:          count("socket.request.max.bytes"),
 		MaxQueuedBytes:           count("queued.max.request.bytes"),
 		MaxFetchBytes:            count("fetch.max.bytes"),
+		ValidationBudget:         millis("kanon.validation.batch.max.ms"),
 		MaxDecompressedBytes:     count("kanon.decompressed.batch.max.bytes"),
 		IdleTimeout:              millis("connections.max.idle.ms"),
 		StallTimeout:             millis("kanon.socket.stall.timeout.ms"),

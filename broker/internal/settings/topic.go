@@ -34,8 +34,8 @@ var topicDefinitions = []definition{
 	{"confluent.key.subject.name.strategy", topicNameStrategy, subjectStrategy, ""},
 	{"confluent.value.schema.validation", "false", boolean, ""},
 	{"confluent.value.subject.name.strategy", topicNameStrategy, subjectStrategy, ""},
-	{"kanon.key.validation", "none", oneOf("none", "id", "payload"), ""},
-	{"kanon.value.validation", "none", oneOf("none", "id", "payload"), ""},
+	{"kanon.key.validation", "none", oneOf("none", "id", "payload", "rules"), ""},
+	{"kanon.value.validation", "none", oneOf("none", "id", "payload", "rules"), ""},
 
 	// These are stored and reported for the tools that set them, and do nothing.
 	{"compression.gzip.level", "-1", integer(kmsg.ConfigTypeInt, -1, 9), ""},
@@ -64,7 +64,7 @@ var topicDefinitions = []definition{
 
 // Validation is what a topic asks of its keys or of its values.
 type Validation struct {
-	Enabled, Payload bool
+	Enabled, Payload, Conditions bool
 	// Strategy is the subject strategy's class name, without its package.
 	Strategy string
 }
@@ -137,9 +137,10 @@ var ErrLagsCross = errors.New("min.compaction.lag.ms must not be above max.compa
 func (v values) validation(part string) Validation {
 	depth := v["kanon."+part+".validation"]
 	return Validation{
-		Enabled:  depth != "none" || v.flag("confluent."+part+".schema.validation"),
-		Payload:  depth == "payload",
-		Strategy: className(v["confluent."+part+".subject.name.strategy"]),
+		Enabled:    depth != "none" || v.flag("confluent."+part+".schema.validation"),
+		Payload:    depth == "payload" || depth == "rules",
+		Conditions: depth == "rules",
+		Strategy:   className(v["confluent."+part+".subject.name.strategy"]),
 	}
 }
 

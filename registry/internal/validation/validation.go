@@ -7,11 +7,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"sync"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/broker"
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/allrules"
 	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/format/binding"
@@ -24,18 +27,20 @@ import (
 )
 
 // Local validates against the registry in this process, as it is at each batch.
-func Local(r *registry.Registry) broker.Validator {
-	return newValidator(inprocess.Registry(r.For(nil)))
+func Local(r *registry.Registry, log *slog.Logger) broker.Validator {
+	return newValidator(inprocess.Registry(r.For(nil)), log)
 }
 
 // Remote validates against any registry with Confluent's API. While that is
 // away, what it last confirmed still passes.
-func Remote(client *serde.Client) broker.Validator {
-	return newValidator(remember(serde.BindRegistry(client)))
+func Remote(client *serde.Client, log *slog.Logger) broker.Validator {
+	return newValidator(remember(serde.BindRegistry(client)), log)
 }
 
 type validator struct {
 	registry     records.Registry
+	rules        rulechain.Config
+	log          *slog.Logger
 	keys, values *records.Reader[*message]
 }
 
@@ -45,10 +50,15 @@ type message struct {
 	codec  schemas.Codec
 	// opaque says that encoding rules, such as payload encryption, hide the body.
 	opaque bool
+	// conditions compiles the write conditions at its first call. It gives nil if
+	// there are none.
+	conditions func() *rulechain.Chain
 }
 
-func newValidator(registry records.Registry) *validator {
-	v := &validator{registry: registry}
+func newValidator(registry records.Registry, log *slog.Logger) *validator {
+	// A rule set can be meant for clients alone, or for servers alone.
+	engines := allrules.Config(allrules.Options{Settings: map[string]string{"execution.environment": "SERVER"}})
+	v := &validator{registry: registry, rules: engines, log: log}
 	v.keys, v.values = v.newReader(true), v.newReader(false)
 	return v
 }
@@ -64,7 +74,15 @@ func (v *validator) newReader(key bool) *records.Reader[*message] {
 
 func (v *validator) plan(_ context.Context, w records.Written) (*message, error) {
 	opaque := len(new(rulechain.Config).Active(w.Writer.RuleSet, rulechain.Encoding, rules.Write)) > 0
-	return &message{writer: w.Writer, codec: w.Codec, opaque: opaque}, nil
+	conditions := sync.OnceValue(func() *rulechain.Chain {
+		chain, unchecked := v.rules.Conditions(w.Place, w.Writer.Contract(w.Schema, w.Codec))
+		if len(unchecked) > 0 {
+			v.log.Warn("the broker cannot check some conditions, because a later rule changes the record or their type is unknown",
+				"topic", w.Place.Topic, "schema", w.Writer.String(), "rules", unchecked)
+		}
+		return chain
+	})
+	return &message{writer: w.Writer, codec: w.Codec, opaque: opaque, conditions: conditions}, nil
 }
 
 func (v *validator) Checker(ctx context.Context, rule broker.ValidationRule) broker.Checker {
@@ -87,6 +105,9 @@ type batch struct {
 	strategy func(topic, record string, key bool) (string, error)
 	// parses is false where the schema's ID alone decides.
 	parses bool
+
+	// work is nil until a payload has been checked.
+	work context.Context
 
 	verdicts map[admission]error
 	// admitted is the message of the last record that passed, which most repeat.
@@ -128,11 +149,50 @@ func (b *batch) judge(data []byte) error {
 		b.reader.Forget()
 		m, body, err = b.open(data)
 	}
-	if err != nil || !b.rule.Payload || m.opaque {
+	if err != nil || !b.rule.Payload {
 		return err
 	}
-	if err := m.codec.Validate(body); err != nil {
-		return fmt.Errorf("it does not fit %s: %w", b.named(), err)
+	work := b.startWork()
+	if work.Err() == nil {
+		err = b.checkPayload(work, m, body)
+	}
+	switch {
+	case b.ctx.Err() != nil:
+		return b.ctx.Err()
+	case work.Err() != nil:
+		// Sent again, the batch would take as long, so this is a refusal.
+		return fmt.Errorf("its batch took longer to validate than the limit of %v (kanon.validation.batch.max.ms)", b.rule.Budget)
+	default:
+		return err
+	}
+}
+
+// startWork returns a context that ends when the batch has used its budget, which
+// runs from the first payload on.
+func (b *batch) startWork() context.Context {
+	if b.work != nil {
+		return b.work
+	}
+	b.work = b.ctx
+	if b.rule.Budget > 0 {
+		// The broker ends b.ctx after the batch, which also stops this timer.
+		b.work, _ = context.WithTimeout(b.ctx, b.rule.Budget) //nolint:govet // See above.
+	}
+	return b.work
+}
+
+func (b *batch) checkPayload(ctx context.Context, m *message, body []byte) error {
+	if !m.opaque {
+		if err := schemas.ValidateContext(ctx, m.codec, body); err != nil {
+			return fmt.Errorf("it does not fit %s: %w", b.named(), err)
+		}
+	}
+	if !b.rule.Conditions || m.conditions() == nil {
+		return nil
+	}
+	// Rules see no headers, since a producer could name a rule in one to have it skipped.
+	if _, err := m.conditions().Run(ctx, body, rulechain.Origin{}); err != nil {
+		return fmt.Errorf("it breaks the contract of %s: %w", b.named(), err)
 	}
 	return nil
 }
