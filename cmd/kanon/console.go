@@ -3,11 +3,13 @@ package main
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/kanon/kanon/internal/base/buildinfo"
 	"github.com/kanon/kanon/internal/cli/console"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
 	"github.com/kanon/kanon/schemas"
@@ -20,9 +22,11 @@ var consoleFormats = map[string]schemas.Type{
 
 // consoleFlags are those that produce and consume share.
 type consoleFlags struct {
-	registry                    *registryFlags
-	kafka                       *kafkaFlags
-	topic, format               string
+	registry             *registryFlags
+	kafka                *kafkaFlags
+	topic, format, class string
+	// classes maps the Java classes that the tool may be told to use to values of --format.
+	classes                     map[string]string
 	readable                    bool
 	propertyFile                string
 	properties, kafkaProperties []string
@@ -38,6 +42,7 @@ func addConsoleFlags(cmd *cobra.Command, tool string, aliases map[string]string)
 		return pflag.NormalizedName(cmp.Or(aliases[name], name))
 	})
 	f := &consoleFlags{registry: addRegistryFlags(cmd), kafka: addKafkaFlags(cmd, kafkaUsage), propertyOfFlag: map[string]string{}}
+	cmd.Annotations, cmd.Version = map[string]string{javaFlags: "true"}, buildinfo.Version()
 	flags := cmd.Flags()
 	flags.StringVar(&f.topic, "topic", "", "the `TOPIC`")
 	flags.StringVar(&f.format, "format", "", "avro, protobuf or json (default: that of the registered schema)")
@@ -46,6 +51,36 @@ func addConsoleFlags(cmd *cobra.Command, tool string, aliases map[string]string)
 	flags.StringVar(&f.propertyFile, tool+"-config", "", "`FILE` of such properties")
 	flags.StringArrayVar(&f.kafkaProperties, "command-property", nil, "`NAME=VALUE` for the Kafka client; repeatable")
 	return f
+}
+
+// The formats of Kafka's own readers and formatters, which use no schema.
+const (
+	textFormat   = "text"
+	silentFormat = "silent"
+)
+
+// addClassFlag adds the flag by which Kafka's tools are told their format. The
+// suffix ends the names of Confluent's classes, and stock holds Kafka's own.
+func (f *consoleFlags) addClassFlag(cmd *cobra.Command, flag, suffix string, stock map[string]string) {
+	f.classes = map[string]string{"Avro" + suffix: "avro", "Protobuf" + suffix: "protobuf", "JsonSchema" + suffix: "json"}
+	maps.Copy(f.classes, stock)
+	cmd.Flags().StringVar(&f.class, flag, "", "the format as a Java `CLASS`, such as Avro"+suffix)
+}
+
+// readFormat lets a class win over --format, which a link always gives.
+func (f *consoleFlags) readFormat(config *console.Config) error {
+	var known bool
+	if config.Type, known = consoleFormats[strings.ToLower(f.format)]; !known {
+		return usageErrorf("--format must be avro, protobuf or json, not %q", f.format)
+	}
+	if f.class == "" {
+		return nil
+	}
+	if f.format, known = f.classes[f.class[strings.LastIndexByte(f.class, '.')+1:]]; !known {
+		return usageErrorf("Kanon cannot run the Java class %s; it stands in for %s", f.class, strings.Join(slices.Sorted(maps.Keys(f.classes)), ", "))
+	}
+	config.Type, config.Plain = consoleFormats[f.format], f.format == textFormat || f.format == silentFormat
+	return nil
 }
 
 // addKafkaProperty adds a flag that sets one property of the Kafka client.
@@ -59,20 +94,20 @@ func (f *consoleFlags) addKafkaProperty(cmd *cobra.Command, flag, property, usag
 func (f *consoleFlags) config(cmd *cobra.Command) (console.Config, error) {
 	config := console.Config{Topic: f.topic, Readable: f.readable}
 	config.Warn = func(format string, args ...any) { warnf(cmd, format, args...) }
-	var known bool
-	if config.Type, known = consoleFormats[strings.ToLower(f.format)]; !known {
-		return config, usageErrorf("--format must be avro, protobuf or json, not %q", f.format)
+	err := f.readFormat(&config)
+	if err != nil {
+		return config, err
 	}
-	var err error
 	if config.Properties, err = readConsoleProperties(f.propertyFile, f.properties); err != nil {
 		return config, err
 	}
 	if config.Kafka, err = readConsoleProperties(f.kafka.config.value(), f.kafkaProperties); err != nil {
 		return config, err
 	}
-	for flag, property := range f.propertyOfFlag {
+	// Of two flags for one property, the first in the alphabet wins.
+	for _, flag := range slices.Backward(slices.Sorted(maps.Keys(f.propertyOfFlag))) {
 		if cmd.Flags().Changed(flag) {
-			config.Kafka[property] = cmd.Flag(flag).Value.String()
+			config.Kafka[f.propertyOfFlag[flag]] = cmd.Flag(flag).Value.String()
 		}
 	}
 	f.kafka.servers.setProperty(config.Kafka, "bootstrap.servers", localBroker)

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -21,6 +22,7 @@ func newConsumeCommand() *cobra.Command {
 The flags and properties of Confluent's console consumers work as they do there.`,
 		Example: `  kanon consume --topic driver-positions --from-beginning
   kanon consume --topic rides --group audit --readable --max-messages 10
+  kanon consume --topic rides --from-beginning --filter 'message.fare > 20.0'
   kanon consume --topic rides --property print.key=true --key-deserializer StringDeserializer`,
 		Args: takesArgs(0, 0),
 	}
@@ -30,6 +32,7 @@ The flags and properties of Confluent's console consumers work as they do there.
 	var consumer console.Consumer
 	flags := cmd.Flags()
 	flags.StringVar(&consumer.Include, "include", "", "read every topic whose whole name matches this `REGEXP`")
+	flags.StringVar(&consumer.Filter, "filter", "", "print only the records for which this CEL `EXPRESSION` holds; the value is called message")
 	flags.Int32Var(&consumer.Partition, "partition", -1, "read only partition `N`")
 	flags.StringVar(&consumer.Offset, "offset", "", "start there at this `OFFSET`: a number, earliest or latest")
 	flags.IntVar(&consumer.MaxRecords, "max-messages", -1, "stop after `N` records")
@@ -41,6 +44,10 @@ The flags and properties of Confluent's console consumers work as they do there.
 	}
 	shared.addKafkaProperty(cmd, "group", "group.id", "join this consumer `GROUP` and commit offsets")
 	shared.addKafkaProperty(cmd, "isolation-level", "isolation.level", "`LEVEL`: read_uncommitted (default) or read_committed")
+	shared.addClassFlag(cmd, "formatter", "MessageFormatter", map[string]string{
+		"DefaultMessageFormatter": textFormat, "LoggingMessageFormatter": textFormat, "NoOpMessageFormatter": silentFormat,
+	})
+	systest := flags.Bool("enable-systest-events", false, "taken without effect; it is for Kafka's own system tests")
 
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if err := checkConsumeFlags(cmd, consumer); err != nil {
@@ -58,6 +65,12 @@ The flags and properties of Confluent's console consumers work as they do there.
 			}
 		}
 		consumer.Output, consumer.Idle = cmd.OutOrStdout(), time.Duration(*idle)*time.Millisecond
+		if shared.format == silentFormat {
+			consumer.Output = io.Discard
+		}
+		if *systest {
+			warnf(cmd, "--enable-systest-events has no effect")
+		}
 		count, err := consumer.Run(cmd.Context())
 		if err == nil {
 			fmt.Fprintf(cmd.ErrOrStderr(), "Processed a total of %d messages\n", count)

@@ -54,7 +54,7 @@ func main() {
 func run(ctx context.Context, args []string) int {
 	root := newRootCommand()
 	name := strings.TrimSuffix(filepath.Base(args[0]), ".exe")
-	root.SetArgs(append(append([]string{}, linkNames[name]...), args[1:]...))
+	root.SetArgs(withTwoDashes(root, append(append([]string{}, linkNames[name]...), args[1:]...)))
 	err := root.ExecuteContext(ctx)
 	if err == nil {
 		return 0

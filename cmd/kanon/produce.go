@@ -37,6 +37,16 @@ The flags and properties of Confluent's console producers work as they do there.
 	shared.addKafkaProperty(cmd, "batch-size", "batch.size", "send as soon as this many `BYTES` wait (default 16384)")
 	shared.addKafkaProperty(cmd, "timeout", "linger.ms", "send after waiting this many `MILLISECONDS` (default 1000)")
 	shared.addKafkaProperty(cmd, "message-send-max-retries", "retries", "retry a record `N` times (default 3)")
+	shared.addKafkaProperty(cmd, "retry-backoff-ms", "retry.backoff.ms", "wait this many `MILLISECONDS` before a retry")
+	shared.addKafkaProperty(cmd, "request-timeout-ms", "request.timeout.ms", "give a broker this many `MILLISECONDS` to answer")
+	shared.addKafkaProperty(cmd, "metadata-expiry-ms", "metadata.max.age.ms", "ask for the topic's leaders again after this many `MILLISECONDS`")
+	shared.addKafkaProperty(cmd, "max-block-ms", "max.block.ms", "wait this many `MILLISECONDS` for a new topic (default 15000)")
+	shared.addKafkaProperty(cmd, "max-memory-bytes", "buffer.memory", "hold at most this many `BYTES` of unsent records (default 32 MiB)")
+	shared.addKafkaProperty(cmd, "max-partition-memory-bytes", "batch.size", "the older name of --batch-size, in `BYTES`")
+	shared.addKafkaProperty(cmd, "socket-buffer-size", "send.buffer.bytes", "taken without effect, as the system sizes buffers in `BYTES` itself")
+	shared.addClassFlag(cmd, "line-reader", "MessageReader", map[string]string{
+		"LineMessageReader": textFormat, "ConsoleProducer$LineMessageReader": textFormat,
+	})
 	codec := flags.Lookup("compression-codec")
 	codec.NoOptDefVal = "gzip"
 

@@ -49,18 +49,50 @@ func TestRegistryCredentials(t *testing.T) {
 
 func TestPlainTypes(t *testing.T) {
 	for _, test := range []struct{ class, text, hex string }{
-		{"String", "é", "c3a9"}, {"Short", "-2", "fffe"}, {"Integer", "258", "00000102"},
+		{"String", "é", "c3a9"}, {"Boolean", "true", "01"}, {"Bytes", "a", "61"}, {"Short", "-2", "fffe"}, {"Integer", "258", "00000102"},
 		{"Long", "-9223372036854775808", "8000000000000000"}, {"Float", "0.1", "3dcccccd"}, {"Double", "-2.0", "c000000000000000"},
 	} {
-		plain := readPlainType(properties.New(map[string]string{"k": test.class + "Serializer"}), "k", "Serializer")
-		data, err := plain.parse(test.text)
-		if text, _ := plain.print(nil, data); err != nil || fmt.Sprintf("%x", data) != test.hex || string(text) != test.text {
+		plain := readPlainClass(properties.New(map[string]string{"k": test.class + "Serializer"}), "k", "Serializer")
+		data, err := plain.serialize(test.text)
+		if text, _ := plain.deserialize(nil, data); err != nil || fmt.Sprintf("%x", data) != test.hex || string(text) != test.text {
 			t.Errorf("%s %s: %x, %s, %v", test.class, test.text, data, text, err)
 		}
 	}
-	if data, err := (plainType{name: "Short", size: 2}).parse("32768"); err == nil {
+	if data, err := (&plainClass{plainTypes["Short"], "Short"}).serialize("32768"); err == nil {
 		t.Errorf("a number too large became %x", data)
 	}
+}
+
+func listOf(inner string) *plainClass {
+	return readPlainClass(properties.New(map[string]string{
+		"key.deserializer": "ListDeserializer", "key.deserializer.default.list.key.serde.inner": "org.apache.kafka.common.serialization.Serdes$" + inner + "Serde",
+	}), "key.deserializer", "Deserializer")
+}
+
+func TestLists(t *testing.T) {
+	for _, test := range []struct{ inner, data, want string }{
+		{"String", "\x01" + "\x00\x00\x00\x02" + "\x00\x00\x00\x01a" + "\xff\xff\xff\xff", "[a, null]"},
+		{"Short", "\x00" + "\x00\x00\x00\x01\x00\x00\x00\x00" + "\x00\x00\x00\x02" + "\x00\x07", "[null, 7]"},
+		{"Bytes", "\x01" + "\x00\x00\x00\x01" + "\x00\x00\x00\x02a\n", `[a\x0A]`},
+	} {
+		if got, err := listOf(test.inner).deserialize(nil, []byte(test.data)); err != nil || string(got) != test.want {
+			t.Errorf("got %s, %v, want %s", got, err, test.want)
+		}
+		if got, err := listOf(test.inner).deserialize(nil, []byte(test.data[:len(test.data)-1])); err == nil {
+			t.Errorf("%s cut short gave %s", test.want, got)
+		}
+	}
+}
+
+func FuzzList(f *testing.F) {
+	f.Add([]byte("\x01\x00\x00\x00\x01\x00\x00\x00\x01a"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		for _, inner := range []string{"String", "Long"} {
+			if text, err := listOf(inner).deserialize(nil, data); err == nil && (text[0] != '[' || len(text) > 30*len(data)) {
+				t.Errorf("%x gave %q", data, text)
+			}
+		}
+	})
 }
 
 func TestInheritedPassword(t *testing.T) {

@@ -37,6 +37,9 @@ type Consumer struct {
 	// MaxRecords and Idle end the run; a negative one never does.
 	MaxRecords int
 	Idle       time.Duration
+	// Filter, if not empty, is a CEL expression. Only the records for whose value it
+	// holds are printed and counted.
+	Filter string
 	// SkipBad warns of a record that cannot be read, instead of ending the run.
 	SkipBad bool
 }
@@ -44,17 +47,18 @@ type Consumer struct {
 // consumption is one run of a Consumer.
 type consumption struct {
 	Consumer
-	printer *printer
-	client  *kgo.Client
-	group   string
-	commits bool
-	start   kgo.Offset
-	count   int
-	lines   []byte
+	printer     *printer
+	client      *kgo.Client
+	deadLetters deadLetters
+	group       string
+	commits     bool
+	start       kgo.Offset
+	count       int
+	lines       []byte
 }
 
 // Run returns how many records it took, when a limit is reached or ctx ends. A
-// group commits exactly the records that were printed or skipped.
+// group commits exactly the records that were printed, skipped or filtered out.
 func (c Consumer) Run(ctx context.Context) (int, error) {
 	run := &consumption{Consumer: c}
 	connection, options, err := run.configure()
@@ -64,6 +68,10 @@ func (c Consumer) Run(ctx context.Context) (int, error) {
 	if err := run.survey(ctx, connection); err != nil {
 		return 0, err
 	}
+	if err := run.deadLetters.open(connection); err != nil {
+		return 0, err
+	}
+	defer run.deadLetters.client.Close()
 	if run.client, err = kgo.NewClient(append(append(connection, options...), run.subscription()...)...); err != nil {
 		return 0, err
 	}
@@ -81,12 +89,17 @@ func (c Consumer) Run(ctx context.Context) (int, error) {
 
 func (r *consumption) configure() (connection, options []kgo.Opt, err error) {
 	p, kafka := properties.New(r.Properties), properties.New(r.Kafka)
-	registry, err := newRegistryClient(p, r.Kafka)
+	registry, err := newConnections(p, r.Kafka, &r.deadLetters)
 	if err != nil {
 		return nil, nil, err
 	}
 	if r.printer, err = newPrinter(registry, r.Config, p, terminal.IsTerminal(r.Output)); err != nil {
 		return nil, nil, err
+	}
+	if r.Filter != "" {
+		if err := r.printer.keepOnly(r.Filter); err != nil {
+			return nil, nil, err
+		}
 	}
 	if _, err := regexp.Compile(r.Include); err != nil {
 		return nil, nil, fmt.Errorf("--include: %w", err)
@@ -243,8 +256,12 @@ func (r *consumption) check(fetches kgo.Fetches) error {
 func (r *consumption) print(ctx context.Context, records []*kgo.Record) error {
 	var failure error
 	r.lines = r.lines[:0]
+	filtered := 0
 	for i, record := range records {
-		longer, err := r.printer.appendLine(ctx, r.lines, record)
+		longer, printed, err := r.printer.appendRecord(ctx, r.lines, record)
+		if err == nil && !printed {
+			filtered++
+		}
 		if err == nil {
 			r.lines = longer
 			continue
@@ -259,7 +276,7 @@ func (r *consumption) print(ctx context.Context, records []*kgo.Record) error {
 	if _, err := r.Output.Write(r.lines); err != nil {
 		return err
 	}
-	r.count += len(records)
+	r.count += len(records) - filtered
 	if r.commits {
 		r.client.MarkCommitRecords(records...)
 	}

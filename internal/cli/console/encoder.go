@@ -21,19 +21,22 @@ import (
 // encoder writes one side of each record, with a plain type or with a schema.
 type encoder struct {
 	side   side
-	plain  *plainType
+	plain  *plainClass
 	writer *recordjson.Writer
 	// unnamed says that the user named no schema, so the latest is used.
 	unnamed bool
 }
 
-func newEncoder(ctx context.Context, client *serde.Client, config Config, p *properties.Set, s side) (*encoder, error) {
-	e := &encoder{side: s, plain: readPlainType(p, s.property("serializer"), "Serializer")}
+func newEncoder(ctx context.Context, client connections, config Config, p *properties.Set, s side) (*encoder, error) {
+	e := &encoder{side: s, plain: readPlainClass(p, s.property("serializer"), "Serializer")}
+	if e.plain == nil && config.Plain {
+		e.plain = asText
+	}
 	if e.plain != nil {
 		return e, p.Err()
 	}
-	settings := s.settings(p)
-	schemaType, err := s.readSchema(ctx, client, p, &settings, config.Type)
+	settings := s.settings(client, p)
+	schemaType, err := s.readSchema(ctx, client.registry, p, &settings, config.Type)
 	if err != nil {
 		return nil, err
 	}
@@ -46,7 +49,7 @@ func newEncoder(ctx context.Context, client *serde.Client, config Config, p *pro
 	if p.Err() != nil {
 		return nil, p.Err()
 	}
-	e.writer, err = recordjson.NewWriter(serde.BindRegistry(client), settings, options)
+	e.writer, err = recordjson.NewWriter(s.registry(client.registry, p), settings, options)
 	if err != nil && config.Type == "" && schemaType == schemas.Avro {
 		return nil, fmt.Errorf("%s, read as Avro for lack of --format: %w", s, err)
 	} else if err != nil {
@@ -151,9 +154,13 @@ func (e *encoder) set(ctx context.Context, record *kgo.Record, in *recordjson.In
 	case e.plain == nil:
 		err = e.setWithSchema(ctx, record, in)
 	case e.side == keySide:
-		record.Key, err = e.plain.parse(string(in.Text))
+		record.Key, err = e.plain.serialize(string(in.Text))
 	default:
-		record.Value, err = e.plain.parse(string(in.Text))
+		record.Value, err = e.plain.serialize(string(in.Text))
+	}
+	if errors.Is(err, serde.ErrBadRecord) && string(in.Text) == "null" {
+		// That is how the consumer prints a tombstone.
+		err = fmt.Errorf("%w; to send null as a tombstone, give --property null.marker=null", err)
 	}
 	if err != nil && e.side == keySide {
 		return fmt.Errorf("key: %w", err)

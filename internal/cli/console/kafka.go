@@ -32,7 +32,8 @@ func (c Config) connectionOptions(p, kafka *properties.Set) ([]kgo.Opt, error) {
 		return nil, err
 	}
 	options, unused, err := kafkaconf.Options(kafka.Unread())
-	if unused = append(unused, p.UnreadNames()...); len(unused) > 0 && err == nil {
+	unused = append(unused, p.UnreadNames()...)
+	if len(unused) > 0 && err == nil {
 		slices.Sort(unused)
 		c.Warn("these properties have no effect: %s", strings.Join(unused, ", "))
 	}
@@ -81,8 +82,8 @@ func countPartitions(ctx context.Context, client *kgo.Client, topic string, crea
 }
 
 // ensureTopic waits until the topic exists.
-func ensureTopic(ctx context.Context, client *kgo.Client, topic string) error {
-	for deadline := time.Now().Add(brokerPatience); ; time.Sleep(metadataPause) {
+func ensureTopic(ctx context.Context, client *kgo.Client, topic string, patience time.Duration) error {
+	for deadline := time.Now().Add(patience); ; time.Sleep(metadataPause) {
 		_, err := countPartitions(ctx, client, topic, true)
 		switch {
 		case err == nil:

@@ -2,8 +2,11 @@ package console
 
 import (
 	"encoding/binary"
+	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -11,76 +14,148 @@ import (
 	"github.com/kanon/kanon/internal/base/properties"
 )
 
-// plainType is one of Kafka's own serializers, which use no schema.
+// plainType is one of Kafka's own serializers and deserializers, which use no schema.
 type plainType struct {
+	// size is the length of every value in bytes, or 0 if that varies.
+	size int
+	// parse returns the bytes of a text, or nil for a null key or value.
+	parse func(text string) ([]byte, error)
+	// print appends the text of bytes that have the right size.
+	print func(dst, data []byte) ([]byte, error)
+}
+
+var verbatim = plainType{
+	parse: func(text string) ([]byte, error) { return append([]byte{}, text...), nil },
+	print: func(dst, data []byte) ([]byte, error) { return append(dst, data...), nil },
+}
+
+// plainTypes holds the types by the names of their classes, without "Serializer" or
+// "Deserializer".
+var plainTypes = map[string]plainType{
+	"String": verbatim, "ByteArray": verbatim, "ByteBuffer": verbatim, "UUID": verbatim, "KafkaJson": verbatim,
+	"Bytes": {parse: verbatim.parse, print: appendBytesAsKafka},
+	"Short": integerType(2), "Integer": integerType(4), "Long": integerType(8),
+	"Float": floatType(4), "Double": floatType(8),
+	"Boolean": {size: 1, parse: parseBoolean, print: appendBoolean},
+	"Void": {
+		parse: func(string) ([]byte, error) { return nil, nil },
+		print: func(dst, _ []byte) ([]byte, error) { return dst, errors.New("it takes only null") },
+	},
+}
+
+// plainClass is a plainType with the name that errors give it.
+type plainClass struct {
+	plainType
 	name string
-	// size is a number's width in bytes, and 0 for text.
-	size  int
-	float bool
 }
 
-var plainTypes = []plainType{
-	{name: "String"}, {name: "ByteArray"},
-	{name: "Long", size: 8}, {name: "Integer", size: 4}, {name: "Short", size: 2},
-	{name: "Double", size: 8, float: true}, {name: "Float", size: 4, float: true},
-}
+// asText is the class of keys, values and headers under Kafka's own formatter and reader.
+var asText = &plainClass{verbatim, "String"}
 
-// readPlainType returns the type of the class that a property names, or nil if
-// it names none or one of Confluent's. The suffix is "Serializer" or "Deserializer".
-func readPlainType(p *properties.Set, name, suffix string) *plainType {
-	var classes []string
-	for _, t := range plainTypes {
-		classes = append(classes, t.name+suffix)
+// readPlainClass returns the class that a property names, or nil if it names none or
+// one that uses the registry. The suffix is "Serializer" or "Deserializer".
+func readPlainClass(p *properties.Set, property, suffix string) *plainClass {
+	names := append(slices.Sorted(maps.Keys(plainTypes)), "KafkaAvro", "KafkaProtobuf", "KafkaJsonSchema")
+	if suffix == "Deserializer" {
+		names = append(names, "List")
 	}
-	classes = append(classes, "KafkaAvro"+suffix, "KafkaProtobuf"+suffix, "KafkaJsonSchema"+suffix)
-	class := p.Class(classes, name)
-	for i, t := range plainTypes {
-		if class == t.name+suffix {
-			return &plainTypes[i]
-		}
+	name := readClass(p, names, suffix, property)
+	if name == "List" {
+		return &plainClass{readListType(p, property), name}
+	}
+	if t, ok := plainTypes[name]; ok {
+		return &plainClass{t, name}
 	}
 	return nil
 }
 
-func (t plainType) parse(text string) ([]byte, error) {
-	if t.size == 0 {
-		return append([]byte{}, text...), nil
+// readClass returns which of the names, followed by the suffix, a property gives.
+func readClass(p *properties.Set, names []string, suffix string, property ...string) string {
+	classes := make([]string, len(names))
+	for i, name := range names {
+		classes[i] = name + suffix
 	}
-	bits, err := t.parseBits(strings.TrimSpace(text))
+	return strings.TrimSuffix(p.Class(classes, property...), suffix)
+}
+
+func (c *plainClass) serialize(text string) ([]byte, error) {
+	data, err := c.parse(text)
 	if err != nil {
-		return nil, fmt.Errorf("%q is no valid %s", text, t.name)
+		return nil, fmt.Errorf("%q is no valid %s", text, c.name)
 	}
-	return binary.BigEndian.AppendUint64(nil, bits)[8-t.size:], nil
+	return data, nil
 }
 
-func (t plainType) parseBits(text string) (uint64, error) {
-	if !t.float {
-		number, err := strconv.ParseInt(text, 10, 8*t.size)
-		return uint64(number), err
+func (c *plainClass) deserialize(dst, data []byte) ([]byte, error) {
+	if c.size > 0 && len(data) != c.size {
+		return dst, fmt.Errorf("%sDeserializer needs %d bytes and got %d bytes", c.name, c.size, len(data))
 	}
-	number, err := strconv.ParseFloat(text, 8*t.size)
-	if t.size == 4 {
-		return uint64(math.Float32bits(float32(number))), err
+	text, err := c.print(dst, data)
+	if err != nil {
+		return dst, fmt.Errorf("%sDeserializer cannot read it: %w", c.name, err)
 	}
-	return math.Float64bits(number), err
+	return text, nil
 }
 
-func (t plainType) print(dst, data []byte) ([]byte, error) {
-	if t.size == 0 {
-		return append(dst, data...), nil
+func integerType(size int) plainType {
+	unused := 64 - 8*size
+	return plainType{
+		size: size,
+		parse: func(text string) ([]byte, error) {
+			number, err := strconv.ParseInt(strings.TrimSpace(text), 10, 8*size)
+			return binary.BigEndian.AppendUint64(nil, uint64(number))[8-size:], err
+		},
+		print: func(dst, data []byte) ([]byte, error) {
+			var padded [8]byte
+			copy(padded[:], data)
+			return strconv.AppendInt(dst, int64(binary.BigEndian.Uint64(padded[:]))>>unused, 10), nil
+		},
 	}
-	if len(data) != t.size {
-		return dst, fmt.Errorf("%sDeserializer needs %d bytes and got %d bytes", t.name, t.size, len(data))
+}
+
+func floatType(size int) plainType {
+	return plainType{
+		size: size,
+		parse: func(text string) ([]byte, error) {
+			number, err := strconv.ParseFloat(strings.TrimSpace(text), 8*size)
+			if size == 4 {
+				return binary.BigEndian.AppendUint32(nil, math.Float32bits(float32(number))), err
+			}
+			return binary.BigEndian.AppendUint64(nil, math.Float64bits(number)), err
+		},
+		print: func(dst, data []byte) ([]byte, error) {
+			if size == 4 {
+				return javafloat.Append(dst, float64(math.Float32frombits(binary.BigEndian.Uint32(data))), 32), nil
+			}
+			return javafloat.Append(dst, math.Float64frombits(binary.BigEndian.Uint64(data)), 64), nil
+		},
 	}
-	var padded [8]byte
-	copy(padded[:], data)
-	bits, unused := binary.BigEndian.Uint64(padded[:]), 64-8*t.size
-	switch {
-	case !t.float:
-		return strconv.AppendInt(dst, int64(bits)>>unused, 10), nil
-	case t.size == 4:
-		return javafloat.Append(dst, float64(math.Float32frombits(uint32(bits>>unused))), 32), nil
-	default:
-		return javafloat.Append(dst, math.Float64frombits(bits), 64), nil
+}
+
+func parseBoolean(text string) ([]byte, error) {
+	value, err := strconv.ParseBool(strings.TrimSpace(text))
+	if value {
+		return []byte{1}, nil
 	}
+	return []byte{0}, err
+}
+
+func appendBoolean(dst, data []byte) ([]byte, error) {
+	if data[0] > 1 {
+		return dst, fmt.Errorf("the byte %d is neither 0 nor 1", data[0])
+	}
+	return strconv.AppendBool(dst, data[0] == 1), nil
+}
+
+// appendBytesAsKafka prints as Kafka's class Bytes does: printable ASCII as it is,
+// and a backslash or any other byte as \xNN.
+func appendBytesAsKafka(dst, data []byte) ([]byte, error) {
+	for _, b := range data {
+		if b < ' ' || b > '~' || b == '\\' {
+			dst = fmt.Appendf(dst, `\x%02X`, b)
+		} else {
+			dst = append(dst, b)
+		}
+	}
+	return dst, nil
 }

@@ -2,8 +2,10 @@ package console
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -12,18 +14,22 @@ import (
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/client/recordjson"
+	"github.com/kanon/kanon/internal/client/records"
+	"github.com/kanon/kanon/internal/format/celexpr"
 	"github.com/kanon/kanon/serde"
 )
 
 // printer makes a line of each record.
 type printer struct {
-	timestamp, partition, offset, headers, schemaIDs bool
+	timestamp, partition, offset, headers, schemaIDs, hideValue bool
 
 	separator, lineEnd, headerSeparator, idSeparator, null string
 
 	// key is nil unless keys are printed, and headerType unless header values are.
 	key, value *decoder
-	headerType *plainType
+	headerType *plainClass
+	// filter is nil if every record is printed.
+	filter *celexpr.Filter
 	// escape spells out the characters that a terminal would act on.
 	escape bool
 }
@@ -32,11 +38,13 @@ type printer struct {
 type decoder struct {
 	side       side
 	prefixOnly bool
-	plain      *plainType
-	json       *recordjson.Decoder
+	// fixedHeader, if not nil, names the schema of records that name none themselves.
+	fixedHeader []kgo.RecordHeader
+	plain       *plainClass
+	json        *recordjson.Decoder
 }
 
-func newPrinter(client *serde.Client, config Config, p *properties.Set, escape bool) (*printer, error) {
+func newPrinter(client connections, config Config, p *properties.Set, escape bool) (*printer, error) {
 	pr := &printer{
 		timestamp:       p.Enabled(false, "print.timestamp"),
 		partition:       p.Enabled(false, "print.partition"),
@@ -48,11 +56,17 @@ func newPrinter(client *serde.Client, config Config, p *properties.Set, escape b
 		headerSeparator: p.Text(",", "headers.separator"),
 		idSeparator:     p.Text("\t", "schema.id.separator"),
 		null:            p.Text("null", "null.literal"),
-		headerType:      readPlainType(p, "headers.deserializer", "Deserializer"),
+		headerType:      readPlainClass(p, "headers.deserializer", "Deserializer"),
 		escape:          escape,
 	}
-	// As in Confluent's tools, the value is printed whatever this says.
-	p.Lookup("print.value")
+	// As in Confluent's tools, the value is printed whatever print.value says. Left
+	// unread, any other value than true gets the warning that it has no effect.
+	if config.Plain || strings.EqualFold(p.Peek("print.value"), "true") {
+		pr.hideValue = !p.Enabled(true, "print.value")
+	}
+	if config.Plain && pr.headerType == nil {
+		pr.headerType = asText
+	}
 	var err error
 	if p.Enabled(false, "print.key") {
 		if pr.key, err = newDecoder(client, config, p, keySide); err != nil {
@@ -63,23 +77,92 @@ func newPrinter(client *serde.Client, config Config, p *properties.Set, escape b
 	return pr, err
 }
 
-func newDecoder(client *serde.Client, config Config, p *properties.Set, s side) (*decoder, error) {
-	d := &decoder{side: s, plain: readPlainType(p, s.property("deserializer"), "Deserializer")}
+func newDecoder(client connections, config Config, p *properties.Set, s side) (*decoder, error) {
+	d := &decoder{side: s, plain: readPlainClass(p, s.property("deserializer"), "Deserializer")}
+	if d.plain == nil && config.Plain {
+		d.plain = asText
+	}
 	if d.plain != nil {
 		return d, nil
 	}
-	settings := s.settings(p)
-	d.prefixOnly = p.Class([]string{"DualSchemaIdDeserializer", "PrefixSchemaIdDeserializer"}, s.property("schema.id.deserializer")) == "PrefixSchemaIdDeserializer"
-	settings.PrefixOnly = d.prefixOnly
+	settings := s.settings(client, p)
+	switch readClass(p, []string{"Dual", "Prefix", "Config"}, "SchemaIdDeserializer", s.property("schema.id.deserializer")) {
+	case "Prefix":
+		d.prefixOnly, settings.PrefixOnly = true, true
+	case "Config":
+		d.fixedHeader = readFixedHeader(p, s)
+	}
 	readLatest(p, &settings)
 	var err error
-	d.json, err = recordjson.NewDecoder(serde.BindRegistry(client), settings, config.textOptions(p))
+	d.json, err = recordjson.NewDecoder(s.registry(client.registry, p), settings, config.textOptions(p))
 	return d, err
 }
 
-// appendLine appends a record's line, or on an error a part of it.
-func (p *printer) appendLine(ctx context.Context, line []byte, record *kgo.Record) ([]byte, error) {
+// readFixedHeader returns the header for the schema that the properties name.
+func readFixedHeader(p *properties.Set, s side) []kgo.RecordHeader {
+	name := records.Name{ID: p.Number(-1, "use.schema.id"), GUID: p.Text("", "use.schema.guid")}
+	head, err := name.Head()
+	if err != nil || name.ID < 0 && name.GUID == "" {
+		p.Failf("ConfigSchemaIdDeserializer needs a valid use.schema.id or use.schema.guid")
+	}
+	// Only Protobuf reads message indexes, and the other formats ignore them in a header.
+	indexes := strings.Split(p.Text("0", "use.message.indexes"), ",")
+	head = binary.AppendVarint(head, int64(len(indexes)))
+	for _, text := range indexes {
+		index, err := strconv.ParseInt(strings.TrimSpace(text), 10, 32)
+		if err != nil {
+			p.Failf("use.message.indexes must be numbers with commas between them, not %q", text)
+		}
+		head = binary.AppendVarint(head, index)
+	}
+	return []kgo.RecordHeader{{Key: records.HeaderName(s == keySide), Value: head}}
+}
+
+// view returns a record as the decoder's settings make it name its schema.
+func (d *decoder) view(record *kgo.Record) *kgo.Record {
+	if d.fixedHeader == nil {
+		return record
+	}
+	named := *record
+	named.Headers = slices.Concat(record.Headers, d.fixedHeader)
+	return &named
+}
+
+// keepOnly makes the printer pass over the records for which a CEL expression does not hold.
+func (p *printer) keepOnly(expression string) (err error) {
+	if p.value.plain != nil {
+		return errors.New("--filter needs values with a schema")
+	}
+	p.filter, err = celexpr.NewFilter(expression)
+	return err
+}
+
+// appendRecord appends a record's line unless the filter leaves it out, as it does
+// with a tombstone. On an error it may append a part of the line.
+func (p *printer) appendRecord(ctx context.Context, line []byte, record *kgo.Record) (_ []byte, printed bool, err error) {
+	value, err := p.value.decode(ctx, record)
+	printed = err == nil && (p.filter == nil || record.Value != nil)
+	if printed && p.filter != nil {
+		printed, err = value.Matches(p.filter)
+	}
+	if printed {
+		line, err = p.appendLine(ctx, line, record, value)
+	}
+	return line, printed, err
+}
+
+// decode runs the rules on the decoder's side of a record, if that has a schema and
+// is not null.
+func (d *decoder) decode(ctx context.Context, record *kgo.Record) (recordjson.Decoded, error) {
+	if d.plain != nil || *records.Part(record, d.side == keySide) == nil {
+		return recordjson.Decoded{}, nil
+	}
+	return d.json.Decode(ctx, d.view(record))
+}
+
+func (p *printer) appendLine(ctx context.Context, line []byte, record *kgo.Record, value recordjson.Decoded) ([]byte, error) {
 	var err error
+	start := len(line)
 	if p.timestamp {
 		line = append(appendTimestamp(line, record), p.separator...)
 	}
@@ -96,12 +179,19 @@ func (p *printer) appendLine(ctx context.Context, line []byte, record *kgo.Recor
 		line = append(line, p.separator...)
 	}
 	if p.key != nil {
-		if line, err = p.appendSide(ctx, line, record, record.Key, p.key); err != nil {
+		key, err := p.key.decode(ctx, record)
+		if err == nil {
+			line, err = p.appendSide(line, record, p.key, key)
+		}
+		if err != nil {
 			return line, keyError(err)
 		}
 		line = append(line, p.separator...)
 	}
-	line, err = p.appendSide(ctx, line, record, record.Value, p.value)
+	if p.hideValue {
+		return append(line[:max(start, len(line)-len(p.separator))], p.lineEnd...), nil
+	}
+	line, err = p.appendSide(line, record, p.value, value)
 	return append(line, p.lineEnd...), err
 }
 
@@ -144,14 +234,15 @@ func (p *printer) appendHeaders(line []byte, headers []kgo.RecordHeader) ([]byte
 	return line, nil
 }
 
-func (p *printer) appendSide(ctx context.Context, line []byte, record *kgo.Record, data []byte, d *decoder) ([]byte, error) {
+func (p *printer) appendSide(line []byte, record *kgo.Record, d *decoder, decoded recordjson.Decoded) ([]byte, error) {
+	data := *records.Part(record, d.side == keySide)
 	switch {
 	case data == nil:
 		line = append(line, p.null...)
 	case d.plain != nil:
 		return p.appendPlain(line, d.plain, data)
 	default:
-		longer, err := d.json.AppendJSON(ctx, line, record)
+		longer, err := decoded.AppendJSON(line)
 		if err != nil {
 			return line, err
 		}
@@ -173,7 +264,7 @@ func (d *decoder) schemaID(record *kgo.Record) string {
 	if d.prefixOnly {
 		record = &kgo.Record{Key: record.Key, Value: record.Value}
 	}
-	frame, err := serde.ParseRecord(record, d.side == keySide)
+	frame, err := serde.ParseRecord(d.view(record), d.side == keySide)
 	switch {
 	case err != nil:
 		return "null"
@@ -184,8 +275,8 @@ func (d *decoder) schemaID(record *kgo.Record) string {
 	}
 }
 
-func (p *printer) appendPlain(line []byte, t *plainType, data []byte) ([]byte, error) {
-	longer, err := t.print(line, data)
+func (p *printer) appendPlain(line []byte, t *plainClass, data []byte) ([]byte, error) {
+	longer, err := t.deserialize(line, data)
 	if err != nil {
 		return line, fmt.Errorf("%w: %w", serde.ErrBadRecord, err)
 	}

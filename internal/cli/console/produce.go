@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -42,8 +43,11 @@ type production struct {
 	Producer
 	format lineFormat
 	// key is nil unless records have keys.
-	key, value *encoder
-	client     *kgo.Client
+	key, value  *encoder
+	client      *kgo.Client
+	deadLetters deadLetters
+	// topicPatience is how long to wait for a new topic to appear.
+	topicPatience time.Duration
 
 	// unsent counts bytes since batchFull was last signalled.
 	unsent, batchSize int
@@ -64,6 +68,10 @@ func (p Producer) Run(ctx context.Context) error {
 		return err
 	}
 	defer run.client.Close()
+	if err := run.deadLetters.open(options); err != nil {
+		return err
+	}
+	defer run.deadLetters.client.Close()
 	if err := run.prepare(ctx); err != nil {
 		return err
 	}
@@ -86,7 +94,7 @@ func (p Producer) Run(ctx context.Context) error {
 func (r *production) configure(ctx context.Context) ([]kgo.Opt, error) {
 	p, kafka := properties.New(r.Properties), properties.New(r.Kafka)
 	r.format = readLineFormat(p)
-	registry, err := newRegistryClient(p, r.Kafka)
+	registry, err := newConnections(p, r.Kafka, &r.deadLetters)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +130,11 @@ func (r *production) producerOptions(kafka *properties.Set) []kgo.Opt {
 		kgo.RecordRetries(kafka.Count(3, "retries")),
 		kgo.RecordDeliveryTimeout(kafka.Millis(120000, "delivery.timeout.ms")),
 	}
+	if _, _, given := kafka.Lookup("retry.backoff.ms"); given {
+		backoff := kafka.Millis(0, "retry.backoff.ms")
+		options = append(options, kgo.RetryBackoffFn(func(int) time.Duration { return backoff }))
+	}
+	r.topicPatience = kafka.Millis(int(brokerPatience.Milliseconds()), "max.block.ms")
 	idempotent := kafka.Enabled(true, "enable.idempotence")
 	switch acks := kafka.OneOf("all", []string{"all", "-1", "0", "1"}, "acks"); {
 	case acks == "0":
@@ -144,7 +157,7 @@ func (r *production) prepare(ctx context.Context) error {
 			}
 		}
 	}
-	return ensureTopic(ctx, r.client, r.Topic)
+	return ensureTopic(ctx, r.client, r.Topic, r.topicPatience)
 }
 
 // await cuts the lingering of full batches short until the run is over.

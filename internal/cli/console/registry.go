@@ -1,12 +1,18 @@
 package console
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"maps"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/twmb/franz-go/pkg/sr"
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/client/kafkaconf"
@@ -22,6 +28,8 @@ type Config struct {
 	Topic string
 	// Type is empty to take the format of each registered schema.
 	Type schemas.Type
+	// Plain takes keys and values as text, as Kafka's own tools do.
+	Plain bool
 	// Readable chooses plain unions, dates and decimals.
 	Readable bool
 	// Properties concern lines, schemas and the registry; Kafka the client.
@@ -66,7 +74,7 @@ func newRegistryClient(p *properties.Set, kafka map[string]string) (*serde.Clien
 		}
 		options = append(options, serde.TLS(config))
 	}
-	options = append(append(options, basicAuth(p, kafka)...), bearerAuth(p)...)
+	options = append(append(options, basicAuth(p, kafka)...), bearerAuth(p, kafka)...)
 	urls := p.Text("", "schema.registry.url")
 	if p.Err() != nil {
 		return nil, p.Err()
@@ -80,11 +88,8 @@ func basicAuth(p *properties.Set, kafka map[string]string) []serde.ClientOption 
 	case "URL":
 		return nil
 	case "SASL_INHERIT":
-		login := map[string]string{"username": kafka["sasl.username"], "password": kafka["sasl.password"]}
-		options, err := kafkaconf.ParseJAAS(p.Text(kafka["sasl.jaas.config"], "sasl.jaas.config"))
-		if maps.Copy(login, options); err != nil {
-			p.Failf("%v", err)
-		} else if login["username"] == "" {
+		login := saslLogin(p, kafka)
+		if login["username"] == "" {
 			p.Failf("SASL_INHERIT needs a username in sasl.jaas.config")
 		}
 		return []serde.ClientOption{serde.BasicAuth(login["username"], login["password"])}
@@ -100,9 +105,30 @@ func basicAuth(p *properties.Set, kafka map[string]string) []serde.ClientOption 
 	return []serde.ClientOption{serde.BasicAuth(user, password)}
 }
 
-func bearerAuth(p *properties.Set) (options []serde.ClientOption) {
+// saslLogin returns the options with which the Kafka client logs in.
+func saslLogin(p *properties.Set, kafka map[string]string) map[string]string {
+	login := map[string]string{"username": kafka["sasl.username"], "password": kafka["sasl.password"]}
+	options, err := kafkaconf.ParseJAAS(p.Text(kafka["sasl.jaas.config"], "sasl.jaas.config"))
+	if err != nil {
+		p.Failf("%v", err)
+	}
+	maps.Copy(login, options)
+	return login
+}
+
+func bearerAuth(p *properties.Set, kafka map[string]string) (options []serde.ClientOption) {
 	get := func(name string) string { return p.Text("", spellings("bearer.auth."+name)...) }
-	if p.OneOf("", []string{"STATIC_TOKEN", "OAUTHBEARER"}, spellings("bearer.auth.credentials.source")...) == "OAUTHBEARER" {
+	source := p.OneOf("", []string{"STATIC_TOKEN", "OAUTHBEARER", "SASL_OAUTHBEARER_INHERIT"}, spellings("bearer.auth.credentials.source")...)
+	if source == "SASL_OAUTHBEARER_INHERIT" {
+		login := saslLogin(p, kafka)
+		inherited := map[string]string{
+			"issuer.endpoint.url": p.Text(kafka["sasl.oauthbearer.token.endpoint.url"], "sasl.oauthbearer.token.endpoint.url"),
+			"client.id":           login["clientId"], "client.secret": login["clientSecret"], "scope": login["scope"],
+			"logical.cluster": login["extension_logicalCluster"], "identity.pool.id": login["extension_identityPoolId"],
+		}
+		get = func(name string) string { return p.Text(inherited[name], spellings("bearer.auth."+name)...) }
+	}
+	if strings.Contains(source, "OAUTHBEARER") {
 		if get("issuer.endpoint.url") == "" || get("client.id") == "" {
 			p.Failf("OAUTHBEARER needs bearer.auth.issuer.endpoint.url and bearer.auth.client.id")
 		}
@@ -129,15 +155,49 @@ const (
 
 func (s side) property(name string) string { return string(s) + "." + name }
 
-// settings reads what serializers and deserializers have in common.
-func (s side) settings(p *properties.Set) binding.Settings {
-	settings := binding.Settings{Key: s == keySide, IgnoreRules: p.Enabled(false, "ignore.rules")}
-	const associated = "AssociatedNameStrategy"
-	strategy := p.Class(append(slices.Sorted(maps.Keys(records.Strategies)), associated), s.property("subject.name.strategy"))
-	settings.Strategy = records.Strategies[strategy]
-	if strategy == associated {
-		serde.Associated(p.Text("", "subject.name.strategy.kafka.cluster.id"))(&settings)
+const associatedStrategy = "AssociatedNameStrategy"
+
+// fallbackStrategies name the subject of a topic that has no association.
+var fallbackStrategies = map[string]serde.SubjectStrategy{
+	"TOPIC": serde.TopicName, "RECORD": serde.RecordName, "TOPIC_RECORD": serde.TopicRecordName,
+	"NONE": func(topic, _ string, key bool) (string, error) {
+		return "", fmt.Errorf("the registry associates no subject with the %ss of topic %q", records.Side(key), topic)
+	},
+}
+
+// registry returns the client as the record path sees it.
+func (s side) registry(client *serde.Client, p *properties.Set) records.Registry {
+	if p.Peek(s.property("subject.name.strategy")) == "" {
+		return unasked{serde.BindRegistry(client)}
 	}
+	return serde.BindRegistry(client)
+}
+
+// unasked is a registry whose associations the user did not ask for. One that is
+// older than they are may refuse the route in any way, which then means none.
+type unasked struct{ records.Registry }
+
+func (r unasked) Associated(ctx context.Context, cluster, topic string, key bool) (string, error) {
+	subject, err := r.Registry.Associated(ctx, cluster, topic, key)
+	refusal, refused := errors.AsType[*sr.ResponseError](err)
+	if refused && (refusal.StatusCode == http.StatusNotImplemented || !errors.Is(err, serde.ErrUnavailable)) {
+		return "", nil
+	}
+	return subject, err
+}
+
+// settings reads what serializers and deserializers have in common.
+func (s side) settings(client connections, p *properties.Set) binding.Settings {
+	settings := binding.Settings{Key: s == keySide, Rules: client.rules, IgnoreRules: p.Enabled(false, "ignore.rules")}
+	strategy := p.Class(append(slices.Sorted(maps.Keys(records.Strategies)), associatedStrategy), s.property("subject.name.strategy"))
+	settings.Strategy = records.Strategies[strategy]
+	if settings.Strategy != nil {
+		return settings
+	}
+	// As in Confluent's tools, the default is the subject that the registry ties to the topic.
+	serde.Associated(p.Text("", "subject.name.strategy.kafka.cluster.id"))(&settings)
+	fallback := p.OneOf("TOPIC", slices.Sorted(maps.Keys(fallbackStrategies)), "subject.name.strategy.fallback.type")
+	settings.Strategy = fallbackStrategies[fallback]
 	return settings
 }
 

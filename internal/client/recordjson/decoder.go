@@ -161,6 +161,21 @@ func (d *Decoder) AppendJSON(ctx context.Context, dst []byte, record *kgo.Record
 // Writer returns the schema that the record was written with.
 func (d Decoded) Writer() *records.Schema { return d.plan.writer }
 
+// Filter decides which records to keep, as a celexpr.Filter does.
+type Filter interface {
+	Holds(codec schemas.Codec, body []byte) (bool, error)
+}
+
+// Matches reports whether a filter holds for the record as its rules left it. If the
+// filter cannot tell, the error matches [records.ErrBadRecord].
+func (d Decoded) Matches(filter Filter) (bool, error) {
+	holds, err := filter.Holds(d.plan.result.Codec, d.body)
+	if err != nil {
+		return false, records.Mark(records.ErrBadRecord, err)
+	}
+	return holds, nil
+}
+
 // AppendJSON appends the record as one line of JSON. On an error it returns dst as
 // it was.
 func (d Decoded) AppendJSON(dst []byte) ([]byte, error) {
