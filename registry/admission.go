@@ -16,11 +16,11 @@ const (
 )
 
 // parseMemory bounds the memory of all parses and checks that are under way. Each
-// reserves what its texts could cost at worst, and waits its turn if that is not
-// free. A quarter is kept for small schemas, so that they never queue behind large ones.
+// reserves what its texts could cost at worst, and waits its turn if that is not free.
+// The memory is split into three lanes, so that nobody queues behind far larger work.
 type parseMemory struct {
-	limit        int
-	small, large lane
+	limit                int
+	small, medium, large lane
 }
 
 type lane struct {
@@ -34,16 +34,18 @@ func newParseMemory(limit int) parseMemory {
 		texts := max(memory/memoryPerByte, 1)
 		return lane{semaphore.NewWeighted(int64(texts)), texts}
 	}
-	return parseMemory{limit, newLane(limit / 4), newLane(limit - limit/4)}
+	return parseMemory{limit, newLane(limit / 8), newLane(limit / 8 * 3), newLane(limit / 2)}
 }
 
 // reserve waits until texts of that many bytes may be parsed. Texts that exceed the
-// whole budget run alone; the limit on a schema's parts is what bounds those. A
-// caller must release one reservation before it asks for another.
+// large lane have it to themselves; the limit on a schema's parts is what bounds
+// those. A caller must release one reservation before it asks for another.
 func (m parseMemory) reserve(ctx context.Context, bytes int) (release func(), err error) {
 	lane := m.large
 	if bytes <= m.small.texts/8 {
 		lane = m.small
+	} else if bytes <= m.medium.texts/2 {
+		lane = m.medium
 	}
 	weight := int64(min(bytes, lane.texts))
 	release = func() { lane.Release(weight) }

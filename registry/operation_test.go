@@ -82,10 +82,11 @@ func TestABatchThatBuildsOnItselfIsCheckedOnce(t *testing.T) {
 func TestLargeParsesWaitTheirTurnAndSmallOnesPass(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		n := newNode(t, Options{})
-		large := `{"type":"int","doc":"` + strings.Repeat("x", 100_000) + `"}`
-		n.register("large", `{"type":"fixed","name":"F","size":1,"doc":"`+strings.Repeat("x", 100_000)+`"}`)
+		large := `{"type":"int","doc":"` + strings.Repeat("x", 200_000) + `"}`
+		n.register("large", `{"type":"fixed","name":"F","size":1,"doc":"`+strings.Repeat("x", 200_000)+`"}`)
 		free := fillParseMemory(n, n.registry.parseMemory.large)
 		n.register("small", `"int"`)
+		n.register("medium", large[:50_000]+`"}`)
 		for _, r := range []Request{request("a", large), request("a", `["null","F"]`, Reference{Name: "F", Subject: "large", Version: 1})} {
 			_, err := n.Register(t.Context(), Registration{Request: r})
 			wantCode(t, err, CodeOverloaded, "max-parse-memory")

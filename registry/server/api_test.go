@@ -257,3 +257,35 @@ func TestFailedStartSaysWhyAndLetsGo(t *testing.T) {
 		t.Fatalf("a second server on one directory: %v", err)
 	}
 }
+
+func TestARefusalTellsKafkaConnectOfTheLenientPolicy(t *testing.T) {
+	r := start(t, server.Config{})
+	table := func(columns string) string {
+		return schemaBody(`{"type":"object","properties":{"after":{"connect.index":0,"oneOf":[{"type":"null"},{"type":"object","properties":{`+columns+`}}]}}}`, `"schemaType":"JSON"`)
+	}
+	const id, note = `"id":{"type":"integer","connect.index":0}`, `,"note":{"connect.index":1,"oneOf":[{"type":"null"},{"type":"string"}]}`
+	r.want("POST /subjects/s/versions", table(id), 200)
+	r.want("POST /subjects/s/versions", table(id+note), 409, "Debezium needs the LENIENT policy")
+	if got := r.want("POST /subjects/s/versions", table(`"id":{"type":"string"}`), 409); strings.Contains(got.body, "Debezium") {
+		t.Errorf("a change that no policy lets through got %s", got.body)
+	}
+	r.want("PUT /config/s", `{"compatibilityPolicy":"LENIENT"}`, 200)
+	r.want("POST /subjects/s/versions", table(id+note), 200)
+}
+
+// Such a schema is there if another registry wrote it compressed, or the limit was lowered.
+func TestASchemaBeyondTheTopicsMessageLimitCanBeDeleted(t *testing.T) {
+	config := server.Config{}
+	config.Broker.Dir = t.TempDir()
+	r := start(t, config)
+	r.want("POST /subjects/s/versions", schemaBody(`{"type":"fixed","name":"F","size":1,"doc":"`+strings.Repeat("long ", 100_000)+`"}`), 200)
+	must(t, r.Close())
+	config.TopicSettings = map[string]string{"max.message.bytes": "50000"}
+	r = start(t, config)
+	r.want("POST /subjects/t/versions", schemaBody(`{"type":"fixed","name":"F","size":1,"doc":"`+strings.Repeat("more ", 20_000)+`"}`), 422, "max.message.bytes")
+	r.want("DELETE /subjects/s/versions/1", "", 200)
+	r.want("POST /kanon/v1/subjects/s/versions/1/undelete", "", 200)
+	r.want("DELETE /subjects/s/versions/1", "", 200)
+	r.want("DELETE /subjects/s/versions/1?permanent=true", "", 200)
+	r.want("GET /schemas/ids/1", "", 404)
+}

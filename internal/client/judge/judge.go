@@ -6,6 +6,7 @@ package judge
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/format/formats"
@@ -24,10 +25,32 @@ func Compare(proposed schemas.Schema, earlier []compat.Version, options compat.O
 	if err != nil {
 		return compat.Report{}, err
 	}
-	if explain {
-		return compat.Explain(format, proposed, earlier, options)
+	if !explain {
+		return compat.Check(format, proposed, earlier, options)
 	}
-	return compat.Check(format, proposed, earlier, options)
+	report, err := compat.Explain(format, proposed, earlier, options)
+	if err == nil && !report.Compatible && needsLenientPolicy(format, proposed, earlier, options) {
+		for i, finding := range report.Findings {
+			if isError(finding) {
+				report.Findings[i].Fix = connectFix
+			}
+		}
+	}
+	return report, err
+}
+
+const connectFix = "Kafka Connect writes this schema, and a connector such as Debezium needs the LENIENT policy to add or drop a column. " +
+	"The change passes once the subject's compatibilityPolicy is LENIENT: kanon config set SUBJECT --policy LENIENT."
+
+// needsLenientPolicy reports whether a schema comes from Kafka Connect's converter, so
+// that its owner cannot edit it, and would pass under the other policy.
+func needsLenientPolicy(format formats.Format, proposed schemas.Schema, earlier []compat.Version, options compat.Options) bool {
+	if options.Policy == compat.PolicyLenient || !strings.Contains(proposed.Source().Text, `"connect.index"`) {
+		return false
+	}
+	options.Policy = compat.PolicyLenient
+	lenient, err := compat.Check(format, proposed, earlier, options)
+	return err == nil && lenient.Compatible
 }
 
 // Hazards runs every finder. The findings are errors if the change is judged
