@@ -154,4 +154,9 @@ type JSONOptions struct {
 	StrictFormats bool
 	// RefuseTrailing makes bytes after an Avro datum an error.
 	RefuseTrailing bool
+	// FillDefaults gives a JSON document the defaults of the properties that it lacks.
+	FillDefaults bool
+	// DropUnknownFields ignores the members of an Avro record that are none of its
+	// fields, if all fields are given. Beside a missing field, one is taken for a typo.
+	DropUnknownFields bool
 }

@@ -16,6 +16,7 @@ import (
 type codec struct {
 	root              *jsonmodel.Node
 	validator, strict *jsonvalidate.Validator
+	limits            schemas.Limits
 }
 
 func (c *codec) Name() string               { return c.root.Annotation("title") }
@@ -31,6 +32,9 @@ func (c *codec) AppendJSON(dst, body []byte, options schemas.JSONOptions) ([]byt
 }
 
 func (c *codec) AppendBody(dst, text []byte, options schemas.JSONOptions) ([]byte, error) {
+	if options.FillDefaults {
+		text = c.withDefaults(text)
+	}
 	check := c.validator.Validate
 	if options.StrictFormats {
 		check = c.strict.Validate

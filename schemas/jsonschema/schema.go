@@ -20,7 +20,7 @@ func newSchema(source schemas.Source, root *jsonmodel.Node, limits schemas.Limit
 	return &schema{
 		source:    source,
 		root:      root,
-		codec:     &codec{root: root, validator: jsonvalidate.New(root, limits), strict: jsonvalidate.NewStrict(root, limits)},
+		codec:     &codec{root: root, validator: jsonvalidate.New(root, limits), strict: jsonvalidate.NewStrict(root, limits), limits: limits},
 		canonical: sync.OnceValue(func() string { return jsonmodel.Canonical(root.Value) }),
 	}
 }
