@@ -14,7 +14,7 @@ import (
 	"github.com/gofrs/flock"
 )
 
-//go:embed pom.xml requirements.txt package.json kms-requirements.txt vault.yml
+//go:embed flink.xml pom.xml requirements.txt package.json kms-requirements.txt vault.yml
 var manifests embed.FS
 
 // Classpath returns a Java class path with Apache Kafka, its tools, Streams,
