@@ -14,25 +14,45 @@ import (
 // maxNumber is the highest version number and the highest ID.
 const maxNumber = math.MaxInt32
 
-// fanOut is the number of branches in an index, and of shards in a branch.
-const fanOut = 64
+// fanOut is the number of children at each of an index's three levels.
+const fanOut = 32
 
 // index is a copy-on-write set of versions under numeric keys. Keys may be hashes,
 // so readers check what they find.
 //
-// A key's low bits choose one of 4,096 sorted shards. A read in a large registry
-// is bound by cache misses, and this has fewer levels to miss on than a B-tree.
+// A key's low bits choose one of 32,768 sorted shards. A read in a large registry
+// is bound by cache misses, and this has fewer levels to miss on than a B-tree. A
+// write copies one shard, which holds about 30 of a million versions.
 type index struct {
-	branches [fanOut]*branch
-	// owned has a bit for each branch that no clone shares.
-	owned uint64
-	size  int
+	root level[*level[*level[[]indexed]]]
+	size int
 }
 
-type branch struct {
-	shards [fanOut][]indexed
-	// owned has a bit for each shard that no other branch shares.
-	owned uint64
+// level is one node of an index.
+type level[Child any] struct {
+	children [fanOut]Child
+	// owned has a bit for each child that no other index shares.
+	owned uint32
+}
+
+// own returns a child that may be changed, which is a copy if it was shared.
+func (l *level[Child]) own(digit uint64, copyOf func(Child) Child) *Child {
+	i := digit % fanOut
+	if l.owned&(1<<i) == 0 {
+		l.children[i], l.owned = copyOf(l.children[i]), l.owned|1<<i
+	}
+	return &l.children[i]
+}
+
+func copyLevel[Child any](shared *level[Child]) *level[Child] {
+	if shared == nil {
+		return new(level[Child])
+	}
+	return &level[Child]{children: shared.children}
+}
+
+func copyShard(shared []indexed) []indexed {
+	return append(make([]indexed, 0, len(shared)+1), shared...)
 }
 
 // indexed is one item of a shard. Items are ordered by key, and then by position.
@@ -54,32 +74,27 @@ func (p position) compare(other position) int {
 
 // clone leaves x and its copy to copy whatever either of them changes.
 func (x *index) clone() *index {
-	x.owned = 0
+	x.root.owned = 0
 	return new(*x)
 }
 
 func (x *index) shard(key uint64) []indexed {
-	if b := x.branches[key/fanOut%fanOut]; b != nil {
-		return b.shards[key%fanOut]
+	branch := x.root.children[key/fanOut/fanOut%fanOut]
+	if branch == nil {
+		return nil
 	}
-	return nil
+	leaf := branch.children[key/fanOut%fanOut]
+	if leaf == nil {
+		return nil
+	}
+	return leaf.children[key%fanOut]
 }
 
 // own returns a key's shard, ready to be changed.
 func (x *index) own(key uint64) *[]indexed {
-	i, j := key/fanOut%fanOut, key%fanOut
-	if x.owned&(1<<i) == 0 {
-		copied := new(branch)
-		if shared := x.branches[i]; shared != nil {
-			copied.shards = shared.shards
-		}
-		x.branches[i], x.owned = copied, x.owned|1<<i
-	}
-	b := x.branches[i]
-	if b.owned&(1<<j) == 0 {
-		b.shards[j], b.owned = append(make([]indexed, 0, len(b.shards[j])+1), b.shards[j]...), b.owned|1<<j
-	}
-	return &b.shards[j]
+	branch := *x.root.own(key/fanOut/fanOut, copyLevel)
+	leaf := *branch.own(key/fanOut, copyLevel)
+	return leaf.own(key, copyShard)
 }
 
 // search returns the place of a key and position in a shard, and whether it is taken.
