@@ -199,7 +199,9 @@ func (f *serverFlags) loadTLS() (*tls.Config, error) {
 		return config, nil
 	}
 	config.ClientCAs, config.ClientAuth = x509.NewCertPool(), tls.VerifyClientCertIfGiven
-	if config.RootCAs = config.ClientCAs; !config.ClientCAs.AppendCertsFromPEM(pem[2]) {
+	config.RootCAs = config.ClientCAs
+	found := config.ClientCAs.AppendCertsFromPEM(pem[2])
+	if !found {
 		return nil, fmt.Errorf("%s holds no PEM certificate", f.caFile)
 	}
 	if f.requireClientCert {

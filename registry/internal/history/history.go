@@ -237,7 +237,7 @@ func (v view) head(i int) (id int64, subject string) {
 
 func (v view) event(i int) (event kanonapi.Event) {
 	if i < len(v.saved) {
-		_ = json.Unmarshal(v.saved[i].encoded, &event) // applySaved has checked it.
+		_ = json.Unmarshal(v.saved[i].encoded, &event) // applySaved has found it to be JSON.
 		return event
 	}
 	event = v.unsaved[i-len(v.saved)]

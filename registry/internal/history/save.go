@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
-	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry"
 )
 
@@ -75,7 +74,10 @@ func (h *History) applyRecord(key string, value []byte) error {
 	case key == positionKey:
 		return json.Unmarshal(value, &h.position)
 	case strings.HasPrefix(key, eventKey):
-		var event kanonapi.Event
+		var event struct {
+			ID      int64
+			Subject string
+		}
 		if err := json.Unmarshal(value, &event); err != nil {
 			return err
 		}

@@ -107,7 +107,8 @@ func (c *Call) refuse(err error) (status int, answer any) {
 		refusal = RefusalOf(Errorf(codeUnauthorized, "Unauthorized: this needs credentials."))
 	}
 	config.Metrics.Refused(refusal.Code)
-	switch status = refusal.Status; {
+	status = refusal.Status
+	switch {
 	case status == http.StatusUnauthorized:
 		c.w.Header()["Www-Authenticate"] = config.Auth.Challenges()
 		c.Audit(auth.Denied, "reason", reason)

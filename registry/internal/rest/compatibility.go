@@ -75,7 +75,8 @@ func verboseMessages(verdict *registry.Verdict) []string {
 	}
 	if i := slices.IndexFunc(verdict.Earlier, func(v *registry.Version) bool { return v.Number == failed }); i >= 0 {
 		text, cut := shorten(verdict.Earlier[i].Text, maxQuotedSchema)
-		if text = "'" + text + "'"; cut {
+		text = "'" + text + "'"
+		if cut {
 			text = "<truncated> " + text
 		}
 		messages = append(messages, fmt.Sprintf("{oldSchemaVersion: %d}", failed), "{oldSchema: "+text+"}")
@@ -99,7 +100,8 @@ func incompatibleMessage(verdict *registry.Verdict) string {
 	if shown.Version > 0 {
 		fmt.Fprintf(&message, ", against version %d", shown.Version)
 	}
-	if message.WriteByte('.'); shown.Example != nil {
+	message.WriteByte('.')
+	if shown.Example != nil {
 		record, _ := shorten(shown.Example.JSON, maxQuotedRecord)
 		outcome, _ := shorten(strings.TrimSuffix(shown.Example.Outcome, "."), maxQuotedRecord)
 		fmt.Fprintf(&message, " A record that breaks: %s (%s).", record, outcome)
@@ -111,7 +113,8 @@ func incompatibleMessage(verdict *registry.Verdict) string {
 }
 
 func shorten(text string, most int) (short string, cut bool) {
-	if short = fmt.Sprintf("%.*s", most, text); len(short) < len(text) {
+	short = fmt.Sprintf("%.*s", most, text)
+	if len(short) < len(text) {
 		return short + "...", true
 	}
 	return text, false
