@@ -126,3 +126,16 @@ func TestWarnings(t *testing.T) {
 		}
 	}
 }
+
+// The grammar of valid files must not take away what Confluent's own reprint can hold.
+func TestOddStoredTextStillLoads(t *testing.T) {
+	for _, text := range []string{`message M { optional bytes a = 1 [default = "-"]; }`, `option (o) = { .: 1 a.: 2 };`} {
+		written, err := withOther(text, "")
+		if err != nil {
+			t.Fatalf("%s: %v", text, err)
+		}
+		if stored, err := withOther(written.Canonical(), ""); err != nil || stored.Canonical() != written.Canonical() {
+			t.Errorf("%s does not load as itself: %v", written.Canonical(), err)
+		}
+	}
+}

@@ -12,7 +12,7 @@ def read(question: dict[str, list[str]], datum: str) -> str:
         writer = fastavro.parse_schema(json.loads(question["writer"][-1]))
         reader = fastavro.parse_schema(json.loads(question["reader"][-1]))
         fastavro.schemaless_reader(io.BytesIO(bytes.fromhex(datum)), writer, reader)
-    except Exception as error:  # fastavro fails with many types of error
+    except fastavro.read.SchemaResolutionError as error:
         return repr(error)
     return ""
 

@@ -47,7 +47,7 @@ func (p *parser) optionName(dots bool) option {
 	default:
 		o.name = p.wordPart("an option name", dots)
 		// The dot of features.(pb.go) belongs to the next part.
-		if name, cut := strings.CutSuffix(o.name, "."); cut {
+		if name, cut := strings.CutSuffix(o.name, "."); cut && name != "" && strings.HasPrefix(p.text[p.pos:], "(") {
 			o.name = name
 			p.pos--
 		}

@@ -202,7 +202,7 @@ func (s *scanner) takeWord(word string) bool {
 // Confluent's grammar does not have.
 func (s *scanner) number() string {
 	text := s.word("a number")
-	if text == "-" {
+	if text == "-" && wordLength(s.text[s.next():], true) > 0 {
 		text += s.word("a number")
 	}
 	if strings.HasSuffix(strings.ToLower(text), "e") && strings.HasPrefix(s.text[s.pos:], "+") {
