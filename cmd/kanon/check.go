@@ -24,6 +24,7 @@ type checkFlags struct {
 	subject, level, policy string
 	strict, json           bool
 	properties             map[string]string
+	ruleSet                ruleSetFlag
 }
 
 func newCheckCommand() *cobra.Command {
@@ -50,6 +51,7 @@ The exit status is 0 if the change is compatible, 1 if it is not, and 2 on an er
 	flags.StringVar(&f.policy, "policy", "", "`POLICY` for JSON Schema properties, STRICT or LENIENT (default: the subject's, or STRICT)")
 	flags.BoolVar(&f.strict, "strict", false, "refuse hazards that Confluent's rules let through (default: the subject's setting)")
 	flags.StringToStringVar(&f.properties, "metadata", nil, "the new version's metadata properties, as `KEY=VALUE`")
+	f.ruleSet.add(cmd, "the new version's rules, as a JSON `FILE` (default: those of the subject's latest version)")
 	flags.BoolVar(&f.json, "json", false, "print the report as JSON")
 	return cmd
 }
@@ -121,8 +123,12 @@ func (f *checkFlags) againstFiles(cmd *cobra.Command, paths []string) (*reportVi
 		warnf(cmd, "%s compares only with the last OLD file; a _TRANSITIVE level compares with all", options.Level)
 	}
 	previous := earlier[len(earlier)-1]
+	rules, err := f.ruleSet.read()
+	if err != nil {
+		return nil, err
+	}
 	view.report, err = judge.Explain(hazard.Change{
-		New: hazard.Version{Schema: proposed}, Previous: &hazard.Version{Number: previous.Number, Schema: previous.Schema}, Options: options,
+		New: hazard.Version{Schema: proposed, RuleSet: rules}, Previous: &hazard.Version{Number: previous.Number, Schema: previous.Schema}, Options: options,
 	}, earlier)
 	return view, err
 }
@@ -147,7 +153,11 @@ func (f *checkFlags) againstSubject(cmd *cobra.Command, paths []string) (*report
 	if err != nil {
 		return nil, err
 	}
-	decision, err := subject.Decide(ctx, livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Assume: assume, ForOthers: true})
+	question := livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Assume: assume, ForOthers: true}
+	if question.RuleSet, err = f.ruleSet.read(); err != nil {
+		return nil, err
+	}
+	decision, err := subject.Decide(ctx, question)
 	if err != nil {
 		return nil, err
 	}

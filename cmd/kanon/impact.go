@@ -16,6 +16,7 @@ import (
 	"github.com/kanon/kanon/internal/client/impact"
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 	"github.com/kanon/kanon/serde"
 )
 
@@ -27,6 +28,8 @@ type impactFlags struct {
 	kafka          *kafkaFlags
 	topic, subject string
 	key, json      bool
+	conditions     []string
+	ruleSet        ruleSetFlag
 }
 
 func newImpactCommand() *cobra.Command {
@@ -38,15 +41,21 @@ func newImpactCommand() *cobra.Command {
 		Long: `Read a topic to its present end. Report the schema IDs in it, the records that a
 CANDIDATE schema file could not read, and the consumer groups that have yet to read them.
 
-The exit status is 1 if the candidate cannot read some record, and 2 on an error.`,
+With --condition or --rule-set, also count the records that new conditions would refuse.
+
+The exit status is 1 if the candidate cannot read some record, or if a condition refuses one
+or could not be tried on one. It is 2 on an error.`,
 		Example: `  kanon impact --topic orders
-  kanon impact --topic orders order-v3.avsc`,
+  kanon impact --topic orders order-v3.avsc
+  kanon impact --topic orders --condition 'message.quantity > 0'`,
 		Args: takesArgs(0, 1),
 		RunE: givesVerdict(f.run),
 	}
 	f.files, f.registry, f.kafka = addSchemaFileFlags(cmd), addRegistryFlags(cmd), addKafkaFlags(cmd, kafkaUsage)
 	cmd.Flags().StringVar(&f.topic, "topic", "", "the `TOPIC` to read")
 	cmd.Flags().StringVar(&f.subject, "subject", "", "the topic's `SUBJECT`, for its context and references (default TOPIC-value or TOPIC-key)")
+	cmd.Flags().StringArrayVar(&f.conditions, "condition", nil, "try the CEL condition `EXPR` on each record (repeatable)")
+	f.ruleSet.add(cmd, "try the write conditions of the rule set in the JSON `FILE` on each record")
 	cmd.Flags().BoolVar(&f.key, "key", false, "look at keys in place of values")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the report as JSON")
 	return cmd
@@ -62,6 +71,9 @@ func (f *impactFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	options := impact.Options{Topic: f.topic, Key: f.key, Subject: cmp.Or(f.subject, byTopic), Progress: progress.Update}
+	if options.RuleSet, err = f.rules(); err != nil {
+		return false, err
+	}
 	if options.Registry, err = f.registry.connect(); err != nil {
 		return false, err
 	}
@@ -82,13 +94,24 @@ func (f *impactFlags) run(cmd *cobra.Command, args []string) (bool, error) {
 	if report.GroupsError != "" {
 		warnf(cmd, "consumer groups may be missing: %s", report.GroupsError)
 	}
-	return report.Unreadable == 0, printTo(cmd, func(out *terminal.Printer) {
+	conditionsHold := report.Conditions == nil || report.Conditions.Refused == 0 && len(report.Conditions.Unchecked) == 0
+	return report.Unreadable == 0 && conditionsHold, printTo(cmd, func(out *terminal.Printer) {
 		if f.json {
 			out.JSON(report)
 		} else {
 			impactView{report, scopeOf(args), f.key}.print(out)
 		}
 	})
+}
+
+// rules returns nil if the flags name no condition.
+func (f *impactFlags) rules() (*contract.RuleSet, error) {
+	set, err := f.ruleSet.read()
+	for _, expr := range f.conditions {
+		rule := contract.Rule{Name: expr, Type: "CEL", Kind: contract.Condition, Mode: contract.Write, Expr: expr}
+		set = contract.MergeRuleSets(set, &contract.RuleSet{DomainRules: []contract.Rule{rule}})
+	}
+	return set, err
 }
 
 func (f *impactFlags) candidate(ctx context.Context, client *remote.Client, name, path string) (schemas.Schema, error) {
@@ -138,6 +161,25 @@ func (v impactView) print(out *terminal.Printer) {
 				out.Printf("  partition %d, offset %d (ID %s): %s\n", example.Partition, example.Offset, usageName(usage), example.Reason)
 			}
 		}
+	}
+	if v.Conditions != nil {
+		printConditions(out, v.Conditions)
+	}
+}
+
+func printConditions(out *terminal.Printer, c *impact.Conditions) {
+	out.Printf("\n")
+	for _, name := range slices.Sorted(maps.Keys(c.ByRule)) {
+		out.Printf("%s\n", terminal.Red.Of(fmt.Sprintf("The condition %q would refuse %s.", name, terminal.Count(c.ByRule[name], "record"))))
+	}
+	for _, example := range c.Examples {
+		out.Printf("  partition %d, offset %d: %s\n", example.Partition, example.Offset, example.Reason)
+	}
+	for _, reason := range slices.Sorted(maps.Keys(c.Unchecked)) {
+		out.Printf("Not tried on %s: %s.\n", terminal.Count(c.Unchecked[reason], "record"), reason)
+	}
+	if c.Refused == 0 && len(c.Unchecked) == 0 {
+		out.Printf("%s\n", terminal.Green.Of("The conditions hold for every record that has a schema."))
 	}
 }
 

@@ -126,6 +126,7 @@ type registerFlags struct {
 	files      schemaFileFlags
 	references []string
 	properties map[string]string
+	ruleSet    ruleSetFlag
 	normalize  bool
 }
 
@@ -135,6 +136,7 @@ subject's latest version has under that name, or else the subject of that name.`
 	f.files.addType(cmd)
 	cmd.Flags().StringArrayVar(&f.references, "reference", nil, "a reference, as `NAME=SUBJECT[@VERSION]`; repeatable")
 	cmd.Flags().StringToStringVar(&f.properties, "metadata", nil, "metadata properties, as `KEY=VALUE`")
+	f.ruleSet.add(cmd, "the version's rules, as a JSON `FILE` (default: those of the latest version)")
 	cmd.Flags().BoolVar(&f.normalize, "normalize", false, "have the registry normalize the schema")
 }
 
@@ -157,10 +159,22 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	request, _ := subject.Request(file.Type, proposed.Source(), f.properties)
+	question := livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Normalize: f.normalize}
+	if question.RuleSet, err = f.ruleSet.read(); err != nil {
+		return adminAnswer{}, err
+	}
+	warnings := reportView{file: file, nameOf: versionNamer(subject.Name)}
+	warnings.report.Findings = compat.SchemaWarnings(proposed, f.normalize || subject.Options.Normalize)
+	if question.RuleSet != nil || subject.Latest().RuleSet != nil {
+		// The hazards of a contract can be found only before it is the latest version.
+		if decision, err := subject.Decide(ctx, question); err == nil && decision.Held == 0 {
+			warnings.report = decision.Report
+		}
+	}
+	request, _ := subject.Request(question)
 	id, err := client.Register(ctx, request, f.normalize)
 	if remote.Status(err) == http.StatusConflict {
-		decision, failure := subject.Decide(ctx, livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Normalize: f.normalize})
+		decision, failure := subject.Decide(ctx, question)
 		if failure == nil && !decision.Report.Compatible {
 			decisionView(subject.Name, file, decision).print(terminal.New(cmd.ErrOrStderr()))
 			return adminAnswer{}, &exitError{status: statusRefused}
@@ -169,7 +183,6 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	warnings := reportView{file: file, report: compat.Report{Findings: compat.SchemaWarnings(proposed, f.normalize || subject.Options.Normalize)}}
 	warnings.printFindings(terminal.New(cmd.ErrOrStderr()), "")
 	number, err := client.NumberOf(ctx, subject.Name, id)
 	verb := "Registered"

@@ -14,6 +14,7 @@ import (
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 	"github.com/twmb/franz-go/pkg/sr"
 )
 
@@ -27,7 +28,9 @@ type Question struct {
 	// is another file, and one to the latest version is made by a change in Given.
 	Source     schemas.Source
 	Properties map[string]string
-	Normalize  bool
+	// RuleSet, if not nil, replaces the rules that the version would inherit.
+	RuleSet   *contract.RuleSet
+	Normalize bool
 	// Level, if set, becomes the subject's level first.
 	Level compat.Level
 	// Given are the changes that come before this one in a plan.
@@ -62,10 +65,10 @@ func (s *Subject) Decide(ctx context.Context, q Question) (*Decision, error) {
 	if err != nil {
 		return nil, err
 	}
-	request, _ := s.Request(q.File.Type, q.Source, q.Properties)
+	request, _ := s.Request(q)
 	d := &Decision{Change: kanonapi.Change{
 		Subject: s.Name, Level: string(q.Level), SchemaType: string(q.File.Type), Schema: q.Source.Text,
-		References: request.References, Metadata: request.Metadata, Normalize: q.Normalize,
+		References: request.References, Metadata: request.Metadata, RuleSet: q.RuleSet, Normalize: q.Normalize,
 	}}
 	var outcome kanonapi.Outcome
 	if s.Basis != nil {

@@ -29,9 +29,9 @@ func (s *Subject) imitate(ctx context.Context, q Question, twins []remote.Versio
 	}
 	sent, latest := remote.Metadata(q.Properties), s.Latest()
 	outcome.Metadata = contract.MergeMetadata(defaults.DefaultMetadata, cmp.Or(sent, latest.Metadata), defaults.OverrideMetadata)
-	outcome.RuleSet = contract.MergeRuleSets(defaults.DefaultRuleSet, latest.RuleSet, defaults.OverrideRuleSet)
+	outcome.RuleSet = contract.MergeRuleSets(defaults.DefaultRuleSet, cmp.Or(q.RuleSet, latest.RuleSet), defaults.OverrideRuleSet)
 	holds := func(v remote.Version) bool {
-		asSent := defaults == inheritance{} && sameContract(v, sent, nil)
+		asSent := defaults == inheritance{} && sameContract(v, sent, contract.MergeRuleSets(q.RuleSet))
 		return !q.Assume.AsNew && (asSent || sameContract(v, outcome.Metadata, outcome.RuleSet))
 	}
 	if outcome.Version, err = s.holder(ctx, q, twins, holds); err != nil {
@@ -73,7 +73,7 @@ func (s *Subject) holder(ctx context.Context, q Question, twins []remote.Version
 		return twins[i].Version, nil
 	}
 	// A registry may take more for equal: Karapace ignores the order of JSON keys.
-	request, registrable := s.Request(q.File.Type, q.Source, q.Properties)
+	request, registrable := s.Request(q)
 	if !registrable || len(s.Versions) == 0 {
 		return 0, nil
 	}
@@ -103,7 +103,7 @@ func (s *Subject) judgeNew(ctx context.Context, q Question, outcome *kanonapi.Ou
 	}
 	latest := s.Latest()
 	change := hazard.Change{
-		Subject: s.Name, Options: options, InheritsRules: latest.RuleSet != nil,
+		Subject: s.Name, Options: options, InheritsRules: q.RuleSet == nil && latest.RuleSet != nil,
 		New: hazard.Version{Schema: proposed, Metadata: outcome.Metadata, RuleSet: outcome.RuleSet},
 	}
 	if previous, err := s.Parse(ctx, latest); err == nil && latest.Version != 0 {
@@ -136,7 +136,7 @@ func (s *Subject) comparedWith(level compat.Level, metadata *contract.Metadata) 
 // rules of its own. It does nothing for a schema with a reference that is not
 // registered yet, or if the registry gives no verdict.
 func (s *Subject) confirm(ctx context.Context, q Question, outcome *kanonapi.Outcome) error {
-	request, registrable := s.Request(q.File.Type, q.Source, q.Properties)
+	request, registrable := s.Request(q)
 	if !registrable || len(s.Versions) == 0 {
 		return nil
 	}

@@ -155,9 +155,9 @@ func (s *Subject) Parse(ctx context.Context, v remote.Version) (schemas.Schema, 
 
 // Request returns what registers a schema, and whether each of its references is
 // to a version that exists already.
-func (s *Subject) Request(format schemas.Type, source schemas.Source, properties map[string]string) (request remote.Version, registrable bool) {
-	request = remote.Version{Subject: s.Name, SchemaType: format, Schema: source.Text, Metadata: remote.Metadata(properties)}
-	for _, reference := range source.References {
+func (s *Subject) Request(q Question) (request remote.Version, registrable bool) {
+	request = remote.Version{Subject: s.Name, SchemaType: q.File.Type, Schema: q.Source.Text, Metadata: remote.Metadata(q.Properties), RuleSet: q.RuleSet}
+	for _, reference := range q.Source.References {
 		request.References = append(request.References, kanonapi.Reference{Name: reference.Name, Subject: reference.Subject, Version: reference.Version})
 	}
 	return request, !slices.ContainsFunc(request.References, func(r kanonapi.Reference) bool { return r.Version < 1 })

@@ -14,6 +14,7 @@ import (
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/client/topicscan"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 	"github.com/kanon/kanon/serde"
 )
 
@@ -31,7 +32,9 @@ type Options struct {
 	Subject string
 	// Candidate, if set, is tried on every record.
 	Candidate schemas.Schema
-	Progress  func(stage string, done, total int64)
+	// RuleSet, if set, has write conditions that are tried on every record.
+	RuleSet  *contract.RuleSet
+	Progress func(stage string, done, total int64)
 }
 
 // Report is what a scan found. Every record counts once: under a schema, as a
@@ -48,6 +51,8 @@ type Report struct {
 	Unreadable int64    `json:"unreadable"`
 	Schemas    []*Usage `json:"schemas"`
 	Groups     []*Group `json:"groups"`
+	// Conditions is nil unless a rule set was tried.
+	Conditions *Conditions `json:"conditions,omitempty"`
 	// GroupsError says why the consumer groups are unknown, if they are.
 	GroupsError string `json:"groupsError,omitempty"`
 }
@@ -69,7 +74,7 @@ type Usage struct {
 	Examples   []Example `json:"examples,omitempty"`
 }
 
-// Example is a record that the candidate cannot read.
+// Example is a record that the candidate cannot read, or that a condition refuses.
 type Example struct {
 	Partition int32  `json:"partition"`
 	Offset    int64  `json:"offset"`
@@ -94,9 +99,16 @@ func Scan(ctx context.Context, options Options) (*Report, error) {
 			return nil, err
 		}
 	}
+	if options.RuleSet != nil {
+		report.Conditions = newConditions()
+		if s.judge, err = newJudge(ctx, options); err != nil {
+			return nil, err
+		}
+	}
 	var tallies []*tally
 	err = topic.Scan(ctx, func(p topicscan.Partition) topicscan.Visitor {
 		t := &tally{scan: s, partition: p.ID, marks: positions.marks(p.ID), counts: make(map[schemaKey]*count)}
+		t.conditions = newConditions()
 		t.stretches = make([]int64, len(t.marks)+1)
 		tallies = append(tallies, t)
 		return func(records []*kgo.Record, passed int64) error { return t.visit(ctx, records, passed) }
@@ -112,8 +124,9 @@ func Scan(ctx context.Context, options Options) (*Report, error) {
 type scan struct {
 	Options
 	writers *writers
-	// trials is nil if there is no candidate.
+	// trials is nil if there is no candidate, and judge if there is no rule set.
 	trials *trials
+	judge  *judge
 	total  int64
 	done   atomic.Int64
 }
@@ -128,6 +141,7 @@ type tally struct {
 	stretches            []int64
 	tombstones, unframed int64
 	counts               map[schemaKey]*count
+	conditions           *Conditions
 }
 
 // count covers one schema in one partition, stretch by stretch.
@@ -167,6 +181,12 @@ func (t *tally) visit(ctx context.Context, records []*kgo.Record, passed int64) 
 		}
 		current.records[t.stretch]++
 		if err := t.try(ctx, current, record); err != nil {
+			return err
+		}
+		if t.judge == nil {
+			continue
+		}
+		if err := t.judge.try(ctx, record, t.conditions); err != nil {
 			return err
 		}
 	}
@@ -221,6 +241,9 @@ func (r *Report) add(tallies []*tally) {
 		r.Records += sum(t.stretches)
 		r.Tombstones += t.tombstones
 		r.Unframed += t.unframed
+		if r.Conditions != nil {
+			r.Conditions.add(t.conditions)
+		}
 		for _, c := range t.counts {
 			usage := c.writer.usage
 			if !seen[usage] {
@@ -235,11 +258,15 @@ func (r *Report) add(tallies []*tally) {
 	}
 	slices.SortFunc(r.Schemas, func(a, b *Usage) int { return cmp.Or(cmp.Compare(a.ID, b.ID), cmp.Compare(a.GUID, b.GUID)) })
 	for _, usage := range r.Schemas {
-		slices.SortFunc(usage.Examples, func(a, b Example) int {
-			return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
-		})
-		usage.Examples = usage.Examples[:min(len(usage.Examples), maxExamples)]
+		usage.Examples = firstExamples(usage.Examples)
 	}
+}
+
+func firstExamples(examples []Example) []Example {
+	slices.SortFunc(examples, func(a, b Example) int {
+		return cmp.Or(cmp.Compare(a.Partition, b.Partition), cmp.Compare(a.Offset, b.Offset))
+	})
+	return examples[:min(len(examples), maxExamples)]
 }
 
 func sum(counts []int64) (total int64) {

@@ -12,7 +12,9 @@ import (
 	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/internal/format/formats"
+	"github.com/kanon/kanon/internal/format/rulechain"
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/serde/rules"
 )
 
 // trials tries the candidate on records.
@@ -33,10 +35,15 @@ type trial struct {
 // unparsable is the failure of a writer's own schema, which is no record's fault.
 type unparsable struct{ error }
 
-func newTrials(options Options) (*trials, error) {
+// storedRecords sets the record path up to give bodies as they are stored.
+func storedRecords(options Options) (*records.Local, error) {
 	subject := func(string, string, bool) (string, error) { return options.Subject, nil }
 	settings := binding.Settings{Key: options.Key, Strategy: subject, IgnoreRules: true}
-	local, err := records.NewLocal(options.Registry.Records(), settings, recordjson.AnyFormat())
+	return records.NewLocal(options.Registry.Records(), settings, recordjson.AnyFormat())
+}
+
+func newTrials(options Options) (*trials, error) {
+	local, err := storedRecords(options)
 	if err != nil {
 		return nil, err
 	}
@@ -55,6 +62,9 @@ func newTrials(options Options) (*trials, error) {
 func (t *trials) plan(_ context.Context, w records.Written) (trial, error) {
 	if other := t.candidate.Format().Type(); w.Writer.Type != other {
 		return trial{hopeless: fmt.Errorf("the record is %s, and the candidate %s", w.Writer.Type, other)}, nil
+	}
+	if len(engines.Active(w.Writer.RuleSet, rulechain.Encoding, rules.Write)) > 0 {
+		return trial{hopeless: errors.New("an encoding rule has encrypted or packed the record, so the candidate was not tried")}, nil
 	}
 	format, err := formats.For(w.Writer.Type)
 	if err != nil {

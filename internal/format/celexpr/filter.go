@@ -26,12 +26,8 @@ type compiledFilter struct {
 // NewFilter returns an error if the text is not CEL. Its matches() searches, as the
 // CEL specification says.
 func NewFilter(text string) (*Filter, error) {
-	env, err := baseEnv()
-	if err != nil {
-		return nil, err
-	}
-	if _, issues := env.Parse(text); issues.Err() != nil {
-		return nil, fmt.Errorf("the filter is not a CEL expression: %s", describe(issues.Errors()[0]))
+	if err := CheckSyntax(text); err != nil {
+		return nil, fmt.Errorf("the filter is not a CEL expression: %w", err)
 	}
 	const schemasKept = 256
 	compiled, err := lru.New[schemas.Codec, *compiledFilter](schemasKept)

@@ -145,6 +145,18 @@ func (c *Compiler) Compile(text string, scope Scope) (*Program, error) {
 	return p, err
 }
 
+// CheckSyntax returns an error if the text is not an expression, whatever the schema.
+func CheckSyntax(text string) error {
+	env, err := baseEnv()
+	if err != nil {
+		return err
+	}
+	if _, issues := env.Parse(text); issues.Err() != nil {
+		return errors.New(describe(issues.Errors()[0]))
+	}
+	return nil
+}
+
 // stored decides whether an expression sees logical types in their stored form.
 func (c *Compiler) stored(text string, scope Scope) bool {
 	if c.options.Logical != "" || !c.schema.logical {
@@ -155,6 +167,7 @@ func (c *Compiler) stored(text string, scope Scope) bool {
 
 func describe(issue *cel.Error) string {
 	message, _, _ := strings.Cut(issue.Message, " (in container")
+	message, _, _ = strings.Cut(message, " expecting {")
 	if issue.Location.Line() < 1 {
 		return message
 	}

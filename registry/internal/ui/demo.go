@@ -10,6 +10,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/client/recordjson"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas/examples"
 )
@@ -39,7 +40,7 @@ func loadExample(ctx context.Context, caller registry.Caller, kafka *kgo.Client,
 		}
 		for _, text := range example.Records {
 			choice := recordjson.Choice{Topic: subject.Topic, Subject: subject.Name, Version: version.Number}
-			record, err := encode(ctx, caller, choice, text, recordjson.Options{})
+			record, err := encode(ctx, caller, binding.Settings{}, choice, text, recordjson.Options{})
 			if err != nil {
 				return err
 			}

@@ -235,8 +235,8 @@ func (v *visit) decode(side sideDecoders, record *kgo.Record, key bool) part {
 }
 
 // encode returns a record whose value is a JSON text, written with the chosen schema.
-func encode(ctx context.Context, caller registry.Caller, choice recordjson.Choice, text string, options recordjson.Options) (*kgo.Record, error) {
-	target, err := writingTarget(ctx, caller, choice, options)
+func encode(ctx context.Context, caller registry.Caller, settings binding.Settings, choice recordjson.Choice, text string, options recordjson.Options) (*kgo.Record, error) {
+	target, err := writingTarget(ctx, caller, settings, choice, options)
 	if err != nil {
 		return nil, err
 	}
@@ -244,11 +244,11 @@ func encode(ctx context.Context, caller registry.Caller, choice recordjson.Choic
 	return record, target.Set(ctx, record, &recordjson.Input{Text: []byte(text)})
 }
 
-func writingTarget(ctx context.Context, caller registry.Caller, choice recordjson.Choice, options recordjson.Options) (recordjson.Target, error) {
-	encoder := recordjson.NewEncoder(inprocess.Registry(caller), binding.Settings{}, recordjson.WriterOptions{Options: options})
+func writingTarget(ctx context.Context, caller registry.Caller, settings binding.Settings, choice recordjson.Choice, options recordjson.Options) (recordjson.Target, error) {
+	encoder := recordjson.NewEncoder(inprocess.Registry(caller), settings, recordjson.WriterOptions{Options: options})
 	target, err := encoder.Target(ctx, choice)
 	if errors.Is(err, records.ErrUnsupportedRule) {
-		err = refusal(http.StatusUnprocessableEntity, "The schema has rules, which these pages cannot run.")
+		err = refusal(http.StatusUnprocessableEntity, "These pages cannot run one of the schema's rules: %v.", err)
 	}
 	return target, err
 }

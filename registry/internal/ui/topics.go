@@ -10,8 +10,10 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/client/allrules"
 	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/client/topicscan"
+	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/auth"
 )
@@ -153,7 +155,7 @@ func (view *topicView) readNewest(ctx context.Context, v *visit, topic topicscan
 
 // sample returns a record for the form to start from, or "".
 func (v *visit) sample(subject string) string {
-	target, err := writingTarget(v.r.Context(), v.registry, recordjson.Choice{Subject: subject}, readableText)
+	target, err := writingTarget(v.r.Context(), v.registry, binding.Settings{IgnoreRules: true}, recordjson.Choice{Subject: subject}, readableText)
 	if err != nil {
 		return ""
 	}
@@ -189,7 +191,8 @@ func sendRecord(v *visit) (page, error) {
 }
 
 func (v *visit) send(topic string, form *recordForm) error {
-	record, err := encode(v.r.Context(), v.registry, recordjson.Choice{Topic: topic, Subject: form.Subject}, form.Value, readableText)
+	rules := allrules.Config(allrules.Options{Keys: v.Keys(v.Principal)})
+	record, err := encode(v.r.Context(), v.registry, binding.Settings{Rules: rules}, recordjson.Choice{Topic: topic, Subject: form.Subject}, form.Value, readableText)
 	if err != nil {
 		return err
 	}
