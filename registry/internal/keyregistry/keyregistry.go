@@ -57,7 +57,7 @@ type Registry struct {
 // creates it with the first write.
 func New(config Config) (*Registry, error) {
 	config.MaxKeys = cmp.Or(config.MaxKeys, DefaultMaxKeys)
-	drivers, err := restrict(config.Drivers, config.AllowedKMS)
+	drivers, err := Restrict(config.Drivers, config.AllowedKMS)
 	if err != nil {
 		return nil, err
 	}

@@ -22,8 +22,9 @@ type restricted struct {
 	prefixes []string
 }
 
-// restrict takes entries of the form TYPE://PREFIX.
-func restrict(drivers []kms.Driver, allowed []string) ([]kms.Driver, error) {
+// Restrict returns drivers that use only the allowed KMS keys, which are given
+// in the form TYPE://PREFIX.
+func Restrict(drivers []kms.Driver, allowed []string) ([]kms.Driver, error) {
 	prefixes := map[string][]string{}
 	for _, entry := range allowed {
 		kmsType, prefix, found := strings.Cut(entry, "://")
@@ -76,9 +77,6 @@ func covers(prefix, id string) bool {
 		return strings.HasSuffix(prefix, "/") || strings.HasSuffix(prefix, ":") || rest[0] == '/'
 	}
 }
-
-// Drivers returns the drivers, each of which refuses a KMS key that is not allowed.
-func (r *Registry) Drivers() []kms.Driver { return r.wrapper.Drivers }
 
 // unwrap has the KMS of a shared KEK unwrap a data key.
 func (r *Registry) unwrap(ctx context.Context, kek keyset.KEK, wrapped string) ([]byte, error) {
