@@ -69,7 +69,7 @@ func (n *Node) takes(v *jsontree.Value) bool {
 	case Boolean:
 		return v.Kind == jsontree.Bool
 	case Int, Long:
-		return v.Kind == jsontree.Number || v.Kind == jsontree.String && n.Logical != ""
+		return v.Kind == jsontree.Number || v.Kind == jsontree.String && n.timeForm() != ""
 	case Float, Double:
 		return v.Kind == jsontree.Number || v.Kind == jsontree.String && (v.Text == "NaN" || v.Text == "Infinity" || v.Text == "-Infinity")
 	case Bytes, Fixed:
@@ -125,7 +125,7 @@ func (e *encoder) value(n *Node, v *jsontree.Value) (err error) {
 func (e *encoder) integer(n *Node, v *jsontree.Value) error {
 	value, err := strconv.ParseInt(v.Text, 10, n.bits())
 	if v.Kind == jsontree.String {
-		if value, err = parseTime(n.Logical, v); err != nil {
+		if value, err = parseTime(n.timeForm(), v); err != nil {
 			return err
 		}
 	} else if err != nil {

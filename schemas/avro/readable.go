@@ -40,6 +40,7 @@ var timeForms = map[string]timeForm{
 	"date":                   {day, time.DateOnly},
 	"time-millis":            {time.Millisecond, clockLayout},
 	"time-micros":            {time.Microsecond, clockLayout},
+	"time-nanos":             {time.Nanosecond, clockLayout},
 	"timestamp-millis":       {time.Millisecond, time.RFC3339Nano},
 	"timestamp-micros":       {time.Microsecond, time.RFC3339Nano},
 	"timestamp-nanos":        {time.Nanosecond, time.RFC3339Nano},

@@ -177,7 +177,7 @@ func (g *sampler) nested(n *Node, name string, depth int) error {
 }
 
 func (g *sampler) integer(n *Node, name string) int64 {
-	form, isTime := timeForms[n.Logical]
+	form, isTime := timeForms[n.timeForm()]
 	switch {
 	case form.layout == clockLayout:
 		return int64((12*time.Hour + time.Duration(g.below(86400))*time.Second) % day / form.unit)

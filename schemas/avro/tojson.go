@@ -88,8 +88,8 @@ func (w *jsonWriter) value(dst []byte, s *shape) ([]byte, error) {
 }
 
 func (w *jsonWriter) integer(dst []byte, n *Node, value int64) []byte {
-	if w.readable && n.Logical != "" {
-		if out, ok := appendTime(dst, n.Logical, value); ok {
+	if w.readable && n.timeForm() != "" {
+		if out, ok := appendTime(dst, n.timeForm(), value); ok {
 			return out
 		}
 	}

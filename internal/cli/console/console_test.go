@@ -37,7 +37,7 @@ func TestRegistryCredentials(t *testing.T) {
 	} {
 		values["schema.registry.url"] = registry.URL
 		p := properties.New(values)
-		client, err := newRegistryClient(p, kafka)
+		client, err := NewRegistryClient(p, kafka)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -101,7 +101,7 @@ func TestInheritedPassword(t *testing.T) {
 		fmt.Fprintf(w, "[%q,%q]", user, password)
 	}))
 	defer registry.Close()
-	client, err := newRegistryClient(
+	client, err := NewRegistryClient(
 		properties.New(map[string]string{"schema.registry.url": registry.URL, "basic.auth.credentials.source": "SASL_INHERIT"}),
 		map[string]string{"sasl.jaas.config": `PlainLoginModule required username=app password="a\"b\\";`})
 	if err != nil {

@@ -41,9 +41,10 @@ type Config struct {
 // spellings gives a client setting's name without and with the registry's prefix.
 func spellings(name string) []string { return []string{"schema.registry." + name, name} }
 
-// newRegistryClient waits less between retries than a library would, as a
-// person is waiting.
-func newRegistryClient(p *properties.Set, kafka map[string]string) (*serde.Client, error) {
+// NewRegistryClient makes a client from Confluent's properties, and asks kafka only
+// for credentials to inherit. It waits less between retries than a library would,
+// as a person is waiting.
+func NewRegistryClient(p *properties.Set, kafka map[string]string) (*serde.Client, error) {
 	const second = int(time.Second / time.Millisecond)
 	options := []serde.ClientOption{
 		serde.Retries(p.Number(3, spellings("max.retries")...),

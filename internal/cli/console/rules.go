@@ -24,7 +24,7 @@ type connections struct {
 // newConnections sets up the registry and every rule engine. Dead letters go through
 // the producer, and the properties hold the settings of both.
 func newConnections(p *properties.Set, kafka map[string]string, deadLetters dlq.Producer) (connections, error) {
-	registry, err := newRegistryClient(p, kafka)
+	registry, err := NewRegistryClient(p, kafka)
 	if err != nil {
 		return connections{}, err
 	}

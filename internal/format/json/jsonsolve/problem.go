@@ -76,6 +76,9 @@ func (s *Solver) add(p *problem, n *node) {
 	for _, conjunct := range plainConjuncts(n) {
 		s.add(p, conjunct)
 	}
+	if demands := s.connectDemands(n); demands != nil {
+		s.add(p, demands)
+	}
 	s.addNegation(p, n)
 	s.addChoices(p, n)
 }

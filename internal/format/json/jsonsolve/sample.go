@@ -27,7 +27,7 @@ func Sample(root *jsonmodel.Node, random *rand.Rand) (string, error) {
 		switch text, outcome := s.Solve(root); {
 		case outcome == Found:
 			return text, nil
-		case outcome == None:
+		case outcome == None && source == nil:
 			return "", errors.New("no document is valid under this schema")
 		case source == nil && s.budget.Err != nil:
 			return "", fmt.Errorf("no valid document was found: %w", s.budget.Err)

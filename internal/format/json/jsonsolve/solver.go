@@ -56,6 +56,7 @@ type Solver struct {
 	// trail lists the keys of answers in the order they were stored.
 	trail []string
 
+	demands    map[*node]*node
 	negations  map[*node]*node
 	ways       map[*node][]Way
 	marks      map[*node]mark
@@ -68,7 +69,7 @@ func New(budget *jsonmodel.Budget) *Solver {
 	return &Solver{
 		budget: budget, tester: jsonvalidate.NewTester(budget),
 		ids: map[*node]uint32{}, answers: map[string]answer{}, open: map[string]bool{},
-		negations: map[*node]*node{}, ways: map[*node][]Way{}, marks: map[*node]mark{},
+		demands: map[*node]*node{}, negations: map[*node]*node{}, ways: map[*node][]Way{}, marks: map[*node]mark{},
 		signatures: map[*node]signature{}, alike: map[[2]*node]bool{},
 	}
 }

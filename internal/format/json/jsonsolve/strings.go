@@ -29,7 +29,7 @@ func (s *Solver) strings(p *problem) (texts []string, complete bool) {
 	if least > maxLength || !s.budget.Spend(least) {
 		return nil, false
 	}
-	var contents []string
+	contents := s.sampleBytes(p)
 	for _, n := range p.nodes {
 		if n.Format != "" {
 			contents = append(contents, s.formatted(n.Format, least, p.variety())...)
