@@ -231,12 +231,13 @@ func inItem(err error, index int, key []byte) error {
 func (c *codec) AppendBody(dst, text []byte, options schemas.JSONOptions) ([]byte, error) {
 	limits := c.schema.limits
 	// A union's wrapper adds a level of JSON to each level of the record.
-	tree, err := jsontree.Parse(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 2})
+	tree, release, err := jsontree.Borrow(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 2})
+	defer release()
 	if err != nil {
 		return dst, wire.Errorf("the text is not JSON: %v", err)
 	}
 	e := newEncoder(dst, limits)
-	e.readable = options.Readable
+	e.readable, e.dropUnknown = options.Readable, options.DropUnknownFields
 	if err := e.value(c.schema.root, tree); err != nil {
 		return dst, err
 	}

@@ -31,6 +31,8 @@ type encoder struct {
 	out []byte
 	// readable takes the first branch that fits a value without a wrapper.
 	readable bool
+	// dropUnknown ignores the unknown members of a record that gives all its fields.
+	dropUnknown bool
 	// inDefault applies the rules of defaults: no wrappers, the first branch
 	// that fits, and strings cut or padded to fit bytes.
 	inDefault bool
@@ -214,15 +216,21 @@ func (e *encoder) record(n *Node, v *jsontree.Value) error {
 	var small [32]*jsontree.Value
 	values := slices.Grow(small[:0], len(n.Fields))[:len(n.Fields)]
 	e.budget -= len(values)
-	for i, member := range v.Members {
+	var unknown *string
+	for place, member := range v.Members {
+		i := place
 		if i >= len(n.Fields) || n.Fields[i].Name != member.Key {
 			i = n.FieldIndex(member.Key)
 		}
 		if i >= 0 {
 			values[i] = member.Value
-		} else if !e.inDefault {
-			return wire.Errorf("%s has no field %.64q", n.Name, member.Key)
+		} else if unknown == nil {
+			unknown = &v.Members[place].Key
 		}
+	}
+	// Beside a field that is left to its default, an unknown member is probably a typo.
+	if unknown != nil && !e.inDefault && (!e.dropUnknown || slices.Contains(values, nil)) {
+		return wire.Errorf("%s has no field %.64q", n.Name, *unknown)
 	}
 	for i, f := range n.Fields {
 		var err error
@@ -272,6 +280,9 @@ func (e *encoder) union(n *Node, v *jsontree.Value) error {
 
 // unwrapped finds the branch of a value that does not name one.
 func (e *encoder) unwrapped(n *Node, v *jsontree.Value) error {
+	// Unknown members are what tells one record branch from another.
+	defer func(outer bool) { e.dropUnknown = outer }(e.dropUnknown)
+	e.dropUnknown = false
 	var chosen *Node
 	var failures []error
 	for i, branch := range n.Branches {

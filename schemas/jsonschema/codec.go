@@ -1,11 +1,10 @@
 package jsonschema
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"math/rand/v2"
 
+	"github.com/kanon/kanon/internal/base/jsonscan"
 	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 	"github.com/kanon/kanon/internal/format/json/jsonsolve"
 	"github.com/kanon/kanon/internal/format/json/jsonvalidate"
@@ -45,11 +44,7 @@ func (c *codec) AppendBody(dst, text []byte, options schemas.JSONOptions) ([]byt
 	if err := check(text); err != nil {
 		return dst, err
 	}
-	compact := bytes.NewBuffer(dst)
-	if err := json.Compact(compact, text); err != nil {
-		return dst, &schemas.RecordError{Message: err.Error()}
-	}
-	return compact.Bytes(), nil
+	return jsonscan.AppendCompact(dst, text), nil
 }
 
 func (c *codec) Sample(random *rand.Rand) ([]byte, error) {

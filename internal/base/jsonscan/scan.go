@@ -179,3 +179,22 @@ func Next(data []byte, i int, closing byte) (next int, more bool) {
 	}
 	return Bad, false
 }
+
+// AppendCompact appends a document that is known to be well-formed, without the
+// white space between its tokens.
+func AppendCompact(dst, data []byte) []byte {
+	start := 0
+	for i := 0; i < len(data); {
+		switch c := data[i]; {
+		case c == '"':
+			i, _ = String(data, i)
+		case c <= ' ':
+			dst = append(dst, data[start:i]...)
+			i = Space(data, i)
+			start = i
+		default:
+			i++
+		}
+	}
+	return append(dst, data[start:]...)
+}

@@ -1,11 +1,11 @@
 package jsontree
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 	"unicode/utf8"
 
+	"github.com/kanon/kanon/internal/base/jsonscan"
 	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
 )
@@ -24,13 +24,18 @@ type Options struct {
 // Parse reads one JSON value, after an optional byte order mark. Its error is a
 // *schemas.SyntaxError.
 func Parse(text string, options Options) (*Value, error) {
-	p := parser{text: text, options: options, pos: len(text) - len(strings.TrimPrefix(text, "\ufeff")), members: make([]Member, 0, 8)}
+	p := parser{text: text, options: options, members: make([]Member, 0, 8)}
+	return p.document()
+}
+
+func (p *parser) document() (*Value, error) {
+	p.pos = len(p.text) - len(strings.TrimPrefix(p.text, "\ufeff"))
 	value, err := p.value(0)
 	if err != nil {
 		return nil, err
 	}
 	p.peek()
-	if p.pos < len(text) {
+	if p.pos < len(p.text) {
 		return nil, p.unexpected("the end of the text")
 	}
 	return value, nil
@@ -38,7 +43,7 @@ func Parse(text string, options Options) (*Value, error) {
 
 // indexedMembers is the size from which an object's keys go into a map, to keep
 // the search for repeated ones linear.
-const indexedMembers = 16
+const indexedMembers = 32
 
 type parser struct {
 	text    string
@@ -49,6 +54,11 @@ type parser struct {
 	slabSize int
 	members  []Member
 	items    []*Value
+	// count is how many values have been made. Closed containers keep their contents
+	// in the spare memory, which only Borrow has.
+	count        int
+	spareMembers []Member
+	spareItems   []*Value
 }
 
 func (p *parser) fail(offset int, format string, args ...any) error {
@@ -109,6 +119,7 @@ func (p *parser) value(depth int) (*Value, error) {
 	}
 	v := &p.slab[0]
 	p.slab = p.slab[1:]
+	p.count++
 	v.Start = p.pos
 	var err error
 	switch {
@@ -152,7 +163,9 @@ func (p *parser) array(v *Value, depth int) error {
 	p.pos++
 	for base := len(p.items); ; {
 		if more, err := p.more(len(p.items)-base, ']'); !more {
-			v.Items, p.items = append(v.Items, p.items[base:]...), p.items[:base]
+			if own := p.items[base:]; len(own) > 0 {
+				v.Items, p.items = append(take(&p.spareItems, len(own)), own...), p.items[:base]
+			}
 			return err
 		}
 		item, err := p.value(depth)
@@ -168,7 +181,7 @@ func (p *parser) object(v *Value, depth int) error {
 	p.pos++
 	for base := len(p.members); ; {
 		if more, err := p.more(len(p.members)-base, '}'); !more {
-			v.Members, p.members = distinct(p.members[base:]), p.members[:base]
+			v.Members, p.members = p.distinct(p.members[base:]), p.members[:base]
 			return err
 		}
 		if p.peek() != '"' {
@@ -191,8 +204,8 @@ func (p *parser) object(v *Value, depth int) error {
 }
 
 // distinct copies members, folding each repeated key into its first place.
-func distinct(members []Member) []Member {
-	kept := make([]Member, 0, len(members))
+func (p *parser) distinct(members []Member) []Member {
+	kept := take(&p.spareMembers, len(members))
 	var places map[string]int
 	if len(members) >= indexedMembers {
 		places = make(map[string]int, len(members))
@@ -216,14 +229,18 @@ func distinct(members []Member) []Member {
 
 func (p *parser) number(v *Value) error {
 	start := p.pos
-	for p.pos < len(p.text) && strings.IndexByte("0123456789+-.eE", p.text[p.pos]) >= 0 {
+	for p.pos < len(p.text) && inNumber(p.text[p.pos]) {
 		p.pos++
 	}
 	v.Kind, v.Text = Number, p.text[start:p.pos]
-	if !json.Valid([]byte(v.Text)) {
+	if end, _, _ := jsonscan.Number([]byte(v.Text), 0); end != len(v.Text) {
 		return p.fail(start, "%.40q is not a number", v.Text)
 	}
 	return nil
+}
+
+func inNumber(c byte) bool {
+	return '0' <= c && c <= '9' || c == '.' || c == '-' || c == '+' || c|0x20 == 'e'
 }
 
 func (p *parser) literal(v *Value) error {

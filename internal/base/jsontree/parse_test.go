@@ -41,6 +41,19 @@ func TestParseNamesThePlace(t *testing.T) {
 	}
 }
 
+func TestBorrowedTreesEqualParsedOnes(t *testing.T) {
+	// The long texts outgrow the reused memory, and the short ones follow them in it.
+	for _, count := range []int{3, 700, 0, 200, 1} {
+		text := "[" + strings.Repeat(`{"a":[1,{}],"b":"x","a":[]},`, count) + "null]"
+		want, _ := Parse(text, Options{MaxDepth: 9})
+		got, release, err := Borrow(text, Options{MaxDepth: 9})
+		if err != nil || !reflect.DeepEqual(got, want) {
+			t.Errorf("with %d items: %.200v, %v", count, got, err)
+		}
+		release()
+	}
+}
+
 func FuzzParseAgreesWithEncodingJSON(f *testing.F) {
 	for _, seed := range []string{`{"a":[1,-2.5e3,"x\n\"\u00e9"],"b":{"c":null}}`, `"\q"`, `[1 2]`, `{"a"}`} {
 		f.Add(seed)

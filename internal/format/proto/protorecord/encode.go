@@ -21,7 +21,8 @@ import (
 func (p *Plan) AppendBody(dst, text []byte) ([]byte, error) {
 	limits := p.planner.limits
 	// A message in a list is two levels of JSON.
-	tree, err := jsontree.Parse(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 1})
+	tree, release, err := jsontree.Borrow(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 1})
+	defer release()
 	if err != nil {
 		return dst, &schemas.RecordError{Message: "the text is not JSON: " + err.Error()}
 	}
@@ -85,25 +86,16 @@ type member struct {
 
 // match pairs an object's members with fields, in the order of their numbers.
 func (p *Plan) match(object []jsontree.Member) ([]member, *fault) {
-	var members []member
-	fields := p.Descriptor.Fields()
-	chosen := make([]*field, p.Descriptor.Oneofs().Len())
+	members, chosen := make([]member, 0, len(object)), make([]*field, p.oneofs)
 	for _, m := range object {
-		d := fields.ByName(protoreflect.Name(m.Key))
-		if byJSON := fields.ByJSONName(m.Key); byJSON != nil && (d == nil || d.JSONName() != m.Key) {
-			d = byJSON
-		}
-		if extension := p.extensions[m.Key]; extension != nil {
-			d = extension.FieldDescriptor
-		}
-		if d == nil {
+		f := p.byName[m.Key]
+		if f == nil {
 			return nil, faultf("%s has no such field", p.Descriptor.FullName()).under("." + m.Key)
 		}
-		f := p.find(d.Number(), WireType(d.Kind()))
 		if takesNull := f.isNull() || f.message != nil && f.message.form == asValue; m.Value.Kind == jsontree.Null && (!takesNull || f.repeated) {
 			continue
 		}
-		if oneof := d.ContainingOneof(); oneof != nil {
+		if oneof := f.ContainingOneof(); oneof != nil {
 			if other := chosen[oneof.Index()]; other != nil && other != f {
 				return nil, faultf("only one field of the oneof %s may be set, and %s is too", oneof.Name(), other.Name()).in(f)
 			}
@@ -122,7 +114,7 @@ func (p *Plan) match(object []jsontree.Member) ([]member, *fault) {
 
 func (e *encoder) field(f *field, v *jsontree.Value) *fault {
 	switch {
-	case f.IsMap():
+	case f.isMap:
 		return e.entries(f, v)
 	case !f.repeated:
 		return e.single(f, v, !f.HasPresence() && f.extension == "")
@@ -174,6 +166,10 @@ func (e *encoder) entries(f *field, v *jsontree.Value) *fault {
 func (e *encoder) single(f *field, v *jsontree.Value, omitZero bool) *fault {
 	if f.message != nil {
 		return e.nested(f, func() *fault { return e.message(f.message, v) })
+	}
+	if f.kind == protoreflect.StringKind && v.Kind == jsontree.String && v.Text != "" {
+		e.out = protowire.AppendString(protowire.AppendTag(e.out, f.number, f.wireType), v.Text)
+		return nil
 	}
 	value, err := f.parse(v)
 	if err == nil && (!omitZero || value.number != 0 || len(value.data) > 0) {
@@ -243,7 +239,9 @@ func (f *field) parse(v *jsontree.Value) (piece, *fault) {
 		out.number, ok, wanted = protowire.EncodeBool(v.Text == "true"), v.Kind == jsontree.Bool, "true or false"
 	case protoreflect.EnumKind:
 		out.number, ok = f.parseEnum(v)
-		wanted = "a constant of the enum " + strings.TrimSuffix(string(f.Enum().Name()), "_")
+		if !ok {
+			wanted = "a constant of the enum " + strings.TrimSuffix(string(f.Enum().Name()), "_")
+		}
 	case protoreflect.FloatKind, protoreflect.DoubleKind:
 		out.number, ok = parseFloat(v.Text, f.kind)
 	default:
@@ -284,7 +282,11 @@ func parseFloat(text string, kind protoreflect.Kind) (uint64, bool) {
 
 func parseInteger(text string, kind protoreflect.Kind) (uint64, bool) {
 	// 1.0 and 1e3 are integers too. The bounds keep the exact arithmetic small.
-	if mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e"); strings.ContainsAny(text, ".eE") && isDecimal(text) && len(mantissa) < 100 && len(exponent) < 4 {
+	if strings.ContainsAny(text, ".eE") && isDecimal(text) {
+		mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+		if len(mantissa) >= 100 || len(exponent) >= 4 {
+			return 0, false
+		}
 		if exact, ok := new(big.Rat).SetString(text); ok && exact.IsInt() {
 			text = exact.Num().String()
 		}

@@ -42,10 +42,11 @@ type Plan struct {
 	dense []*field
 	// required has the bit of each field that a complete record must have.
 	required uint64
-	// extensions holds those of the fields that are extensions, by their names in JSON.
-	extensions map[string]*field
-	cost       int
-	form       jsonForm
+	// byName holds the fields under every name that JSON may give them.
+	byName map[string]*field
+	oneofs int
+	cost   int
+	form   jsonForm
 }
 
 type field struct {
@@ -59,6 +60,10 @@ type field struct {
 	message  *Plan
 	// extension is an extension's name in JSON, "[full.name]", and otherwise "".
 	extension string
+	// keys holds what is printed before the value, with its JSON name and with its own.
+	keys [2]string
+	// These repeat the descriptor's answers, which are slow to get.
+	isMap, alwaysPrinted bool
 }
 
 // jsonForm says how a well-known type is written in JSON.
@@ -67,6 +72,7 @@ type jsonForm uint8
 const (
 	asObject jsonForm = iota
 	asString
+	asTimestamp
 	asOnlyField
 	asValue
 	asAny
@@ -114,6 +120,34 @@ func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
 	}
 	p.addExtensions(planOf)
 	slices.SortFunc(p.fields, func(a, b *field) int { return cmp.Compare(a.number, b.number) })
+	p.prepareJSON()
+}
+
+// prepareJSON works out once what converting each record would otherwise ask for.
+func (p *Plan) prepareJSON() {
+	p.byName, p.oneofs = map[string]*field{}, p.Descriptor.Oneofs().Len()
+	for _, f := range p.fields {
+		f.isMap, f.alwaysPrinted = f.IsMap(), f.printsDefault()
+		for i, name := range [...]string{f.JSONName(), string(f.Name())} {
+			name = cmp.Or(f.extension, name)
+			f.keys[i] = string(append(appendString(nil, name), ':'))
+			p.byName[name] = p.named(name, f)
+		}
+	}
+}
+
+// named returns the field that a name of f means, as two fields may share one. A
+// JSON name wins over a declared one.
+func (p *Plan) named(name string, f *field) *field {
+	if f.extension != "" {
+		return f
+	}
+	fields := p.Descriptor.Fields()
+	d := fields.ByName(protoreflect.Name(name))
+	if byJSON := fields.ByJSONName(name); byJSON != nil && (d == nil || d.JSONName() != name) {
+		d = byJSON
+	}
+	return p.find(d.Number(), WireType(d.Kind()))
 }
 
 func newField(d protoreflect.FieldDescriptor, planOf func(protoreflect.MessageDescriptor) *Plan) *field {
@@ -129,7 +163,6 @@ func (p *Plan) addExtensions(planOf func(protoreflect.MessageDescriptor) *Plan) 
 		return
 	}
 	taken := map[protowire.Number]bool{}
-	p.extensions = map[string]*field{}
 	for _, e := range p.planner.types.Extensions(p.Descriptor.FullName()) {
 		number := e.Field.Number()
 		if taken[number] || p.Descriptor.Fields().ByNumber(number) != nil || e.Field.Cardinality() == protoreflect.Required {
@@ -137,7 +170,7 @@ func (p *Plan) addExtensions(planOf func(protoreflect.MessageDescriptor) *Plan) 
 		}
 		f := newField(e.Field, planOf)
 		f.extension = "[" + e.FullName + "]"
-		taken[number], p.extensions[f.extension] = true, f
+		taken[number] = true
 		p.fields = append(p.fields, f)
 	}
 }
@@ -152,6 +185,9 @@ func ChecksUTF8(d protoreflect.FieldDescriptor) bool {
 
 // find returns the field that takes a tag, or nil if a reader would skip it.
 func (p *Plan) find(number protowire.Number, wireType protowire.Type) *field {
+	if uint(number) < uint(len(p.dense)) && p.dense[number] != nil && p.dense[number].wireType == wireType {
+		return p.dense[number]
+	}
 	i, ok := slices.BinarySearchFunc(p.fields, number, func(f *field, n protowire.Number) int { return cmp.Compare(f.number, n) })
 	if !ok {
 		return nil
@@ -187,7 +223,9 @@ func formOf(d protoreflect.MessageDescriptor) jsonForm {
 		return asObject
 	}
 	switch name := string(d.Name()); {
-	case name == "Timestamp" || name == "Duration" || name == "FieldMask":
+	case name == "Timestamp":
+		return asTimestamp
+	case name == "Duration" || name == "FieldMask":
 		return asString
 	case name == "Any":
 		return asAny

@@ -19,7 +19,7 @@ import (
 // AppendJSON appends a record as Confluent's console consumer prints it: fields
 // by number, defaults included, and map entries in the order of the wire.
 func (p *Plan) AppendJSON(dst, body []byte, protoNames bool) ([]byte, error) {
-	w := printer{out: dst, scanner: p.scanner(), protoNames: protoNames, start: len(dst)}
+	w := printer{out: dst, scanner: p.scanner(), protoNames: protoNames, start: len(dst), room: make([]piece, 0, 32)}
 	err := w.record(p, body)
 	if err == nil {
 		err = w.message(p, []piece{{data: body}})
@@ -33,20 +33,28 @@ func (p *Plan) AppendJSON(dst, body []byte, protoNames bool) ([]byte, error) {
 // gather lists the values that count in a scanned message, by field number. A
 // message can come in several parts, which merge.
 func (p *Plan) gather(parts []piece) []piece {
-	pieces := make([]piece, 0, min(len(p.fields), 16))
+	return p.gatherInto(make([]piece, 0, min(len(p.fields), 16)), parts)
+}
+
+// gatherInto is gather into an empty slice.
+func (p *Plan) gatherInto(pieces, parts []piece) []piece {
+	ordered := true
 	for _, part := range parts {
 		for data := part.data; len(data) > 0; {
 			v, size, _ := p.next(data)
 			data = data[size:]
 			if v.field != nil {
+				ordered = ordered && (len(pieces) == 0 || pieces[len(pieces)-1].field.number <= v.field.number)
 				pieces = append(pieces, v)
 			}
 		}
 	}
-	if p.Descriptor.Oneofs().Len() > 0 {
-		pieces = dropReplaced(pieces, p.Descriptor.Oneofs().Len())
+	if p.oneofs > 0 {
+		pieces = dropReplaced(pieces, p.oneofs)
 	}
-	slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(a.field.number, b.field.number) })
+	if !ordered {
+		slices.SortStableFunc(pieces, func(a, b piece) int { return cmp.Compare(a.field.number, b.field.number) })
+	}
 	return pieces
 }
 
@@ -81,6 +89,8 @@ type printer struct {
 	out        []byte
 	start      int
 	protoNames bool
+	// room is empty, and its capacity is free for gathering into.
+	room []piece
 }
 
 // comma separates a value from the one before it, if there is one.
@@ -106,18 +116,24 @@ func (w *printer) message(p *Plan, parts []piece) *fault {
 }
 
 func (w *printer) members(p *Plan, parts []piece) *fault {
-	pieces := p.gather(parts)
+	// The pieces of the open messages lie one after another in the printer's room.
+	outer := w.room
+	pieces := p.gatherInto(outer, parts)
+	if len(pieces) <= cap(outer) {
+		w.room = outer[len(pieces):len(pieces)]
+	}
+	defer func() { w.room = outer }()
 	for _, f := range p.fields {
 		own := takeField(&pieces, f)
-		if len(own) == 0 && !f.printsDefault() {
+		if len(own) == 0 && !f.alwaysPrinted {
 			continue
 		}
-		name := f.JSONName()
+		key := f.keys[0]
 		if w.protoNames {
-			name = string(f.Name())
+			key = f.keys[1]
 		}
 		w.comma()
-		w.out = append(appendString(w.out, cmp.Or(f.extension, name)), ':')
+		w.out = append(w.out, key...)
 		if err := w.field(f, own); err != nil {
 			return err.in(f)
 		}
@@ -139,12 +155,15 @@ func (f *field) printsDefault() bool {
 
 func (w *printer) field(f *field, own []piece) *fault {
 	switch {
-	case f.IsMap():
+	case f.isMap:
 		return w.entries(f.message, own)
 	case f.repeated:
 		return w.list(f, own)
 	case f.message != nil:
 		return w.message(f.message, own)
+	case f.kind == protoreflect.StringKind && len(own) > 0:
+		w.out = appendString(w.out, own[len(own)-1].data)
+		return nil
 	}
 	w.out = appendScalar(w.out, f, f.last(own))
 	return nil
@@ -267,12 +286,24 @@ func appendScalar(dst []byte, f *field, v protoreflect.Value) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.Bytes()), '"')
 }
 
+// verbatim marks the bytes that appendString copies without a closer look.
+var verbatim = func() (table [256]bool) {
+	for c := byte(' '); c < utf8.RuneSelf; c++ {
+		table[c] = strings.IndexByte(`"\<>&='`, c) < 0
+	}
+	return table
+}()
+
 // appendString escapes what Java's Protobuf printer does, which includes the
 // characters that matter in HTML. Bytes that are not UTF-8 become U+FFFD.
-func appendString(dst []byte, text string) []byte {
+func appendString[S string | []byte](dst []byte, text S) []byte {
 	const hex = "0123456789abcdef"
-	dst = append(dst, '"')
-	for _, r := range text {
+	plain := 0
+	for plain < len(text) && verbatim[text[plain]] {
+		plain++
+	}
+	dst = append(append(dst, '"'), text[:plain]...)
+	for _, r := range string(text[plain:]) {
 		switch r {
 		case '"', '\\', '\b', '\f', '\n', '\r', '\t':
 			dst = append(dst, '\\', `"\bfnrt`[strings.IndexRune("\"\\\b\f\n\r\t", r)])

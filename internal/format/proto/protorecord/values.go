@@ -74,7 +74,7 @@ func (v *values) describe(p *Plan, set *protofile.Set, typeOf func(*Plan) *datum
 
 func (p *Plan) native() datum.Native {
 	switch {
-	case p.form == asString && p.Descriptor.Name() == "Timestamp":
+	case p.form == asTimestamp:
 		return datum.Timestamp
 	case p.form == asString && p.Descriptor.Name() == "Duration":
 		return datum.Duration

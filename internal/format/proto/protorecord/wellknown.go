@@ -25,6 +25,17 @@ var stringExamples = map[protoreflect.Name]string{
 var valueFields = [...]int{jsontree.Null: 0, jsontree.Number: 1, jsontree.String: 2, jsontree.Bool: 3, jsontree.Object: 4, jsontree.Array: 5}
 
 func (w *printer) wellKnown(p *Plan, parts []piece) *fault {
+	if p.form == asTimestamp {
+		var room [2]piece
+		pieces := p.gatherInto(room[:0], parts)
+		seconds := p.fields[0].last(takeField(&pieces, p.fields[0])).Int()
+		out, ok := appendTimestamp(w.out, seconds, p.fields[1].last(pieces).Int())
+		if !ok {
+			return faultf("the value is outside the range of %s", p.Descriptor.FullName())
+		}
+		w.out = out
+		return nil
+	}
 	if p.form == asString {
 		m := dynamicpb.NewMessage(p.Descriptor)
 		var err error
@@ -109,6 +120,11 @@ func (e *encoder) wellKnown(p *Plan, v *jsontree.Value) *fault {
 		return e.field(p.fields[0], v)
 	case asValue:
 		return e.field(p.fields[valueFields[v.Kind]], v)
+	case asTimestamp:
+		if out, ok := appendTimestampBody(e.out, v.Text); ok {
+			e.out = out
+			return nil
+		}
 	}
 	m := dynamicpb.NewMessage(p.Descriptor)
 	if v.Kind == jsontree.String && protojson.Unmarshal(v.Append(nil), m) == nil {

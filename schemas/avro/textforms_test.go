@@ -34,3 +34,23 @@ func TestConnectTimesAreReadable(t *testing.T) {
 		}
 	}
 }
+
+func TestUnknownMembersAreDroppedOnlyBesideAllFields(t *testing.T) {
+	schema, err := avro.Format{}.Parse(schemas.Source{Text: `{"type":"record","name":"R","fields":[
+		{"name":"a","type":"int"},{"name":"b","type":["null","R"],"default":null}]}`}, schemas.ParseOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	codec, _ := schema.Codec("")
+	for text, taken := range map[string]bool{
+		`{"x":0,"a":1,"b":null}`:                   true,
+		`{"a":1,"b":{"R":{"a":2,"b":null,"x":0}}}`: true,
+		`{"a":1,"x":0}`:                            false,
+		`{"a":1,"b":{"a":2,"b":null,"x":0}}`:       false,
+	} {
+		_, usual := codec.AppendBody(nil, []byte(text), schemas.JSONOptions{})
+		if _, err := codec.AppendBody(nil, []byte(text), schemas.JSONOptions{DropUnknownFields: true}); (err == nil) != taken || usual == nil {
+			t.Errorf("%s gave %v, and without the option %v", text, err, usual)
+		}
+	}
+}
