@@ -79,7 +79,7 @@ func (s *source) readKanon(ctx context.Context, revision int64) error {
 	if after != nil && *after != revision {
 		s.revision = nil
 	}
-	return nil
+	return err
 }
 
 func (s *source) readOther(ctx context.Context) (err error) {
