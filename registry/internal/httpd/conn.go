@@ -2,7 +2,9 @@ package httpd
 
 import (
 	"errors"
+	"maps"
 	"net"
+	"slices"
 	"sync"
 	"time"
 )
@@ -33,29 +35,23 @@ func (l *Listener) Accept() (net.Conn, error) {
 		return nil, err
 	}
 	tcp := accepted.(*net.TCPConn)
-	c := &conn{TCPConn: tcp, listener: l, read: deadline{apply: tcp.SetReadDeadline}, write: deadline{apply: tcp.SetWriteDeadline}}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.conns[c] = struct{}{}
-	if !l.sweeping {
-		l.sweeping = true
-		time.AfterFunc(sweepInterval, l.sweep)
-	}
-	return c, nil
+	return &conn{TCPConn: tcp, listener: l, read: deadline{apply: tcp.SetReadDeadline}, write: deadline{apply: tcp.SetWriteDeadline}}, nil
 }
 
 // sweep goes on for as long as there are connections, also after Close.
 func (l *Listener) sweep() {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	now := time.Now()
-	for c := range l.conns {
-		c.read.enforce(now)
-		c.write.enforce(now)
-	}
-	l.sweeping = len(l.conns) > 0
+	conns := slices.Collect(maps.Keys(l.conns))
+	l.sweeping = len(conns) > 0
 	if l.sweeping {
 		time.AfterFunc(sweepInterval, l.sweep)
+	}
+	l.mu.Unlock()
+
+	now := time.Now()
+	for _, c := range conns {
+		c.read.enforce(now)
+		c.write.enforce(now)
 	}
 }
 
@@ -63,18 +59,43 @@ type conn struct {
 	*net.TCPConn
 	listener    *Listener
 	read, write deadline
+	// enrolled runs on the connection's own goroutine. Were Accept to wait for the
+	// listener's lock, a crowd of new clients would wait with it.
+	enrolled sync.Once
+}
+
+func (c *conn) enroll() {
+	l := c.listener
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.conns[c] = struct{}{}
+	if !l.sweeping {
+		l.sweeping = true
+		time.AfterFunc(sweepInterval, l.sweep)
+	}
 }
 
 func (c *conn) Close() error {
+	c.enrolled.Do(func() {}) // A closed connection must not enroll later.
 	c.listener.mu.Lock()
 	delete(c.listener.conns, c)
 	c.listener.mu.Unlock()
 	return c.TCPConn.Close()
 }
 
-func (c *conn) SetReadDeadline(t time.Time) error  { return c.read.set(t) }
-func (c *conn) SetWriteDeadline(t time.Time) error { return c.write.set(t) }
-func (c *conn) SetDeadline(t time.Time) error      { return errors.Join(c.read.set(t), c.write.set(t)) }
+func (c *conn) SetReadDeadline(t time.Time) error {
+	c.enrolled.Do(c.enroll)
+	return c.read.set(t)
+}
+
+func (c *conn) SetWriteDeadline(t time.Time) error {
+	c.enrolled.Do(c.enroll)
+	return c.write.set(t)
+}
+
+func (c *conn) SetDeadline(t time.Time) error {
+	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
+}
 
 // deadline is one direction's deadline, which reaches the socket only once it has passed.
 type deadline struct {
