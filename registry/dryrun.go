@@ -75,6 +75,9 @@ func (c Caller) DryRun(ctx context.Context, changes []Change, assumptions Assump
 	prediction = &Prediction{Basis: Basis{}}
 	var all []entry
 	for _, change := range changes {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
 		subject, err := c.resolve(s, Read, change.Subject)
 		if err != nil {
 			return nil, inChange(change, err)

@@ -11,7 +11,7 @@ import (
 
 // Spelling is a digest of the request body in which a Definition was sent. Its seeds
 // are secret, so a client cannot make two collide. It is exported only for Kanon's
-// own packages, as are SpellingOf and Recall.
+// own packages, as is SpellingOf.
 type Spelling [2]uint64
 
 var bodySeeds = [2]maphash.Seed{maphash.MakeSeed(), maphash.MakeSeed()}
@@ -31,7 +31,7 @@ func (s Spelling) under(normalize bool) Spelling {
 
 // Recall returns the live version that Lookup, or with the right Write that
 // Register, would return for a request whose body they have met before. It
-// returns nil wherever only they can tell.
+// returns nil wherever only they can tell. It is exported only for Kanon's own packages.
 func (c Caller) Recall(ctx context.Context, right Right, name string, body Spelling, normalize bool) *Version {
 	if right == Write {
 		right = Register

@@ -4,7 +4,11 @@
 // Reads see an immutable snapshot and wait for nothing.
 //
 // Most programs want package server, which adds the log and the HTTP API, or
-// package registrytest.
+// package registrytest. A few names here are exported only for Kanon's own packages,
+// and say so.
+//
+// To read the code, start with operation.go and sequencer.go, which carry a write,
+// then register.go, which decides on a schema, and kinds.go, which lists the records.
 package registry
 
 import (
