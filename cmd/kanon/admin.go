@@ -2,13 +2,16 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/internal/base/terminal"
-	"github.com/kanon/kanon/internal/client/impact"
+	"github.com/kanon/kanon/internal/client/dependants"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
@@ -90,16 +93,25 @@ func scopeOf(args []string) string {
 
 // deleteFlags belong to the commands that delete subjects and versions.
 type deleteFlags struct {
-	kafka            *kafkaFlags
-	permanent, force bool
-	topics           []string
+	kafka                         *kafkaFlags
+	permanent, force, allowUnread bool
+	topics                        []string
+	budget                        dependants.Budget
 }
 
 func (f *deleteFlags) register(cmd *cobra.Command) {
+	f.registerSearch(cmd)
+	cmd.Flags().BoolVar(&f.permanent, "permanent", false, "remove for good, unless records in some topic still need it")
+	cmd.Flags().BoolVar(&f.force, "force", false, "with --permanent, do not look at any topic")
+}
+
+// registerSearch adds the flags that say where to look for records.
+func (f *deleteFlags) registerSearch(cmd *cobra.Command) {
 	f.kafka = addKafkaFlags(cmd, kafkaUsage)
-	cmd.Flags().BoolVar(&f.permanent, "permanent", false, "remove for good, unless records in the topic still need it")
-	cmd.Flags().BoolVar(&f.force, "force", false, "with --permanent, do not look at the topic")
-	cmd.Flags().StringArrayVar(&f.topics, "topic", nil, "a `TOPIC` to look at (default: the one in the subject's name); repeatable")
+	cmd.Flags().StringArrayVar(&f.topics, "topic", nil, "a `TOPIC` to read in full, as the one in the subject's name is; repeatable")
+	cmd.Flags().Int64Var(&f.budget.Records, "scan-records", 10_000_000, "the `NUMBER` of records that all other topics share")
+	cmd.Flags().DurationVar(&f.budget.Time, "scan-time", 2*time.Minute, "how long the other topics are read for")
+	cmd.Flags().BoolVar(&f.allowUnread, "allow-unread", false, "go ahead although some of the other topics were not read in full")
 }
 
 // guard refuses a permanent delete of versions that records may still need.
@@ -113,17 +125,28 @@ func (f *deleteFlags) guard(cmd *cobra.Command, client *remote.Client, versions 
 	return nil
 }
 
-// requireUnused looks for records that need any of one subject's versions.
+// requireUnused looks for what needs any of the versions, and warns of each thing
+// that it did not look at. Only a lack of rights is accepted without --allow-unread.
 func (f *deleteFlags) requireUnused(cmd *cobra.Command, client *remote.Client, versions []remote.Version) error {
 	kafka, err := f.kafka.connect(cmd)
 	if err != nil {
 		return err
 	}
 	defer kafka.Close()
+	if f.budget.Records < 0 || f.budget.Time <= 0 {
+		return usageErrorf("--scan-records must not be negative, and --scan-time must be above zero")
+	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
-	defer progress.Clear()
-	guard := impact.Guard{Registry: client, Kafka: kafka, Topics: f.topics, ClusterNamed: f.kafka.named(), Progress: progress.Update}
-	return guard.Unused(cmd.Context(), versions)
+	guard := dependants.Guard{Registry: client, Kafka: kafka, Topics: f.topics, Budget: f.budget, ClusterNamed: f.kafka.named(), Progress: progress.Update}
+	gaps, err := guard.Unused(cmd.Context(), versions)
+	progress.Clear()
+	for _, gap := range gaps {
+		warnf(cmd, "not looked at: %s", gap.Text)
+	}
+	if !f.allowUnread && slices.ContainsFunc(gaps, func(gap dependants.Gap) bool { return gap.Cause != dependants.NoRights }) {
+		return errors.New("not every topic was read in full; raise --scan-records or --scan-time, or accept that with --allow-unread")
+	}
+	return err
 }
 
 // run deletes softly what is live, and then for good if that was asked for.

@@ -23,9 +23,8 @@ SUBJECT, of the top level. The modes are READWRITE, READONLY and IMPORT.`
 
 	var erasure deleteFlags
 	set := family.add("set [SUBJECT] MODE", "Change the mode", takesArgs(1, 2), erasure.setMode)
-	erasure.kafka = addKafkaFlags(set, kafkaUsage)
+	erasure.registerSearch(set)
 	set.Flags().BoolVar(&erasure.force, "force", false, "enter IMPORT although there are versions, and keep the soft-deleted ones")
-	set.Flags().StringArrayVar(&erasure.topics, "topic", nil, "a `TOPIC` to look at before IMPORT removes soft-deleted versions; repeatable")
 
 	family.add("reset [SUBJECT]", "Go back to the inherited mode", takesArgs(0, 1),
 		func(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
@@ -64,20 +63,19 @@ func (f *deleteFlags) guardImport(cmd *cobra.Command, client *remote.Client, sco
 	if err != nil {
 		return err
 	}
-	var erased [][]remote.Version
+	var erased []remote.Version
 	for _, subject := range subjects {
 		versions, err := client.Versions(ctx, subject, true)
 		if err != nil || slices.ContainsFunc(versions, func(v remote.Version) bool { return !v.Deleted }) {
 			return err // With a live version in the scope, the registry refuses and removes nothing.
 		}
-		if len(versions) > 0 {
-			erased = append(erased, versions)
-		}
+		erased = append(erased, versions...)
 	}
-	for _, versions := range erased {
-		if err := f.requireUnused(cmd, client, versions); err != nil {
-			return fmt.Errorf("the mode was not changed, because IMPORT removes soft-deleted versions for good: %w; --force enters IMPORT and keeps them", err)
-		}
+	if len(erased) == 0 {
+		return nil
+	}
+	if err := f.requireUnused(cmd, client, erased); err != nil {
+		return fmt.Errorf("the mode was not changed, because IMPORT removes soft-deleted versions for good: %w; --force enters IMPORT and keeps them", err)
 	}
 	return nil
 }

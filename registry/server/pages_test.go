@@ -65,6 +65,7 @@ func TestPagesKeepToTheVisitorsRights(t *testing.T) {
 			t.Errorf("%s shows a subject that may not be read", page)
 		}
 	}
+	owner.want("GET /ui/confirm?delete=permanent&name=rides-value", "", 200, "Topic rides: ", "What was not looked at", "topics that you may not read")
 	owner.want("GET /ui/subject/references?name=payments-value", "", 200, "Not drawn: 1 further link")
 
 	record := url.Values{"subject": {"driver-positions-value"}, "value": {`{"latitude":1,"longitude":2}`}}.Encode()

@@ -2,12 +2,12 @@ package impact
 
 import (
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 
-	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+
+	"github.com/kanon/kanon/internal/client/topicscan"
 )
 
 // Group is what lies ahead of one consumer group.
@@ -21,32 +21,13 @@ type Group struct {
 	ByID map[int]int64 `json:"unreadById"`
 }
 
-// positions holds each group's committed offset in each partition of a topic.
-type positions map[string]map[int32]int64
+// positions are those of the groups in the topic.
+type positions topicscan.Positions
 
 // readPositions may return some groups along with an error about others.
 func readPositions(ctx context.Context, client *kgo.Client, topic string) (positions, error) {
-	admin := kadm.NewClient(client)
-	listed, err := admin.ListGroups(ctx)
-	if err != nil {
-		err = fmt.Errorf("listing consumer groups: %w", err)
-	}
-	found := make(positions)
-	for name, response := range admin.FetchManyOffsets(ctx, listed.Groups()...) {
-		if response.Err != nil {
-			err = fmt.Errorf("reading the offsets of group %q: %w", name, response.Err)
-		}
-		for partition, committed := range response.Fetched[topic] {
-			if committed.Err != nil || committed.At < 0 {
-				continue
-			}
-			if found[name] == nil {
-				found[name] = make(map[int32]int64)
-			}
-			found[name][partition] = committed.At
-		}
-	}
-	return found, err
+	byTopic, err := topicscan.ReadPositions(ctx, client)
+	return positions(byTopic[topic]), err
 }
 
 // marks returns the distinct committed offsets in a partition, ascending.

@@ -143,12 +143,6 @@ func TestScanEndsAmongTransactions(t *testing.T) {
 	if report := w.scan(false, ""); report.Records != 2 {
 		t.Errorf("got %d records, want the 2 committed ones", report.Records)
 	}
-
-	w.produce(w.kafka, &kgo.Record{Value: framed(2, symbolA)})
-	guard := Guard{Registry: w.registry, Kafka: w.kafka, Progress: rt.NoProgress}
-	if err := guard.Unused(t.Context(), w.versions[1:]); err == nil || !strings.Contains(err.Error(), "still in") {
-		t.Errorf("got %v for a record behind the open transaction", err)
-	}
 }
 
 func TestDataThatOnlyLooksFramedIsBounded(t *testing.T) {
@@ -161,38 +155,5 @@ func TestDataThatOnlyLooksFramedIsBounded(t *testing.T) {
 	report := w.scan(false, "")
 	if len(report.Schemas) != maxUnknown+1 || report.Unframed != 2*maxUnknown || report.Schemas[0].ID != 2 {
 		t.Errorf("got %d schemas and %d unframed records", len(report.Schemas), report.Unframed)
-	}
-}
-
-func TestGuard(t *testing.T) {
-	w := newWorld(t)
-	w.produce(w.kafka, &kgo.Record{Key: framed(1, symbolA), Value: []byte("x")}, inHeader(w.versions[1], symbolA))
-	stranger := rt.Client(t, registrytest.Start(t).URL)
-	for name, c := range map[string]struct {
-		guard   Guard
-		subject string
-		version int
-		want    string
-	}{
-		"only in keys":           {subject: "orders-value"},
-		"in a key":               {subject: ":.eu:orders-key", want: "still in topic \"orders\" (partition 0, offset 0)"},
-		"in a header":            {subject: "orders-value", version: 1, want: "(partition 0, offset 1)"},
-		"a record's name":        {subject: "shop.Order", want: "--topic"},
-		"a topic given":          {subject: "shop.Order", guard: Guard{Topics: []string{"orders"}}, want: "still in"},
-		"never a topic":          {subject: "unused-value"},
-		"a mistyped topic":       {subject: "orders-value", guard: Guard{Topics: []string{"ordres"}}, want: "cannot be checked"},
-		"a cluster by default":   {subject: "orders-value", guard: Guard{Registry: stranger}, want: "--bootstrap-server"},
-		"a cluster by name":      {subject: "orders-value", guard: Guard{Registry: stranger, ClusterNamed: true}},
-		"no topic on a stranger": {subject: "unused-value", guard: Guard{Registry: stranger, ClusterNamed: true}, want: "cannot be checked"},
-	} {
-		if c.guard.Kafka, c.guard.Progress = w.kafka, rt.NoProgress; c.guard.Registry == nil {
-			c.guard.Registry = w.registry
-		}
-		version := w.versions[c.version]
-		version.Subject = c.subject
-		err := c.guard.Unused(t.Context(), []remote.Version{version})
-		if (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %v, want %q", name, err, c.want)
-		}
 	}
 }

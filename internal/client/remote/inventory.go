@@ -2,6 +2,7 @@ package remote
 
 import (
 	"context"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -23,14 +24,20 @@ func (c *Client) AllVersions(ctx context.Context, prefix string) ([]Version, err
 
 // Aliases lists the subjects that stand for others, if the registry tells.
 func (c *Client) Aliases(ctx context.Context) ([]string, error) {
+	byTarget, err := c.AliasesByTarget(ctx)
+	return slices.Sorted(slices.Values(slices.Concat(slices.Collect(maps.Values(byTarget))...))), err
+}
+
+// AliasesByTarget groups the aliases by the subject that they stand for.
+func (c *Client) AliasesByTarget(ctx context.Context) (map[string][]string, error) {
 	entries, err := c.schemas(ctx, url.Values{"subjectPrefix": {subjectname.AllContexts}, "latestOnly": {"true"}, "aliases": {"true"}})
-	var aliases []string
+	byTarget := map[string][]string{}
 	for _, entry := range entries {
 		for _, alias := range entry.Aliases {
-			aliases = append(aliases, Qualify(entry.Subject, alias))
+			byTarget[entry.Subject] = append(byTarget[entry.Subject], Qualify(entry.Subject, alias))
 		}
 	}
-	return aliases, err
+	return byTarget, err
 }
 
 type listed struct {

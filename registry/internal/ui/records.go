@@ -124,12 +124,12 @@ type usage struct {
 	counts map[schemaName]int
 }
 
-func sampleUsage(ctx context.Context, topic *topicscan.Topic, key bool) usage {
+func sampleUsage(ctx context.Context, topic *topicscan.Topic) usage {
 	u := usage{counts: map[schemaName]int{}}
 	each := int64(max(1, sampledRecords/max(1, len(topic.Partitions))))
 	err := scanTail(ctx, *topic, each, func(record *kgo.Record) {
 		u.Records++
-		frame, err := serde.ParseRecord(record, key)
+		frame, err := serde.ParseRecord(record, false)
 		if name := (schemaName{frame.ID, frame.GUID}); err == nil && (u.counts[name] > 0 || len(u.counts) < maxSchemasInUse) {
 			u.counts[name]++
 		}
@@ -144,28 +144,6 @@ func (u usage) Extent() string {
 		return "the topic's " + terminal.Count(u.Records, "record")
 	}
 	return "the topic's newest " + terminal.Count(u.Records, "record")
-}
-
-func (v *visit) recordsWrittenWith(name string, key bool, versions []*registry.Version) []dependant {
-	ctx, cancel := context.WithTimeout(v.r.Context(), kafkaTimeout)
-	defer cancel()
-	topic, err := v.openTopic(ctx, name)
-	if statusOf(err) == http.StatusNotFound {
-		return nil
-	} else if err != nil {
-		return []dependant{{Text: fmt.Sprintf("The topic %s could not be checked. %v", name, err)}}
-	}
-	used, count := sampleUsage(ctx, topic, key), 0
-	for _, version := range versions {
-		for _, name := range []schemaName{{ID: version.ID}, {GUID: version.GUID.String()}} {
-			count += used.counts[name]
-			delete(used.counts, name)
-		}
-	}
-	if count == 0 && used.Whole {
-		return nil
-	}
-	return []dependant{{fmt.Sprintf("Topic %s: %d of %s use it.", name, count, used.Extent()), link("topic", "name", name)}}
 }
 
 // versionNamed finds a record's schema as a consumer of the subject would.

@@ -45,8 +45,8 @@ func settingsPage(v *visit) (p page, err error) {
 type change struct {
 	Question, Effect, Button string
 	Destructive              bool
-	// Dependants says what the change touches, a line each.
-	Dependants []dependant
+	// Dependants says what the change touches, and Gaps what was not looked at, a line each.
+	Dependants, Gaps []dependant
 	// Action is where the confirmation posts to, and Back where it came from.
 	Action, Back string
 
@@ -54,6 +54,8 @@ type change struct {
 	body         any
 	// next is the page to show once the change is made.
 	next string
+	// versions are those that the change touches. It is nil at the top level.
+	versions []*registry.Version
 }
 
 type dependant struct{ Text, Link string }
@@ -63,10 +65,20 @@ func confirmPage(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	if extra := len(c.Dependants) - maxDependants; extra > 0 {
-		c.Dependants = append(c.Dependants[:maxDependants], dependant{Text: fmt.Sprintf("And %d more.", extra)})
+	if v.field("name") == "" {
+		c.Dependants = v.heirs(strings.HasPrefix(c.path, "/config/"))
+	} else if err := v.findDependants(c); err != nil {
+		return page{}, err
 	}
+	c.Dependants, c.Gaps = abridged(c.Dependants), abridged(c.Gaps)
 	return page{template: "confirm", Title: "Confirm", Data: c}, nil
+}
+
+func abridged(lines []dependant) []dependant {
+	if len(lines) <= maxDependants {
+		return lines
+	}
+	return append(lines[:maxDependants], dependant{Text: fmt.Sprintf("And %d more.", len(lines)-maxDependants)})
 }
 
 func makeChange(v *visit) (page, error) {
@@ -109,9 +121,7 @@ func (v *visit) change() (c *change, err error) {
 		return nil, refusal(http.StatusBadRequest, "The address names no change.")
 	}
 	if s != nil {
-		c.Dependants = v.dependantsOf(s, s.live())
-	} else {
-		c.Dependants = v.heirs(strings.HasPrefix(c.path, "/config/"))
+		c.versions = s.live()
 	}
 	return c, nil
 }
@@ -147,31 +157,7 @@ func (v *visit) describeDelete(c *change, s *subject) {
 		c.Question, c.Button, c.path = "Delete "+what+" for good?", "Delete for good", c.path+"?permanent=true"
 		c.Effect = "This cannot be undone. Records written with it become unreadable, unless another subject holds the same ID."
 	}
-	c.Dependants = v.dependantsOf(s, versions)
-}
-
-// dependantsOf lists the records, aliases and schemas that rely on some of a
-// subject's versions, as far as the visitor may see them.
-func (v *visit) dependantsOf(s *subject, versions []*registry.Version) (found []dependant) {
-	if v.r.Method != http.MethodGet {
-		return nil
-	}
-	if topic, key := topicOf(s.Name); topic != "" {
-		found = v.recordsWrittenWith(topic, key, versions)
-	}
-	for _, alias := range v.registry.Aliases()[s.Name] {
-		found = append(found, dependant{Text: alias + " is an alias of this subject."})
-	}
-	for _, version := range versions {
-		for _, referrer := range v.registry.Referrers(version, true) {
-			text := fmt.Sprintf("Version %d of %s refers to version %d.", referrer.Number, referrer.Subject, version.Number)
-			if referrer.Deleted {
-				text = "The deleted v" + strings.TrimPrefix(text, "V")
-			}
-			found = append(found, dependant{text, link("subject", "name", referrer.Subject, "version", referrer.Number)})
-		}
-	}
-	return found
+	c.versions = versions
 }
 
 // heirs counts the subjects that take their level, or their mode, from the top level.

@@ -7,19 +7,18 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/kanon/kanon/internal/client/dependants"
 	"github.com/kanon/kanon/registry"
 )
 
 type snippet struct{ Title, Text string }
 
-// topicOf returns the topic in a subject's name, or "".
+// topicOf returns the topic in the name of a subject of the default context, or "".
 func topicOf(subject string) (topic string, key bool) {
-	for _, suffix := range []string{"-value", "-key"} {
-		if topic, ok := strings.CutSuffix(subject, suffix); ok && topicName.MatchString(topic) {
-			return topic, suffix == "-key"
-		}
+	if !topicName.MatchString(subject) {
+		return "", false
 	}
-	return "", false
+	return dependants.TopicOf(subject)
 }
 
 var (

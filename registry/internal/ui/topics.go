@@ -108,7 +108,7 @@ func (v *visit) showTopic(form *recordForm) (page, error) {
 	if err := view.readNewest(ctx, v, *topic); err != nil {
 		return page{}, kafkaFailure(err)
 	}
-	view.Usage = sampleUsage(ctx, topic, false)
+	view.Usage = sampleUsage(ctx, topic)
 	subject := topic.Name + "-value"
 	for name, count := range view.Usage.counts {
 		version, _ := v.versionNamed(name, subject) // The page says that it is unknown.

@@ -67,7 +67,7 @@ func Mount(h *httpd.Handler, config Config) {
 			route(httpd.Get, "/ui/subject/references", referencesPage),
 			route(httpd.Get, "/ui/subject/history", historyPage),
 			route(httpd.Get, "/ui/settings", settingsPage),
-			route(httpd.Get, "/ui/confirm", confirmPage),
+			route(httpd.Get, "/ui/confirm", inTurn(throttle.New(), confirmPage)),
 			route(httpd.Post, "/ui/confirm", makeChange),
 			route(httpd.Get, "/ui/try", tryPage),
 			route(httpd.Post, "/ui/try", tryChange),
