@@ -1,6 +1,7 @@
 package console
 
 import (
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -8,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/kanon/kanon/internal/base/properties"
+	"github.com/kanon/kanon/registry/registrytest"
+	"github.com/kanon/kanon/serde"
 )
 
 func TestRegistryCredentials(t *testing.T) {
@@ -138,4 +141,29 @@ func FuzzLine(f *testing.F) {
 			t.Errorf("%q became %q, %q, %q", text, pairs, *parsed.key, *parsed.value)
 		}
 	})
+}
+
+func TestTheToolsFollowAssociations(t *testing.T) {
+	kanon := registrytest.Start(t)
+	client, err := serde.NewClient(kanon.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const association = `{"resourceName":"t","resourceNamespace":"c1","resourceId":"1","associations":[{"schema":{"schema":"\"int\""}}]}`
+	if err := client.SR().Do(t.Context(), http.MethodPost, "/associations", json.RawMessage(association), nil); err != nil {
+		t.Fatal(err)
+	}
+	config := Config{
+		Topic: "t", Warn: t.Errorf,
+		Properties: map[string]string{"schema.registry.url": kanon.URL, "use.latest.version": "true"},
+		Kafka:      map[string]string{"bootstrap.servers": kanon.Broker},
+	}
+	if err := (Producer{Config: config, Input: strings.NewReader("7")}).Run(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	var printed strings.Builder
+	_, err = Consumer{Config: config, Output: &printed, Offset: "earliest", MaxRecords: 1, Idle: -1}.Run(t.Context())
+	if err != nil || printed.String() != "7\n" {
+		t.Errorf("printed %q, %v", &printed, err)
+	}
 }
