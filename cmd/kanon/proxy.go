@@ -32,27 +32,27 @@ type proxyFlags struct {
 }
 
 // add names the flags that `kanon serve` has for the registry too with a prefix.
-func (f *proxyFlags) add(flags *pflag.FlagSet, prefix, listen, listenUsage string) {
-	flags.StringVar(&f.config.Listen, prefix+"listen", listen, listenUsage)
-	flags.StringVar(&f.path, prefix+"config", "", "Confluent's kafka-rest.properties `FILE`; flags win over it")
-	flags.StringVar(&f.config.AdvertiseURL, prefix+"advertise-url", "", "`URL` of this node's proxy, for the base_uri of consumer instances (default: each request's host)")
-	flags.IntVar(&f.config.MaxInstances, "proxy-max-instances", server.DefaultProxyInstances, "limit on the proxy's consumer instances")
-	flags.IntVar(&f.config.MaxStreams, "proxy-max-streams", server.DefaultProxyStreams, "limit on the proxy's open streams of records")
-	flags.Int64Var(&f.config.MaxBufferedBytes, "proxy-max-buffered-bytes", server.DefaultProxyBufferedBytes, "limit on the records that wait in the proxy, in each direction")
+func (p *proxyFlags) add(flags *pflag.FlagSet, prefix, listen, listenUsage string) {
+	flags.StringVar(&p.config.Listen, prefix+"listen", listen, listenUsage)
+	flags.StringVar(&p.path, prefix+"config", "", "Confluent's kafka-rest.properties `FILE`; flags win over it")
+	flags.StringVar(&p.config.AdvertiseURL, prefix+"advertise-url", "", "`URL` of this node's proxy, for the base_uri of consumer instances (default: each request's host)")
+	flags.IntVar(&p.config.MaxInstances, "proxy-max-instances", server.DefaultProxyInstances, "limit on the proxy's consumer instances")
+	flags.IntVar(&p.config.MaxStreams, "proxy-max-streams", server.DefaultProxyStreams, "limit on the proxy's open streams of records")
+	flags.Int64Var(&p.config.MaxBufferedBytes, "proxy-max-buffered-bytes", server.DefaultProxyBufferedBytes, "limit on the records that wait in the proxy, in each direction")
 }
 
 // readFile fills in what the flags have left open.
-func (f *proxyFlags) readFile(listenGiven bool) (err error) {
-	if f.path == "" {
+func (p *proxyFlags) readFile(listenGiven bool) (err error) {
+	if p.path == "" {
 		return nil
 	}
-	if f.file, err = registryconf.ReadProxy(f.path); err != nil {
+	if p.file, err = registryconf.ReadProxy(p.path); err != nil {
 		return err
 	}
 	if !listenGiven {
-		f.config.Listen = f.file.Listen
+		p.config.Listen = p.file.Listen
 	}
-	f.config.AdvertiseURL, f.config.Properties = cmp.Or(f.config.AdvertiseURL, f.file.AdvertiseURL), f.file.Others
+	p.config.AdvertiseURL, p.config.Properties = cmp.Or(p.config.AdvertiseURL, p.file.AdvertiseURL), p.file.Others
 	return nil
 }
 

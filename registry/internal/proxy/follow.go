@@ -14,6 +14,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kmsg"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/format/celexpr"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/proxy/consumer"
@@ -53,6 +54,19 @@ func followTopic(c *call) (any, error) {
 	}
 	c.Header().Set("Cache-Control", "no-store")
 	return c.stream(f.run)
+}
+
+func (f *follower) setFilter(expression string) (err error) {
+	if expression == "" {
+		return nil
+	}
+	if f.format != formatAuto && !f.format.hasSchema() {
+		return refuse(http.StatusBadRequest, "A filter needs values with a schema, so the format cannot be %s.", f.format)
+	}
+	if f.filter, err = celexpr.NewFilter(expression); err != nil {
+		return withCause(http.StatusBadRequest, err)
+	}
+	return f.call.requireRegistry()
 }
 
 // start finds the first offsets: those of the last event that the client got, or else what "from" says.

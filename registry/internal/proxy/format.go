@@ -66,6 +66,14 @@ func (f format) toBytes(data raw) ([]byte, error) {
 	if data.isNull() {
 		return nil, nil
 	}
+	if f == formatJSON && bytes.IndexByte(data, '\\') >= 0 {
+		// However the client escaped a key, it must have the same bytes, and so the same partition.
+		value, err := jsontree.Parse(string(data), jsontree.Options{MaxDepth: maxBodyDepth})
+		if err != nil {
+			return nil, withCause(http.StatusBadRequest, err)
+		}
+		return value.Append(nil), nil
+	}
 	if f == formatJSON {
 		compact := bytes.NewBuffer(make([]byte, 0, len(data)))
 		err := json.Compact(compact, data)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/client/records"
+	"github.com/kanon/kanon/internal/format/celexpr"
 	"github.com/kanon/kanon/registry/internal/proxy/consumer"
 	"github.com/kanon/kanon/serde/rules"
 )
@@ -23,7 +24,12 @@ type printer struct {
 	format format
 	// path is nil until a record needs a schema.
 	path *recordPath
+	// filter, if not nil, passes only values that have a schema and for which it holds.
+	filter *celexpr.Filter
 }
+
+// errFilteredOut is the error of a record that the filter does not pass.
+var errFilteredOut = errors.New("the filter does not hold")
 
 func (c *call) newPrinter(f format) *printer { return &printer{call: c, format: f} }
 
@@ -46,6 +52,9 @@ func (u *undecodable) Unwrap() error {
 // appendRecord also returns the size of the key and value as max_bytes counts it:
 // their JSON if they have a schema, and else their bytes.
 func (p *printer) appendRecord(dst []byte, r *kgo.Record) (_ []byte, size int64, err error) {
+	if p.filter != nil && !isFramed(r, false) {
+		return nil, 0, errFilteredOut
+	}
 	dst = jsontree.AppendString(append(dst, `{"topic":`...), r.Topic)
 	for side, name := range sides {
 		dst = append(append(append(dst, `,"`...), name...), `":`...)
@@ -56,7 +65,7 @@ func (p *printer) appendRecord(dst []byte, r *kgo.Record) (_ []byte, size int64,
 		}
 		var used format
 		dst, used, err = p.appendSide(dst, r, side == 0)
-		if err != nil && !coded(err) {
+		if err != nil && !coded(err) && !errors.Is(err, errFilteredOut) {
 			err = &undecodable{consumer.Partition{Topic: r.Topic, Index: r.Partition}, r.Offset, fmt.Sprintf("its %s: %v", name, err)}
 		}
 		if err != nil {

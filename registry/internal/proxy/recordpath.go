@@ -55,11 +55,11 @@ func (p *Proxy) newRecordPath() (*recordPath, error) {
 		return nil, err
 	}
 	path, source, rules := &recordPath{made: time.Now()}, serde.BindRegistry(client), p.rulesConfig(client)
-	options := recordjson.Options{JSON: schemas.JSONOptions{}}
+	asConfluent := recordjson.Options{JSON: schemas.JSONOptions{FillDefaults: true, DropUnknownFields: true}}
 	for side := range sides {
 		settings := binding.Settings{Key: side == 0, Rules: rules, Strategy: records.Strategies[p.config.strategies[side]]}
-		path.encoders[side] = recordjson.NewEncoder(source, settings, recordjson.WriterOptions{Options: options, KeepNull: true})
-		path.decoders[side], err = recordjson.NewDecoder(source, settings, options)
+		path.encoders[side] = recordjson.NewEncoder(source, settings, recordjson.WriterOptions{Options: asConfluent, KeepNull: true})
+		path.decoders[side], err = recordjson.NewDecoder(source, settings, recordjson.Options{})
 		if err != nil {
 			return nil, err
 		}
@@ -204,10 +204,12 @@ func (p *printer) appendBySchema(dst []byte, r *kgo.Record, key bool) (_ []byte,
 			return nil, "", err
 		}
 	}
+	if p.filter != nil && !key {
+		matches, err := decoded.Matches(p.filter)
+		if err != nil || !matches {
+			return nil, "", cmp.Or(err, errFilteredOut)
+		}
+	}
 	text, err := decoded.AppendJSON(dst)
 	return text, formatOfSchema(decoded.Writer().Type), err
 }
-
-var errFilteredOut = errors.New("filtered out")
-
-func (p *printer) setFilter(string) error { return nil }

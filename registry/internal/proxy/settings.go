@@ -21,10 +21,10 @@ type Settings struct {
 	instanceTimeout time.Duration
 
 	// These are the defaults of an instance.
-	reset        consumer.Reset
-	autoCommit   bool
-	readWait     time.Duration
-	readMinBytes int64
+	reset                    consumer.Reset
+	autoCommit               bool
+	sessionTimeout, readWait time.Duration
+	readMinBytes             int64
 	// readMaxBytes caps max_bytes.
 	readMaxBytes int64
 
@@ -50,11 +50,12 @@ func ReadSettings(values map[string]string) (_ Settings, unused []string, _ erro
 		v2: p.Enabled(true, "api.v2.enable"), v3: p.Enabled(true, "api.v3.enable"),
 		instanceTimeout: p.Millis(300_000, "consumer.instance.timeout.ms"),
 
-		reset:        consumer.Reset(p.OneOf("latest", []string{"latest", "earliest", "none"}, "consumer.auto.offset.reset")),
-		autoCommit:   p.Enabled(true, "consumer.enable.auto.commit"),
-		readWait:     p.Millis(1000, "consumer.request.timeout.ms"),
-		readMinBytes: int64(p.Number(-1, "fetch.min.bytes")),
-		readMaxBytes: int64(p.Count(4<<20, "consumer.request.max.bytes")),
+		reset:          consumer.Reset(p.OneOf("latest", []string{"latest", "earliest", "none"}, "consumer.auto.offset.reset")),
+		autoCommit:     p.Enabled(true, "consumer.enable.auto.commit"),
+		sessionTimeout: max(time.Second, p.Millis(10_000, "consumer.session.timeout.ms", "client.session.timeout.ms")),
+		readWait:       p.Millis(1000, "consumer.request.timeout.ms"),
+		readMinBytes:   int64(p.Number(-1, "fetch.min.bytes")),
+		readMaxBytes:   int64(p.Count(4<<20, "consumer.request.max.bytes")),
 
 		maxBatchEntries:   p.Count(10, "api.v3.produce.batch.maximum.entries"),
 		maxStreamDuration: p.Millis(86_400_000, "streaming.connection.max.duration.ms"),
@@ -68,7 +69,6 @@ func ReadSettings(values map[string]string) (_ Settings, unused []string, _ erro
 		kgo.ProducerBatchCompression(compressions[p.OneOf("none", []string{"none", "gzip", "snappy", "lz4", "zstd"}, "producer.compression.type", "client.compression.type")]),
 		kgo.ProducerBatchMaxBytes(int32(p.Count(1_048_576, "producer.max.request.size", "client.max.request.size"))),
 	}
-	s.consumerOptions = []kgo.Opt{kgo.SessionTimeout(p.Millis(10_000, "consumer.session.timeout.ms", "client.session.timeout.ms"))}
 	if p.OneOf("", []string{"read_committed", "read_uncommitted"}, "consumer.isolation.level", "client.isolation.level") == "read_committed" {
 		s.consumerOptions = append(s.consumerOptions, kgo.FetchIsolationLevel(kgo.ReadCommitted()))
 	}

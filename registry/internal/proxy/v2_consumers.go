@@ -73,7 +73,7 @@ func (c *call) readInstanceSettings() (*instance, consumer.Config, error) {
 		owner: c.ownerMark(), format: format(strings.ToLower(formatName)),
 		longestWait: time.Duration(min(max(wait, 1), maxWait.Milliseconds())) * time.Millisecond, minBytes: minBytes,
 	}
-	config := consumer.Config{Reset: consumer.Reset(strings.ToLower(reset)), AutoCommit: autoCommit}
+	config := consumer.Config{Reset: consumer.Reset(strings.ToLower(reset)), AutoCommit: autoCommit, SessionTimeout: c.config.sessionTimeout}
 	switch {
 	case err != nil:
 	case !slices.Contains(v2Formats, i.format):

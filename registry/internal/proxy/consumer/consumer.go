@@ -56,6 +56,8 @@ type Config struct {
 	Group      string
 	Reset      Reset
 	AutoCommit bool
+	// SessionTimeout is how long the group waits for this member if the process dies.
+	SessionTimeout time.Duration
 	// Mark starts the metadata of every commit, and is left out when commits are read.
 	Mark   string
 	Budget *Budget

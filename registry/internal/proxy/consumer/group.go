@@ -153,7 +153,8 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 		return nil, nil
 	}
 	return []kgo.Opt{
-		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.subscription.topics...), kgo.HeartbeatInterval(heartbeatInterval),
+		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.subscription.topics...),
+		kgo.HeartbeatInterval(heartbeatInterval), kgo.SessionTimeout(c.config.SessionTimeout),
 		// An eager rebalance takes one round, so a new member's first assignment is its real one.
 		kgo.Balancers(kgo.StickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
 		kgo.DisableAutoCommit(), kgo.AdjustFetchOffsetsFn(fetchNothing), kgo.ConsumeResetOffset(kgo.NewOffset()),

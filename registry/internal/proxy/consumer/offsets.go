@@ -1,6 +1,7 @@
 package consumer
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -260,7 +261,12 @@ func (c *Consumer) commitPositions(ctx context.Context, client *kgo.Client, posi
 		}
 	}
 	c.mu.Unlock()
-	return c.commit(ctx, client, offsets)
+	err := c.commit(ctx, client, offsets)
+	// A deleted topic has nothing to keep a place in, and the other offsets have been stored.
+	if errors.Is(err, kerr.UnknownTopicOrPartition) || errors.Is(err, kerr.UnknownTopicID) {
+		return nil
+	}
+	return err
 }
 
 // commit sends one request, as a member of the group if the client is one.
@@ -277,8 +283,15 @@ func (c *Consumer) commit(ctx context.Context, client *kgo.Client, offsets []Off
 			Partition: offset.Index, Offset: offset.Offset, LeaderEpoch: -1, Metadata: new(c.config.Mark + offset.Metadata),
 		})
 	}
+	// Newer brokers know a commit's topics only by their IDs.
+	topics, err := kadm.NewClient(client).ListTopics(ctx, slices.Collect(maps.Keys(byTopic))...)
+	if err != nil {
+		return err
+	}
+	names := map[kadm.TopicID]string{}
 	for topic, partitions := range byTopic {
-		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, Partitions: partitions})
+		names[topics[topic].ID] = topic
+		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, TopicID: topics[topic].ID, Partitions: partitions})
 	}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {
@@ -287,7 +300,7 @@ func (c *Consumer) commit(ctx context.Context, client *kgo.Client, offsets []Off
 	for _, topic := range response.Topics {
 		for _, partition := range topic.Partitions {
 			if err := kerr.ErrorForCode(partition.ErrorCode); err != nil {
-				return fmt.Errorf("committing %v: %w", Partition{topic.Topic, partition.Partition}, err)
+				return fmt.Errorf("committing %v: %w", Partition{cmp.Or(topic.Topic, names[topic.TopicID]), partition.Partition}, err)
 			}
 		}
 	}
