@@ -49,7 +49,7 @@ func createDEK(c *call) (any, error) {
 			err = c.requireRoom(count+1, "data keys")
 		}
 		return []keyset.Record{dek.Record()}, err
-	}, "key", dek.DEKID.String(), "rewrap", request.rewrap)
+	}, "key", dek.String(), "rewrap", request.rewrap)
 	if err != nil {
 		return nil, err
 	}

@@ -135,7 +135,7 @@ func getDEK(c *call) (any, error) {
 }
 
 func (c *call) release(dek keyset.DEK, plain []byte) keyset.DEK {
-	c.Audit(keyReleased, "key", dek.DEKID.String())
+	c.Audit(keyReleased, "key", dek.String())
 	dek.Plain = plain
 	return dek
 }

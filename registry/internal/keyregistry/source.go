@@ -58,7 +58,7 @@ func (s source) plainDEK(ctx context.Context, id keyset.DEKID, deleted bool) (de
 	dek = found.deks[0]
 	dek.Plain, err = s.unwrap(ctx, found.kek, dek.Wrapped)
 	if err == nil {
-		auth.Audit(s.config.Logger, keyReleased, s.principal.Name, "request", "decrypting records", "key", dek.DEKID.String())
+		auth.Audit(s.config.Logger, keyReleased, s.principal.Name, "request", "decrypting records", "key", dek.String())
 	}
 	return dek, err
 }
