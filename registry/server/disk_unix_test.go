@@ -25,10 +25,13 @@ func TestAFullDiskShowsInHealthUntilThereIsRoom(t *testing.T) {
 	}
 	r := start(t, server.Config{})
 	r.want("POST /subjects/a/versions", schemaBody(userV1), 200)
+	// The disk has room for small records, such as the NOOP that starts a new term, but not for this one.
+	large := schemaBody(`{"type":"enum","name":"E","symbols":["A"],"doc":"` + strings.Repeat("x", 100<<10) + `"}`)
 	var roomy syscall.Rlimit
 	must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &roomy))
-	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 0, Max: roomy.Max}))
-	r.want("POST /subjects/b/versions", schemaBody(userV2), 500, "data directory")
+	must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 16 << 10, Max: roomy.Max}))
+	r.want("POST /subjects/b/versions", large, 500, "data directory")
+	r.awaitMetric("kanon_leader 1")
 	r.want("GET /health/ready", "", 200, `"problem":`)
 	r.want("GET /metrics", "", 200, "kanon_writes_stopped 1\n")
 	r.want("GET /schemas/ids/1", "", 200)
@@ -38,5 +41,5 @@ func TestAFullDiskShowsInHealthUntilThereIsRoom(t *testing.T) {
 	if health := r.want("GET /health/ready", "", 200).body; strings.Contains(health, "problem") {
 		t.Error(health)
 	}
-	r.want("POST /subjects/b/versions", schemaBody(userV2), 200, `"id":2`)
+	r.want("POST /subjects/b/versions", large, 200, `"id":2`)
 }

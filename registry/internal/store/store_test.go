@@ -76,10 +76,20 @@ func TestReplicationFactorIsLoweredToTheCluster(t *testing.T) {
 	t.Parallel()
 	config := steady("a")
 	config.ReplicationFactor = 3
-	n := startKafka(t).open(t, config)
+	n := startKafka(t).prepare(t, &config)
+	// Apache Kafka would refuse three replicas, but the bundled broker does not, so this looks at the request.
+	var asked atomic.Bool
+	n.link.Set(func(key kmsg.Key, request []byte) faultproxy.Action {
+		const onePartitionOneReplica = "\x00\x00\x00\x01\x00\x01"
+		if key == kmsg.CreateTopics {
+			asked.Store(strings.Contains(string(request), DefaultTopic+onePartitionOneReplica))
+		}
+		return faultproxy.Pass
+	})
+	n.open(t, config)
 	n.write(t, "a=1")
-	if n.topic.replicas != 1 {
-		t.Errorf("the topic has %d replicas", n.topic.replicas)
+	if !asked.Load() {
+		t.Error("the topic was not asked for with one replica")
 	}
 }
 
