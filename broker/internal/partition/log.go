@@ -83,7 +83,7 @@ type Log struct {
 	checkpointed int64
 	// failure stops all writes until the log is opened again.
 	failure error
-	// refused is the latest write if it failed, and otherwise nil.
+	// refused is the latest write that failed, until one as large has succeeded.
 	refused  *refusal
 	watchers map[chan<- struct{}]struct{}
 }
@@ -151,7 +151,10 @@ func (l *Log) appendIfRoom(b batch.Batch, durable bool) (_ Receipt, full *segmen
 	if err != nil {
 		return Receipt{}, nil, l.undoWrite(b, err)
 	}
-	l.refused = nil
+	// A smaller batch may fit into what is left of a disk that is still full.
+	if l.refused != nil && b.Size() >= l.refused.size {
+		l.refused = nil
+	}
 	l.producerState.apply(b, now)
 	if durable {
 		l.awaited = active.Next
