@@ -312,3 +312,13 @@ func appendNumber(dst []byte, text string, kind Kind) []byte {
 	}
 	return append(dst, text...)
 }
+
+// StandAlone prints the type as a schema of its own, with all that it refers to
+// written out.
+//
+// StandAlone is for Kanon's own packages. Programs should not need it.
+func (n *Node) StandAlone() string {
+	p := &printer{known: map[*Node]bool{}}
+	p.node(n, "")
+	return string(p.out)
+}

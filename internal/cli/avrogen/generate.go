@@ -4,7 +4,6 @@ package avrogen
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"go/format"
@@ -16,7 +15,6 @@ import (
 
 	"github.com/kanon/kanon/internal/cli/schemafile"
 	"github.com/kanon/kanon/internal/format/avro/avrocodec"
-	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/schemas/avro"
 )
 
@@ -92,32 +90,14 @@ func (g *generator) add(input Input) error {
 	}
 	for _, record := range c.records {
 		// A record's own schema wins over its place in another.
-		if record == root || g.texts[record.Name] == "" {
-			text, err := standAlone(input.Schema, record)
-			if err != nil {
-				return err
-			}
-			g.texts[record.Name] = text
+		// It is indented; the others repeat parts of it, on one line each.
+		if record == root {
+			g.texts[record.Name] = strings.TrimSpace(schemafile.Readable(record.StandAlone()))
+		} else if g.texts[record.Name] == "" {
+			g.texts[record.Name] = record.StandAlone()
 		}
 	}
 	return nil
-}
-
-// standAlone prints a record of a schema with all that it refers to. The
-// top-level record is indented; the others repeat parts of it, on one line each.
-func standAlone(schema schemas.Schema, record *avro.Node) (string, error) {
-	if schema.Name() == record.Name {
-		text, err := schema.Render("resolved")
-		return strings.TrimSpace(schemafile.Readable(text)), err
-	}
-	whole := schema.Source()
-	name, _ := json.Marshal(record.Name) // Strings always encode.
-	source := schemas.Source{Text: string(name), References: []schemas.Reference{{Name: record.Name, Source: &whole}}}
-	part, err := avro.Format{}.Parse(source, schemas.ParseOptions{Lenient: true})
-	if err != nil {
-		return "", err
-	}
-	return part.Render("resolved")
 }
 
 // collector gathers the named types of one input, and refuses what Go cannot express.

@@ -2,6 +2,7 @@ package avrogen_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"go/parser"
 	"go/token"
 	"os"
@@ -85,6 +86,24 @@ func TestRefusals(t *testing.T) {
 	}
 	if _, err := avrogen.Generate("func", nil); err == nil {
 		t.Error("a keyword can name the package")
+	}
+}
+
+func TestWorkIsLinearInTheNumberOfRecords(t *testing.T) {
+	allocations := func(records int) float64 {
+		fields := make([]string, records)
+		for i := range fields {
+			fields[i] = fmt.Sprintf(`{"name":"f%d","type":{"type":"record","name":"R%[1]d","fields":[{"name":"n","type":"int"}]}}`, i)
+		}
+		text := `{"type":"record","name":"Top","fields":[` + strings.Join(fields, ",") + `]}`
+		return testing.AllocsPerRun(1, func() {
+			if _, err := generate(t, text); err != nil {
+				t.Fatal(err)
+			}
+		})
+	}
+	if few, many := allocations(50), allocations(400); many > 10*few {
+		t.Errorf("50 records take %.0f allocations, and 400 take %.0f", few, many)
 	}
 }
 
