@@ -34,7 +34,7 @@ for target; do
 	mkdir "$stage/$name"
 	go build -trimpath -ldflags "-s -w -X $module/internal/base/buildinfo.version=$version" -o "$stage/$name/" ./cmd/kanon
 	licences >"$stage/$name/THIRD-PARTY-LICENSES"
-	cp -R LICENSE README.md docs "$stage/$name"
+	cp -R LICENSE README.md CONTRIBUTING.md docs "$stage/$name"
 	cp -R schemas/examples "$stage/$name/examples"
 	find "$stage/$name/examples" -name '*.go' -delete
 	if [ "$GOOS" = windows ]; then

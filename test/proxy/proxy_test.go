@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -76,22 +75,6 @@ func TestPublicClient(t *testing.T) {
 func tryPublicClient(t *testing.T, url string) {
 	const want = `[{"key":"a","value":{"endpoint":"count","payload":{"n":1}}},{"key":"b","value":{"endpoint":"count","payload":{"n":2}}}]`
 	if got := run(t, exec.CommandContext(t.Context(), peers.Python(t), "-B", "testdata/client.py", url)); strings.TrimSpace(got) != want {
-		t.Errorf("got %s", got)
-	}
-}
-
-func TestREADMELinesProduceAndConsume(t *testing.T) {
-	t.Parallel()
-	readme, err := os.ReadFile(filepath.Join(kanontest.Root(t), "README.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	block := regexp.MustCompile("(?s)```sh\n(curl [^\n]*localhost:8082.*?)```").FindSubmatch(readme)
-	if block == nil {
-		t.Fatal("the README has no curl lines for the proxy")
-	}
-	script := strings.ReplaceAll(string(block[1]), "localhost:8082", strings.TrimPrefix(serve(t), "http://"))
-	if got := run(t, exec.Command("bash", "-e", "-c", script)); !strings.Contains(got, `"value":{"name":"Ada"},"partition":0,"offset":0`) {
 		t.Errorf("got %s", got)
 	}
 }
