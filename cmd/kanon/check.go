@@ -97,7 +97,7 @@ func (f *checkFlags) againstFiles(cmd *cobra.Command, paths []string) (*reportVi
 		return nil, err
 	}
 	options := assume.Over(compat.Options{Level: compat.Backward})
-	files, err := f.files.read("", paths...)
+	files, err := f.files.readVersions(cmd, paths)
 	if err != nil {
 		return nil, err
 	}
@@ -115,6 +115,7 @@ func (f *checkFlags) againstFiles(cmd *cobra.Command, paths []string) (*reportVi
 	if err != nil {
 		return nil, err
 	}
+	warnAll(cmd, file.Warnings(new(proposed.Source())))
 	view := &reportView{file: file, level: options.Level, against: old[len(old)-1].Path}
 	view.nameOf = func(number int) string { return old[max(number, 1)-1].Path }
 	if len(old) > 1 && options.Level.Transitive() {
@@ -153,6 +154,7 @@ func (f *checkFlags) againstSubject(cmd *cobra.Command, paths []string) (*report
 	if err != nil {
 		return nil, err
 	}
+	warnAll(cmd, file.Warnings(new(proposed.Source())))
 	question := livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Assume: assume, ForOthers: true}
 	if question.RuleSet, err = f.ruleSet.read(); err != nil {
 		return nil, err

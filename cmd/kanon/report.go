@@ -45,7 +45,7 @@ func (v *reportView) printFindings(out *terminal.Printer, indent string) {
 		if finding.Severity == compat.Warning {
 			severity = terminal.Yellow.Of("warning")
 		}
-		place := schemafile.Place(v.file.Path, finding.Position) + ":"
+		place := schemafile.Place(v.file.Origin(finding.Position)) + ":"
 		out.Printf("\n%s%s %s %s\n", indent, terminal.Bold.Of(place), severity, terminal.Dim.Of(finding.Rule))
 		for _, line := range out.Wrap(finding.Message, len(indent)+2) {
 			out.Printf("%s  %s\n", indent, line)

@@ -133,7 +133,7 @@ type registerFlags struct {
 func (f *registerFlags) register(cmd *cobra.Command) {
 	cmd.Long = `Register a schema. A reference that --reference does not give is the one that the
 subject's latest version has under that name, or else the subject of that name.`
-	f.files.addType(cmd)
+	f.files.add(cmd, "a `DIR` with files that Avro IDL imports; repeatable")
 	cmd.Flags().StringArrayVar(&f.references, "reference", nil, "a reference, as `NAME=SUBJECT[@VERSION]`; repeatable")
 	cmd.Flags().StringToStringVar(&f.properties, "metadata", nil, "metadata properties, as `KEY=VALUE`")
 	f.ruleSet.add(cmd, "the version's rules, as a JSON `FILE` (default: those of the latest version)")
@@ -146,11 +146,10 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	files, err := f.files.read(subject.Type(), args[1])
+	file, err := f.files.read(subject.Type(), args[1])
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	file := files[0]
 	given, err := parseReferences(f.references)
 	if err != nil {
 		return adminAnswer{}, err
@@ -159,7 +158,12 @@ func (f *registerFlags) run(cmd *cobra.Command, client *remote.Client, args []st
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	question := livecheck.Question{File: file, Source: proposed.Source(), Properties: f.properties, Normalize: f.normalize}
+	source := proposed.Source()
+	if len(given) == 0 {
+		source.References = append(source.References, file.Aliases(&source)...)
+	}
+	warnAll(cmd, file.Warnings(&source))
+	question := livecheck.Question{File: file, Source: source, Properties: f.properties, Normalize: f.normalize}
 	if question.RuleSet, err = f.ruleSet.read(); err != nil {
 		return adminAnswer{}, err
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/textfile"
+	"github.com/kanon/kanon/internal/cli/schemafile"
 	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/schemas"
@@ -76,7 +77,7 @@ func (s side) readSchema(ctx context.Context, client *serde.Client, p *propertie
 			given = cmp.Or(given, schemas.Protobuf)
 		}
 		var err error
-		if text, err = textfile.Read(text); err != nil {
+		if text, err = readSchemaFile(text); err != nil {
 			return "", fmt.Errorf("%s: %w", name, err)
 		}
 	}
@@ -86,6 +87,18 @@ func (s side) readSchema(ctx context.Context, client *serde.Client, p *propertie
 	readJSON(p, s.property("rule.set"), &settings.RuleSet)
 	serde.Schema(text, references...)(settings)
 	return cmp.Or(given, schemas.Avro), nil
+}
+
+// readSchemaFile returns a file's text or, for Avro IDL or a protocol, the schema that it gives.
+func readSchemaFile(path string) (string, error) {
+	if !schemafile.IsIDL(path) {
+		return textfile.Read(path)
+	}
+	file, err := schemafile.Read(path, "")
+	if err != nil {
+		return "", err
+	}
+	return file.Text, file.Assume("")
 }
 
 func readJSON(p *properties.Set, name string, into any) {

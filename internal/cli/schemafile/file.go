@@ -8,11 +8,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/base/textfile"
+	"github.com/kanon/kanon/internal/format/avro/avroidl"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -21,7 +21,17 @@ type File struct {
 	Path string
 	// Type is "" if the file could be Avro as well as JSON Schema.
 	Type schemas.Type
-	Text string
+	// Text is what a registry gets. For Avro IDL and protocols it is the schema of
+	// one type, whose full name is Member.
+	Text   string
+	Member string
+	// Foreign is set if the file is of no format. Its Type is then "".
+	Foreign bool
+
+	// picked is set if the path that was read named the member.
+	picked   bool
+	document *avroidl.Document
+	lines    []avroidl.Place
 }
 
 // Error is a fault at a place in a file.
@@ -51,8 +61,11 @@ var extensions = map[schemas.Type]string{schemas.Avro: ".avsc", schemas.Protobuf
 func Extension(t schemas.Type) string { return extensions[t] }
 
 func typeByExtension(path string) schemas.Type {
+	if IsIDL(path) {
+		return schemas.Avro
+	}
 	for t, extension := range extensions {
-		if strings.EqualFold(filepath.Ext(path), extension) {
+		if hasExtension(path, extension) {
 			return t
 		}
 	}
@@ -61,7 +74,11 @@ func typeByExtension(path string) schemas.Type {
 
 // Read reads a file of that type or, if the type is "", of the type that its
 // extension or content shows.
-func Read(path string, t schemas.Type) (*File, error) {
+func Read(path string, t schemas.Type) (*File, error) { return new(Library).Read(path, t) }
+
+// Read is the function Read, with the library's folders for the imports of Avro IDL.
+func (l *Library) Read(path string, t schemas.Type) (*File, error) {
+	path, member := cutMember(path)
 	text, err := textfile.Read(path)
 	if err != nil {
 		return nil, err
@@ -70,15 +87,28 @@ func Read(path string, t schemas.Type) (*File, error) {
 	if strings.TrimSpace(text) == "" {
 		return nil, &Error{Path: path, Message: "the file is empty"}
 	}
+	f := &File{Path: filepath.Clean(path), Type: t, Text: text}
 	if t == "" {
-		t = Detect(path, text)
+		f.Type, f.Foreign = detect(path, text)
 	}
-	return &File{Path: filepath.Clean(path), Type: t, Text: text}, nil
+	switch {
+	case !IsIDL(path) && !isProtocol(text) && (f.Type != schemas.Avro || !idlStart.MatchString(text)):
+		return f, nil
+	case f.Type != schemas.Avro:
+		return nil, &Error{Path: path, Message: fmt.Sprintf("the file is Avro IDL or an Avro protocol, not of the type %s", f.Type)}
+	}
+	return l.readIDL(f, member)
 }
 
 // Assume gives a file whose type is open the type t, that of a schema it will
-// be compared with. If t is "" too, it says why the type cannot be told.
+// be compared with. Its error says why the file is not one schema of a known type.
 func (f *File) Assume(t schemas.Type) error {
+	if f.Foreign {
+		return &Error{Path: f.Path, Message: "this does not look like Avro, Protobuf or JSON Schema; if it is one of them, give its type"}
+	}
+	if f.Text == "" && f.document != nil {
+		return f.noMainType()
+	}
 	if f.Type = cmp.Or(f.Type, t); f.Type != "" {
 		return nil
 	}
@@ -91,53 +121,6 @@ func (f *File) Assume(t schemas.Type) error {
 func parseJSON(text string) (*jsontree.Value, error) {
 	// A level of a schema takes up to three of JSON.
 	return jsontree.Parse(text, jsontree.Options{MaxDepth: 4 * schemas.Limits{}.WithDefaults().SchemaDepth, Comments: true})
-}
-
-// Detect tells a schema's type from its file name and text, or returns "".
-func Detect(path, text string) schemas.Type {
-	named := typeByExtension(path)
-	if named != "" && named != schemas.JSON {
-		return named
-	}
-	// Avro schemas are often kept in .json files too.
-	if root, err := parseJSON(text); err == nil {
-		return detectInJSON(root)
-	}
-	if start := strings.TrimSpace(text); named == "" && start != "" && !strings.ContainsAny(start[:1], `{["`) {
-		return schemas.Protobuf
-	}
-	return ""
-}
-
-// Values of "type" that both formats know, and that only JSON Schema does.
-var (
-	sharedTypes = []string{"string", "boolean", "null"}
-	jsonTypes   = []string{"object", "integer", "number"}
-)
-
-func detectInJSON(root *jsontree.Value) schemas.Type {
-	if root.Kind == jsontree.String || root.Kind == jsontree.Array {
-		return schemas.Avro
-	}
-	kind := root.Get("type")
-	switch {
-	case kind == nil || kind.Kind != jsontree.String || root.Get("$schema") != nil || slices.Contains(jsonTypes, kind.Text):
-		return schemas.JSON
-	case root.Get("properties") != nil && root.Get("fields") == nil:
-		return schemas.JSON
-	case kind.Text == "array" && root.Get("items") != nil && len(root.Members) == 2:
-		return detectInJSON(root.Get("items"))
-	case kind.Text != "array" && !slices.Contains(sharedTypes, kind.Text):
-		return schemas.Avro
-	case root.Get("items") != nil && detectInJSON(root.Get("items")) == schemas.Avro:
-		return schemas.Avro
-	case root.Get("logicalType") != nil || root.Get("avro.java.string") != nil || root.Get("connect.name") != nil:
-		return schemas.Avro
-	case kind.Text == "array" || len(root.Members) > 1:
-		return schemas.JSON
-	default:
-		return ""
-	}
 }
 
 // Readable indents a schema that is JSON, and ends any schema with a newline.

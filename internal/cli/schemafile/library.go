@@ -2,10 +2,6 @@ package schemafile
 
 import (
 	"errors"
-	"fmt"
-	"io/fs"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -15,29 +11,36 @@ import (
 
 // Library finds the file behind a reference name. It takes the name for a path
 // from the referring file's folder, from each included folder, then from the
-// folders above the file. Failing that it looks for a file that defines the name,
-// beside the referring file and then anywhere in the included folders. The zero
-// value is ready for use; it is not safe for concurrent use.
+// folders above the file. Failing that it looks for a file that defines the name:
+// among the named files, beside the referring file and then anywhere in the
+// included folders. The zero value is ready for use; it is not safe for concurrent use.
 type Library struct {
 	Include []string
-	// Root, if set, is a folder outside which no file is looked for.
+	// Named holds the files that the user chose, on a command line or in a manifest.
+	// It must not change after the first search.
+	Named []*File
+	// Root, if set, is a folder outside which only the included folders are read.
 	Root string
 	// Fallback, if set, supplies the references that no file does, or nil.
 	Fallback func(name string) (*schemas.Reference, error)
 
 	shelves map[shelfKey]shelf
-	sources map[string]*schemas.Source
+	named   shelf
+	// sources holds the resolved files by their text and path, as IDL has several texts.
+	sources map[[2]string]*schemas.Source
 	byName  map[string]*File
 }
 
 // Names returns what the file defines and needs. A text too broken to tell has
 // no names; parsing it gives the fault.
-func (f *File) Names() schemas.Names {
-	format, err := formats.For(f.Type)
+func (f *File) Names() schemas.Names { return namesOf(f.Type, f.Text) }
+
+func namesOf(t schemas.Type, text string) schemas.Names {
+	format, err := formats.For(t)
 	if err != nil {
 		return schemas.Names{}
 	}
-	names, _ := format.Names(f.Text)
+	names, _ := format.Names(text)
 	return names
 }
 
@@ -63,7 +66,7 @@ func (f *File) RecordName() (string, error) {
 // is an error even in a lenient parse. A fault in a text is an *Error.
 func (l *Library) Parse(f *File, options schemas.ParseOptions) (schemas.Schema, error) {
 	if l.sources == nil {
-		l.sources, l.byName = make(map[string]*schemas.Source), make(map[string]*File)
+		l.sources, l.byName = make(map[[2]string]*schemas.Source), make(map[string]*File)
 	}
 	source, err := l.resolve(f, nil)
 	if err != nil {
@@ -86,7 +89,8 @@ func locate(err error, f *File, references map[string]*File) error {
 			holder = references[fault.Reference]
 		}
 		if holder != nil {
-			return &Error{Path: holder.Path, Position: fault.Position, Message: fault.Message}
+			path, position := holder.Origin(fault.Position)
+			return &Error{Path: path, Position: position, Message: fault.Message}
 		}
 	}
 	return &Error{Path: f.Path, Message: err.Error()}
@@ -99,7 +103,7 @@ func CycleError(trail []string, again string) error {
 }
 
 func (l *Library) resolve(f *File, trail []string) (*schemas.Source, error) {
-	if source, ok := l.sources[f.Path]; ok {
+	if source, ok := l.sources[[2]string{f.Path, f.Text}]; ok {
 		return source, nil
 	}
 	if slices.Contains(trail, f.Path) {
@@ -122,7 +126,7 @@ func (l *Library) resolve(f *File, trail []string) (*schemas.Source, error) {
 			return nil, locate(err, f, l.byName)
 		}
 	}
-	l.sources[f.Path] = source
+	l.sources[[2]string{f.Path, f.Text}] = source
 	return source, nil
 }
 
@@ -140,134 +144,4 @@ func (l *Library) reference(from *File, name string, trail []string) (*schemas.R
 		return l.Fallback(name)
 	}
 	return nil, nil
-}
-
-// Find returns the file that from means by name, or nil if there is none.
-func (l *Library) Find(from *File, name string) (*File, error) {
-	if path := l.findPath(from, name); path != "" {
-		return Read(path, from.Type)
-	}
-	places := []shelfKey{{dir: filepath.Dir(from.Path), format: from.Type}}
-	for _, dir := range l.Include {
-		places = append(places, shelfKey{dir: dir, deep: true, format: from.Type})
-	}
-	// A file of its own for the name beats one that defines it along the way.
-	for _, nested := range []bool{false, true} {
-		for _, place := range places {
-			shelf, err := l.shelf(place)
-			if err != nil {
-				return nil, err
-			}
-			if found := shelf[definition{name, nested}]; len(found) == 1 {
-				return found[0], nil
-			} else if len(found) > 1 {
-				return nil, &Error{Path: from.Path, Message: fmt.Sprintf(
-					"%q is defined in both %s and %s; keep only one of them in that folder", name, found[0].Path, found[1].Path)}
-			}
-		}
-	}
-	return nil, nil
-}
-
-func (l *Library) findPath(from *File, name string) string {
-	if filepath.IsAbs(name) || filepath.Ext(name) == "" {
-		return ""
-	}
-	dirs := []string{filepath.Dir(from.Path)}
-	if absolute, err := filepath.Abs(dirs[0]); err == nil && filepath.IsLocal(name) {
-		for range strings.Count(absolute, string(filepath.Separator)) {
-			dirs = append(dirs, filepath.Join(dirs[len(dirs)-1], ".."))
-		}
-	}
-	for _, dir := range slices.Insert(dirs, 1, l.Include...) {
-		path := filepath.Join(dir, name)
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && l.allows(path) && path != from.Path {
-			return path
-		}
-	}
-	return ""
-}
-
-func (l *Library) allows(path string) bool {
-	if l.Root == "" {
-		return true
-	}
-	relative, err := filepath.Rel(l.Root, path)
-	return err == nil && filepath.IsLocal(relative)
-}
-
-// shelf lists the files of one place by the names that they define.
-type shelf map[definition][]*File
-
-type definition struct {
-	name string
-	// nested is set if the file is known to be about another name.
-	nested bool
-}
-
-func (f *File) definitions() []definition {
-	names, main := f.Names().Defined, ""
-	if len(names) > 1 {
-		main, _ = f.RecordName() // A broken file is about no name in particular.
-	}
-	definitions := make([]definition, len(names))
-	for i, name := range names {
-		definitions[i] = definition{name, name != main && slices.Contains(names, main)}
-	}
-	return definitions
-}
-
-type shelfKey struct {
-	dir    string
-	deep   bool
-	format schemas.Type
-}
-
-func (l *Library) shelf(key shelfKey) (shelf, error) {
-	if known, ok := l.shelves[key]; ok {
-		return known, nil
-	}
-	paths, err := List(key.dir, key.deep)
-	if err != nil {
-		return nil, err
-	}
-	files := make(shelf)
-	for _, path := range paths {
-		// A neighbour that cannot be read defines nothing.
-		if f, err := Read(path, ""); err == nil && f.Type == key.format {
-			for _, d := range f.definitions() {
-				files[d] = append(files[d], f)
-			}
-		}
-	}
-	if l.shelves == nil {
-		l.shelves = make(map[shelfKey]shelf)
-	}
-	l.shelves[key] = files
-	return files, nil
-}
-
-// List returns the schema files in dir and, if deep, below it. It leaves out
-// hidden files and folders.
-func List(dir string, deep bool) ([]string, error) {
-	if info, err := os.Stat(dir); err != nil || !info.IsDir() {
-		return nil, fmt.Errorf("there is no folder %s", dir)
-	}
-	var paths []string
-	// The separator makes the walk enter a dir that is a symbolic link.
-	top := filepath.Clean(dir) + string(filepath.Separator)
-	err := filepath.WalkDir(top, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || path == top {
-			return err
-		}
-		hidden := strings.HasPrefix(entry.Name(), ".")
-		if entry.IsDir() && (hidden || !deep) {
-			return fs.SkipDir
-		}
-		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && !hidden && typeByExtension(path) != "" {
-			paths = append(paths, path)
-		}
-		return nil
-	})
-	return paths, err
 }

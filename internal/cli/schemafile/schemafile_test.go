@@ -32,6 +32,11 @@ func TestDetect(t *testing.T) {
 		{"a", `true`, schemas.JSON},
 		{"a", "// A note.\nmessage A {}", schemas.Protobuf},
 		{"a", `{"type":`, ""},
+		{"a.json", `{"protocol":"P","types":[]}`, schemas.Avro},
+		{"a", "/** Doc. */ protocol P {}", schemas.Avro},
+		{"a.json", `{"title":"Anything"}`, schemas.JSON},
+		{"package.json", `{"name":"app","type":"module","description":"x","dependencies":{}}`, ""},
+		{"a.yaml", "type: object", ""},
 	} {
 		if got := schemafile.Detect(c.path, c.text); got != c.want {
 			t.Errorf("%s with %s: got %q, want %q", c.path, c.text, got, c.want)
@@ -73,8 +78,32 @@ func TestReferencesBetweenFiles(t *testing.T) {
 			main: "a.json", want: "lat",
 		},
 		"two definitions": {
-			files: map[string]string{"a.avsc": rt.Record("A", "b B"), "b1.avsc": rt.Record("B"), "b2.avsc": rt.Record("B")},
+			files: map[string]string{"a.avsc": rt.Record("A", "b B"), "b1.avsc": rt.Record("B"), "b2.avsc": rt.Record("B", "n int")},
 			main:  "a.avsc", want: `a.avsc: "B" is defined in both b1.avsc and b2.avsc`,
+		},
+		"a relative $ref to an $id": {
+			files: map[string]string{"a.json": `{"$id":"https://example.com/s/a","$ref":"/s/b"}`, "x.json": `{"$id":"https://example.com/s/b","title":"lat"}`},
+			main:  "a.json", want: "lat",
+		},
+		"a URL beside the file's own $id": {
+			files: map[string]string{"a.json": `{"$id":"https://example.com/s/a.json","$ref":"https://example.com/s/p/b.json"}`, "p/b.json": `{"title":"lat"}`},
+			main:  "a.json", want: "lat",
+		},
+		"an escaped name without its extension": {
+			files: map[string]string{"a.json": `{"$ref":"my%20b#"}`, "my b.json": `{"title":"lat"}`},
+			main:  "a.json", want: "lat",
+		},
+		"a name on the class path": {
+			files: map[string]string{"s/a.json": `{"$ref":"classpath:/s/b.json"}`, "s/b.json": `{"title":"lat"}`},
+			main:  "s/a.json", want: "lat",
+		},
+		"an Avro name without a namespace": {
+			files: map[string]string{"a.avsc": rt.Record("shop.A", "b B"), "b.avsc": rt.Record("B", "bare int")},
+			main:  "a.avsc", want: "bare",
+		},
+		"a fault in imported IDL": {
+			files: map[string]string{"a.avdl": `import idl "b.avdl"; record A { B b; }`, "b.avdl": "record B {\n  int n, n; }"},
+			main:  "a.avdl", want: "b.avdl:2:10: the record B has two fields",
 		},
 		"a cycle": {
 			files: map[string]string{"a.avsc": rt.Record("A", "b B"), "b.avsc": rt.Record("B", "c C"), "c.avsc": rt.Record("C", "b B")},
@@ -114,6 +143,33 @@ func TestReferencesBetweenFiles(t *testing.T) {
 				t.Errorf("got the reference %s, want one with %s", text, c.want)
 			}
 		})
+	}
+}
+
+func TestWhichSchemaAFileGives(t *testing.T) {
+	t.Chdir(rt.WriteFiles(t, t.TempDir(), map[string]string{
+		"one.avdl":    "namespace s; record Part {} record Box { Part p; } enum Spare { X }",
+		"two.avdl":    "namespace s; record Box {} record Bag {}",
+		"record.json": `{"id":7,"type":"gift"}`,
+		"notes.txt":   "Hello",
+	}))
+	for path, want := range map[string]string{
+		"one.avdl": "s.Box", "one.avdl#Part": "s.Part", "two.avdl#s.Bag": "s.Bag",
+		"two.avdl":     "several main types (s.Box, s.Bag); name one, as in two.avdl#s.Box",
+		"two.avdl#Cup": `"Cup" does not name one of its types`,
+		"record.json":  "does not look like", "notes.txt": "does not look like",
+	} {
+		var got string
+		file, err := schemafile.Read(path, "")
+		if err == nil {
+			got, err = file.Member, file.Assume(schemas.JSON)
+		}
+		if err != nil {
+			got = err.Error()
+		}
+		if !strings.Contains(got, want) {
+			t.Errorf("%s gives %s, want %s", path, got, want)
+		}
 	}
 }
 
