@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 )
@@ -98,7 +99,12 @@ func invalidAssociation(format string, args ...any) error {
 	return fail(CodeInvalidAssociation, "Invalid association: "+format+".", args...)
 }
 
-var resourceName = regexp.MustCompile(`^[\pL\p{Nd}_-]{1,256}$`)
+// A counted repetition of these large classes would take megabytes to compile.
+var resourceNameCharacters = regexp.MustCompile(`^[\pL\p{Nd}_-]+$`)
+
+func isResourceName(name string) bool {
+	return utf8.RuneCountInString(name) <= 256 && resourceNameCharacters.MatchString(name)
+}
 
 func (r Resource) validate(changes []AssociationChange, dryRun bool) error {
 	made := map[string]bool{}
@@ -111,7 +117,7 @@ func (r Resource) validate(changes []AssociationChange, dryRun bool) error {
 			return invalidAssociation("the associationType must be key or value")
 		case change.Op == DeleteAssociation:
 			clear(made)
-		case !resourceName.MatchString(r.Name) || !resourceName.MatchString(r.Namespace):
+		case !isResourceName(r.Name) || !isResourceName(r.Namespace):
 			return invalidAssociation("the resourceName and resourceNamespace must each be 1 to 256 letters, digits, '_' or '-'")
 		case made[associationType]:
 			return invalidAssociation("the associationType %s appears twice", associationType)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/proxy/consumer"
@@ -32,15 +33,17 @@ func readRecords(c *call, i *instance) (any, error) {
 		return nil, err
 	}
 
-	page := &page{printer: c.newPrinter(i.format), text: []byte{'['}, minBytes: i.minBytes, maxBytes: maxBytes}
+	page := &page{printer: c.newPrinter(i.format), text: buffers.Get(1), minBytes: i.minBytes, maxBytes: maxBytes}
+	page.text.Bytes[0] = '['
 	delivery, err := i.Read(c.ctx(), time.Duration(timeout)*time.Millisecond, page)
 	if err != nil {
 		return nil, err
 	}
-	text := append(page.text, ']')
+	text := append(page.text.Bytes, ']')
 	// With its length stated, the answer is whole once it has been flushed.
 	c.Header().Set("Content-Length", strconv.Itoa(len(text)))
 	return httpd.Streamed(func(_ context.Context, w *httpd.Stream) {
+		defer page.text.Release()
 		delivered := false
 		defer func() { delivery.End(delivered) }()
 		if c.Context().Err() != nil {
@@ -84,10 +87,13 @@ func (c *call) queryNumber(name string, limit int64) (int64, error) {
 	return min(number, limit), nil
 }
 
+// recordRoom is enough for the JSON of most records.
+const recordRoom = 16 << 10
+
 // page collects the answer to one read.
 type page struct {
 	*printer
-	text    []byte
+	text    *buffers.Buffer
 	records int
 	// size counts keys and values as max_bytes does.
 	size, minBytes, maxBytes int64
@@ -103,7 +109,11 @@ func (p *page) Take(record *kgo.Record) error {
 		}
 		p.allowedTopic = record.Topic
 	}
-	text := p.text
+	// Growing within the pool spares a read most of its garbage. A record that needs more room still gets it.
+	used := len(p.text.Bytes)
+	p.text.Resize(used + recordRoom)
+	p.text.Resize(used)
+	text := p.text.Bytes
 	if p.records > 0 {
 		text = append(text, ',')
 	}
@@ -115,7 +125,7 @@ func (p *page) Take(record *kgo.Record) error {
 	if p.records > 0 && (p.size+size >= p.maxBytes || int64(len(text)) > 2*p.call.config.readMaxBytes) {
 		return consumer.ErrFull
 	}
-	p.text, p.size = text, p.size+size
+	p.text.Bytes, p.size = text, p.size+size
 	p.records++
 	return nil
 }
