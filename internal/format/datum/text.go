@@ -51,7 +51,8 @@ func AppendText(codec schemas.Codec, dst, body []byte) ([]byte, error) {
 	return codec.AppendJSON(dst, body, schemas.JSONOptions{SkipValidation: true})
 }
 
-// AppendBody appends the body of the record that a migration rule returned.
+// AppendBody appends the body of the record that a migration rule returned. As in
+// Confluent's clients, a rule may leave an old field beside a whole Avro record.
 func AppendBody(codec schemas.Codec, dst, text []byte) ([]byte, error) {
-	return codec.AppendBody(dst, text, schemas.JSONOptions{SkipValidation: true})
+	return codec.AppendBody(dst, text, schemas.JSONOptions{SkipValidation: true, DropUnknownFields: true})
 }
