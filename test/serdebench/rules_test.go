@@ -52,21 +52,26 @@ func BenchmarkCondition(b *testing.B) {
 	})
 }
 
-// BenchmarkMigration reads an order whose field priority was once called rank,
-// through the JSONata rule that Confluent's manual gives for a rename.
+// BenchmarkMigration reads an order whose field priority was once called rank. The
+// first rule is the usual one for a rename, for which Kanon has a shortcut. The
+// second says the same in a way that it has to evaluate in full.
 func BenchmarkMigration(b *testing.B) {
 	confluentjsonata.Register()
 	plain := avroOrders(b, registryURL(b))
+	migrate(b, plain, "rename", "$merge([$sift($, function($v, $k) {$k != 'rank'}), {'priority': $.'rank'}])")
+	migrate(b, plain, "general", "$merge([{'priority': $.'rank'}, $sift($, function($v, $k) {$k != 'rank'})])")
+}
+
+func migrate(b *testing.B, plain *avroCase, topic, expr string) {
 	c := *plain
-	c.topic = "migrated"
+	c.topic = topic
 	client := must(schemaregistry.NewClient(schemaregistry.NewConfig(c.url)))
 	must(client.UpdateCompatibility(c.topic+"-value", schemaregistry.None))
 	old := must(client.Register(c.topic+"-value", schemaregistry.SchemaInfo{Schema: strings.Replace(c.writer, `"priority"`, `"rank"`, 1)}, false))
 	must(client.Register(c.topic+"-value", schemaregistry.SchemaInfo{
 		Schema: c.writer,
 		RuleSet: &schemaregistry.RuleSet{MigrationRules: []schemaregistry.Rule{{
-			Name: "rename", Kind: "TRANSFORM", Mode: "UPGRADE", Type: "JSONATA",
-			Expr: "$merge([$sift($, function($v, $k) {$k != 'rank'}), {'priority': $.'rank'}])",
+			Name: "rename", Kind: "TRANSFORM", Mode: "UPGRADE", Type: "JSONATA", Expr: expr,
 		}}},
 	}, false))
 	c.frame = append([]byte{0, 0, 0, 0, byte(old)}, plain.frame[5:]...)

@@ -163,36 +163,57 @@ type jsonObject struct {
 	of   *Type
 	text []byte
 	// members is filled on first use, and places indexes it if it is long.
-	members []jsonMember
+	members []Member
 	places  map[string]int
 }
 
-type jsonMember struct {
-	key, text []byte
-	value     any
+// Member is one member of a JSON object, with its value as text.
+type Member struct {
+	Key, Text []byte
+	// value is the decoded Text, once that was asked for.
+	value any
+}
+
+// Members returns the members of a JSON object, whose syntax it checks.
+func Members(text []byte) ([]Member, error) {
+	const usual = 16
+	members, scan := make([]Member, 0, usual), jsonScan{depth: maxNesting, values: math.MaxInt}
+	i, more := jsonscan.Bad, false
+	if start := jsonscan.Space(text, 0); jsonscan.At(text, start) == '{' {
+		i, more = jsonscan.First(text, start, '}')
+	}
+	for more {
+		key, start := jsonscan.Key(text, i)
+		end := start
+		if start != jsonscan.Bad {
+			end = scan.skip(text, start)
+		}
+		if end != jsonscan.Bad {
+			members = append(members, Member{Key: key, Text: text[start:end]})
+		}
+		i, more = jsonscan.Next(text, end, '}')
+	}
+	if i == jsonscan.Bad || jsonscan.Space(text, i) != len(text) {
+		return nil, &schemas.RecordError{Message: "the record is not a JSON object"}
+	}
+	return members, nil
 }
 
 func newJSONObject(t *Type, text []byte) *jsonObject { return &jsonObject{of: t, text: text} }
 
 func (o *jsonObject) split() {
-	const few = 8
-	o.members = make([]jsonMember, 0, few)
-	for i, more := jsonscan.First(o.text, 0, '}'); more; {
-		key, start := jsonscan.Key(o.text, i)
-		end := skipChecked(o.text, start)
-		o.members = append(o.members, jsonMember{key: key, text: o.text[start:end]})
-		i, more = jsonscan.Next(o.text, end, '}')
-	}
-	if len(o.members) > 4*few {
+	const many = 32
+	o.members, _ = Members(o.text) // The text has been checked.
+	if len(o.members) > many {
 		o.places = make(map[string]int, len(o.members))
 		for i, member := range o.members {
-			o.places[string(member.key)] = i
+			o.places[string(member.Key)] = i
 		}
 	}
 }
 
 // find returns the last member of that name, or nil.
-func (o *jsonObject) find(name string) *jsonMember {
+func (o *jsonObject) find(name string) *Member {
 	if o.members == nil {
 		o.split()
 	}
@@ -200,7 +221,7 @@ func (o *jsonObject) find(name string) *jsonMember {
 		return &o.members[i]
 	}
 	for i := len(o.members) - 1; i >= 0 && o.places == nil; i-- {
-		if string(o.members[i].key) == name {
+		if string(o.members[i].Key) == name {
 			return &o.members[i]
 		}
 	}
@@ -220,7 +241,7 @@ func (o *jsonObject) Get(name string) (any, bool, error) {
 		if f := o.of.Field(name); f != nil {
 			t = f.Type
 		}
-		member.value = jsonValue(t, member.text)
+		member.value = jsonValue(t, member.Text)
 	}
 	return member.value, true, nil
 }
@@ -231,7 +252,7 @@ func (o *jsonObject) Names() []string {
 	}
 	var names []string
 	for i := range o.members {
-		if name := string(o.members[i].key); o.find(name) == &o.members[i] {
+		if name := string(o.members[i].Key); o.find(name) == &o.members[i] {
 			names = append(names, name)
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/kanon/kanon/schemas"
 )
@@ -48,6 +49,8 @@ func (AnyJSON) Values() Records {
 
 // AppendText appends a record as the JSON text that migration rules see.
 func AppendText(codec schemas.Codec, dst, body []byte) ([]byte, error) {
+	// JSON takes some three times the room of a binary body.
+	dst = slices.Grow(dst, 3*len(body))
 	return codec.AppendJSON(dst, body, schemas.JSONOptions{SkipValidation: true})
 }
 

@@ -76,7 +76,8 @@ type rule struct {
 	machines sync.Pool
 }
 
-func (r *rule) run(ctx context.Context, body []byte) ([]byte, error) {
+// evaluate runs the program's tree.
+func (r *rule) evaluate(ctx context.Context, text []byte) ([]byte, error) {
 	m, ok := r.machines.Get().(*machine)
 	if !ok {
 		var err error
@@ -85,11 +86,25 @@ func (r *rule) run(ctx context.Context, body []byte) ([]byte, error) {
 		}
 	}
 	defer r.machines.Put(m)
-	text, err := datum.AppendText(r.Codec, nil, body)
-	if err != nil {
-		return nil, err
+	return m.run(ctx, text)
+}
+
+func (r *rule) run(ctx context.Context, body []byte) ([]byte, error) {
+	// Between two versions, a body is JSON text already.
+	_, isText := r.Codec.(datum.AnyJSON)
+	text := body
+	var err error
+	if !isText {
+		if text, err = datum.AppendText(r.Codec, nil, body); err != nil {
+			return nil, err
+		}
 	}
-	result, err := m.run(ctx, text)
+	var result []byte
+	if patch := r.program.patch; patch != nil {
+		result, err = patch.apply(text, func() ([]byte, error) { return r.evaluate(ctx, text) })
+	} else {
+		result, err = r.evaluate(ctx, text)
+	}
 	switch {
 	case err != nil:
 		return nil, err
@@ -99,6 +114,8 @@ func (r *rule) run(ctx context.Context, body []byte) ([]byte, error) {
 		return body, nil
 	case string(result) == "null":
 		return nil, errors.New("the transform gave null")
+	case isText:
+		return result, nil
 	}
 	if body, err = datum.AppendBody(r.Codec, nil, result); err != nil {
 		return nil, datum.Misfit(err)

@@ -2,8 +2,10 @@ package jsonata
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -26,8 +28,8 @@ func TestResults(t *testing.T) {
 	for expr, want := range map[string]string{
 		`$`:       record,
 		`missing`: record,
-		`$merge([$sift($, function($v, $k) {$k != 'n'}), {'m': $.'n'}])`: `{"big":9007199254740993,"exact":0.12345678901234567890,"list":[1,2],"m":3,"none":null,"s":"a b"}`,
-		`$ ~> |$|{'m': n}, ['n', 'list']|`:                               `{"big":9007199254740993,"exact":0.12345678901234567890,"m":3,"none":null,"s":"a b"}`,
+		`$merge([$sift($, function($v, $k) {$k != 'n'}), {'m': $.'n'}])`: `{"big":9007199254740993,"exact":0.12345678901234567890,"list":[1,2],"none":null,"s":"a b","m":3}`,
+		`$ ~> |$|{'m': n}, ['n', 'list']|`:                               `{"big":9007199254740993,"exact":0.12345678901234567890,"none":null,"s":"a b","m":3}`,
 		`{'n': none, 'gone': missing}`:                                   `{"n":null}`,
 		`[1 / n, 1e-9 * n, 7 % n, -n]`:                                   `[0.3333333333333333,3.0000000000000004e-09,1,-3]`,
 		`[big + 2, big - 1, -big, big > 9007199254740992]`:               `[9007199254740995,9007199254740992,-9007199254740993,true]`,
@@ -51,6 +53,33 @@ func TestResults(t *testing.T) {
 		for range 2 {
 			if got, err := run(t.Context(), []byte(record)); err != nil || string(got) != want {
 				t.Errorf("%s gives %s, %v; want %s", expr, got, err, want)
+			}
+		}
+	}
+}
+
+// In parentheses, an expression is not taken for a patch.
+func TestPatchesGiveWhatTheLibraryGives(t *testing.T) {
+	const record = `{"a":1,"a":[1],"b":[],"c":null,"d":{"e":[[2]]},"f":[[1,2],[3]]}`
+	for _, update := range []string{`{}`, `{'x': a, 'y': $.b, 'z': c}`, `{'a': d, 'd': a, 'c': nothing, 'g': f}`, `{'x': d.e, 'a': 2 * 2}`, `{'k' & 1: a}`} {
+		for _, form := range []string{
+			`$merge([$, %s])`, `$merge([$sift($, function($v, $k) {$k != 'a' and $k != 'c'}), %s])`,
+			`$ ~> |$|%s|`, `$ ~> |$|%s, 'a'|`, `$ ~> |$|%s, ['a', 'x']|`,
+		} {
+			expr := fmt.Sprintf(form, update)
+			if p, err := parse(expr); err != nil || p.patch == nil {
+				t.Fatalf("%s is no patch: %v", expr, err)
+			}
+			var results [2]any
+			for i, text := range []string{expr, "(" + expr + ")"} {
+				run, _ := compile(text, nil)
+				out, err := run(t.Context(), []byte(record))
+				if err = errors.Join(err, json.Unmarshal(out, &results[i])); err != nil {
+					t.Fatalf("%s: %v", text, err)
+				}
+			}
+			if !reflect.DeepEqual(results[0], results[1]) {
+				t.Errorf("%s gives %v as a patch, and %v otherwise", expr, results[0], results[1])
 			}
 		}
 	}

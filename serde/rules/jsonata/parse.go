@@ -23,6 +23,8 @@ const maxLength = 100_000
 // place is replaced by a call of the machine, which also meters the evaluation.
 type program struct {
 	tree jparse.Node
+	// patch, if not nil, is the whole expression, and tree only its update.
+	patch *patch
 	// builtins names the library's functions that the tree uses.
 	builtins []string
 }
@@ -41,7 +43,11 @@ func parse(text string) (_ *program, err error) {
 		return nil, err
 	}
 	r := rewriter{used: map[string]bool{}, bound: map[string]bool{"": true, "$": true, "now": true, "millis": true}}
-	p := &program{tree: r.node(tree)}
+	p := &program{patch: asPatch(tree)}
+	if p.patch != nil {
+		tree = p.patch.update
+	}
+	p.tree = r.node(tree)
 	for _, name := range slices.Sorted(maps.Keys(r.used)) {
 		switch {
 		case name == machineName || slices.Contains(withheld, name) && !r.bound[name]:
