@@ -10,6 +10,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // rights is a Guard with one right on each subject that it lists, and by "*" on the
@@ -151,4 +152,23 @@ func TestADryRunShowsAllThatIsInTheWay(t *testing.T) {
 	prediction, err = caller.DryRun(ctx, []Change{{Request: request("mine", `"long"`)}}, Assumptions{})
 	n.must(err)
 	wantCode(t, prediction.Refusal, CodeTooLarge, "max.message.bytes")
+}
+
+func TestAnInheritedRuleThatNoLongerFitsIsAHazardAtEveryLevel(t *testing.T) {
+	ctx, n := t.Context(), newNode(t, Options{})
+	n.must(n.configure("a", `{"compatibilityLevel":"NONE"}`))
+	first := request("a", record("amount"))
+	first.RuleSet = &RuleSet{DomainRules: []Rule{{Name: "positive", Kind: contract.Condition, Mode: contract.Write, Type: "CEL", Expr: "message.amount > 0"}}}
+	_, err := n.Register(ctx, Registration{Request: first})
+	n.must(err)
+	renamed := request("a", record("total"))
+	verdict, err := n.Check(ctx, renamed, 0)
+	n.must(err)
+	n.must(verdict.Explain(ctx))
+	if !verdict.Compatible || len(verdict.Findings) == 0 {
+		t.Errorf("got %+v, want a warning", verdict.Report)
+	}
+	n.must(n.SetStrict(ctx, "a", true))
+	_, err = n.Register(ctx, Registration{Request: renamed})
+	wantCode(t, err, CodeIncompatible, "")
 }

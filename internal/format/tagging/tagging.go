@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/format/datum"
@@ -97,6 +98,9 @@ func Edit(find func(schemas.Entity) *Holder, add, remove []schemas.EntityTags) e
 		}
 		if len(entity.Path) > maxPathBytes {
 			return errTooMany
+		}
+		if !utf8.ValidString(strings.Join(edit.Tags, " ")) {
+			return fmt.Errorf("a tag of %q is not valid UTF-8", entity.Path)
 		}
 		holder := find(entity)
 		if holder == nil {

@@ -99,6 +99,7 @@ func FuzzEditTags(f *testing.F) {
 	for _, c := range cases {
 		for named := range c.entities {
 			f.Add(named, "PII")
+			f.Add(named, "\xff")
 		}
 	}
 	f.Fuzz(func(t *testing.T, named, tag string) {
