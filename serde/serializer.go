@@ -50,12 +50,6 @@ func (s *Serializer[T]) Serialize(ctx context.Context, topic string, value *T) (
 // Append is Serialize into the caller's buffer. On an error it returns dst as it
 // was. A nil value appends nothing, and gives nil if dst is empty.
 func (s *Serializer[T]) Append(ctx context.Context, dst []byte, topic string, value *T) ([]byte, error) {
-	if value == nil {
-		if len(dst) == 0 {
-			return nil, nil
-		}
-		return dst, nil
-	}
 	return s.writer.Append(ctx, dst, topic, value)
 }
 

@@ -76,20 +76,12 @@ func NewWriter[T any](registry Registry, settings binding.Settings, encoder bind
 // For returns the plan for a topic. The first call registers or fetches its
 // schema, and later ones take no lock.
 func (w *Writer[T]) For(ctx context.Context, topic string) (*Writing[T], error) {
-	if writing := w.warm(topic); writing != nil {
-		return writing, nil
-	}
-	return w.coldFor(ctx, topic)
-}
-
-// warm returns a topic's plan, or nil if it has none or that has expired.
-func (w *Writer[T]) warm(topic string) *Writing[T] {
 	for _, r := range w.routes.near(topic) {
 		if r.topic == topic && !r.expired.Load() {
-			return r.plan
+			return r.plan, nil
 		}
 	}
-	return nil
+	return w.coldFor(ctx, topic)
 }
 
 func (w *Writer[T]) coldFor(ctx context.Context, topic string) (*Writing[T], error) {
@@ -152,15 +144,18 @@ func (w *Writer[T]) build(ctx context.Context, topic string) (*Writing[T], error
 	return writing, nil
 }
 
-// Append appends the prefixed key or value of a topic, for a value that is not
-// nil. On an error it returns dst as it was.
+// Append appends the prefixed key or value of a topic. On an error it returns dst as
+// it was. A nil value appends nothing, and gives nil if dst is empty.
 func (w *Writer[T]) Append(ctx context.Context, dst []byte, topic string, value *T) ([]byte, error) {
-	writing := w.warm(topic)
-	if writing == nil {
-		var err error
-		if writing, err = w.coldFor(ctx, topic); err != nil {
-			return dst, err
+	if value == nil {
+		if len(dst) == 0 {
+			return nil, nil
 		}
+		return dst, nil
+	}
+	writing, err := w.For(ctx, topic)
+	if err != nil {
+		return dst, err
 	}
 	if writing.Header != nil {
 		return dst, ErrNeedsHeaders
