@@ -20,6 +20,8 @@ type Finding struct {
 	Direction Direction `json:"direction"`
 	// Version is the number of the old schema, if it has one.
 	Version int `json:"version,omitempty"`
+	// Reader names the declared reader that takes the place of the old schema, if one does.
+	Reader string `json:"reader,omitempty"`
 	// Path is the place in the format's own notation, as Confluent writes it.
 	Path string `json:"path"`
 	// Position is the nearest place in the new schema's text, if it is known.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/client/judge"
+	"github.com/kanon/kanon/internal/client/readercheck"
 	"github.com/kanon/kanon/internal/format/hazard"
 	"github.com/kanon/kanon/schemas"
 )
@@ -237,6 +238,11 @@ func (v *Verdict) hazards(op *operation, explain bool) (findings []compat.Findin
 	if !explain && !change.Options.Strict {
 		return nil, nil
 	}
+	readers, room, unread := op.declaredReaders(change.Subject)
+	if unread != nil && (change.Options.Strict || interrupted(unread)) {
+		return nil, unread
+	}
+	change.Readers = readers
 	texts := []*parsable{v.check.draft.parsable}
 	if previous != nil {
 		text, err := op.resolveStored(v.state, previous)
@@ -262,7 +268,11 @@ func (v *Verdict) hazards(op *operation, explain bool) (findings []compat.Findin
 			findings = append(findings, compat.SchemaWarnings(change.New.Schema, change.Options.Normalize)...)
 		}
 		return nil
-	}, texts...)
+	}, append(texts, room)...)
+	if unread != nil {
+		message := "The subject's declared readers were not looked at. " + unread.Error()
+		findings = append(findings, compat.Finding{Rule: readercheck.RuleUnproven, Severity: compat.Warning, Message: message})
+	}
 	return findings, err
 }
 
@@ -283,7 +293,7 @@ func (v *Verdict) Explain(ctx context.Context) error {
 
 // Verbose words one of the findings as Confluent's verbose messages do.
 func (v *Verdict) Verbose(finding compat.Finding) string {
-	if slices.Contains([]string{compat.RuleSchemaTypeChanged, ruleReservedRemoved, ruleReservedConflict}, finding.Rule) {
+	if finding.Reader != "" || slices.Contains([]string{compat.RuleSchemaTypeChanged, ruleReservedRemoved, ruleReservedConflict}, finding.Rule) {
 		return finding.Message
 	}
 	return v.check.draft.format.Verbose(finding)

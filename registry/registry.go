@@ -13,12 +13,14 @@ package registry
 
 import (
 	"cmp"
+	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/client/kanonapi"
+	"github.com/kanon/kanon/internal/client/readerset"
 	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/kanon/kanon/schemas"
 )
@@ -58,6 +60,8 @@ type Registry struct {
 	parseMemory parseMemory
 	explaining  throttle.Gate
 	watcher     Watcher
+	// readersOf is nil unless UseReaders has been called.
+	readersOf func(ctx context.Context, subject string) ([]readerset.Reader, error)
 
 	log          Log
 	queue        chan *queuedWrite

@@ -18,6 +18,8 @@ type Deserializer[T any] struct {
 	reader  *records.Reader[*decoding[T]]
 	local   *records.Local
 	decoder binding.Decoder[T]
+	// declarer is nil without DeclareReader.
+	declarer *declarer
 }
 
 // decoding is the plan for the records of one topic, schema and message.
@@ -40,6 +42,10 @@ func BindDeserializer[T any](client *Client, settings binding.Settings, decoder 
 		return nil, err
 	}
 	d := &Deserializer[T]{local: l, decoder: decoder}
+	d.declarer, err = newDeclarer(client, l)
+	if err != nil {
+		return nil, err
+	}
 	d.reader = records.NewReader(records.ReaderConfig[*decoding[T]]{Local: l, Plan: d.plan, Expires: l.Follows()})
 	schema := l.Parsed()
 	if schema == nil {
@@ -127,6 +133,7 @@ func (p *decoding[T]) failure(body []byte, err error) error {
 }
 
 func (d *Deserializer[T]) plan(ctx context.Context, w records.Written) (*decoding[T], error) {
+	d.declarer.declare(ctx, w.Place.Subject)
 	reading, err := d.local.Reading(ctx, w)
 	if err != nil {
 		return nil, err

@@ -23,6 +23,8 @@ type Hooks struct {
 	// Stale is called when a topic goes on with a latest version that is older than
 	// [LatestTTL], because the registry failed with err.
 	Stale func(topic string, err error)
+	// Undeclared is called when [DeclareReader] has failed for a subject.
+	Undeclared func(subject string, err error)
 }
 
 // Attempt describes one request to one URL of the registry.
@@ -59,8 +61,9 @@ func Logger(log *slog.Logger) ClientOption {
 		Retry: func(a Attempt, wait time.Duration) {
 			log.Warn("retrying a schema registry request", "method", a.Method, "url", a.URL+a.Path, "result", a.Reason(), "wait", wait)
 		},
-		Failover:  func(from, to string) { log.Warn("turning to another schema registry", "from", from, "to", to) },
-		CacheMiss: func(what string) { log.Debug("schema cache miss", "what", what) },
+		Failover:   func(from, to string) { log.Warn("turning to another schema registry", "from", from, "to", to) },
+		CacheMiss:  func(what string) { log.Debug("schema cache miss", "what", what) },
+		Undeclared: func(subject string, err error) { logUndeclared(log, subject, err) },
 		Stale: func(topic string, err error) {
 			log.Warn("using a stale latest version", "topic", topic, "error", err)
 		},

@@ -138,15 +138,23 @@ func (f *deleteFlags) requireUnused(cmd *cobra.Command, client *remote.Client, v
 	}
 	progress := terminal.NewProgress(cmd.ErrOrStderr())
 	guard := dependants.Guard{Registry: client, Kafka: kafka, Topics: f.topics, Budget: f.budget, ClusterNamed: f.kafka.named(), Progress: progress.Update}
-	gaps, err := guard.Unused(cmd.Context(), versions)
+	report, err := guard.Unused(cmd.Context(), versions)
 	progress.Clear()
-	for _, gap := range gaps {
+	if err != nil {
+		return err
+	}
+	for _, v := range report.Versions {
+		if len(v.Readers) > 0 {
+			warnf(cmd, "%v has declared readers: %s", v.Key, strings.Join(v.Readers, ", "))
+		}
+	}
+	for _, gap := range report.Gaps {
 		warnf(cmd, "not looked at: %s", gap.Text)
 	}
-	if !f.allowUnread && slices.ContainsFunc(gaps, func(gap dependants.Gap) bool { return gap.Cause != dependants.NoRights }) {
+	if !f.allowUnread && slices.ContainsFunc(report.Gaps, func(gap dependants.Gap) bool { return gap.Cause != dependants.NoRights }) {
 		return errors.New("not every topic was read in full; raise --scan-records or --scan-time, or accept that with --allow-unread")
 	}
-	return err
+	return nil
 }
 
 // run deletes softly what is live, and then for good if that was asked for.

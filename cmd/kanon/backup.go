@@ -35,7 +35,9 @@ func addStateFlags(cmd *cobra.Command, kafkaUsage string) *stateFlags {
 	f := &stateFlags{registry: addRegistryFlags(cmd), kafka: addKafkaFlags(cmd, kafkaUsage), sideTopics: map[string]*string{}}
 	cmd.Flags().StringVar(&f.topic, "topic", "_schemas", "the schemas `TOPIC`")
 	for _, kind := range sidestate.Kinds {
-		f.sideTopics[kind.Name] = cmd.Flags().String(kind.Name+"-topic", kind.Topic, "the `TOPIC` that holds the "+kind.Name)
+		if !kind.Own {
+			f.sideTopics[kind.Name] = cmd.Flags().String(kind.Name+"-topic", kind.Topic, "the `TOPIC` that holds the "+kind.Name)
+		}
 	}
 	cmd.Flags().BoolVar(&f.ignoreSeq, "ignore-seq", false, "count every record of a copy of Redpanda's topic, whose offsets have changed")
 	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {

@@ -73,9 +73,13 @@ type findingDetail struct{ label, text string }
 func (v *reportView) details(finding compat.Finding) []findingDetail {
 	var details []findingDetail
 	if example := finding.Example; example != nil {
-		written := "written with " + v.nameOf(finding.Version)
+		old := finding.Reader
+		if old == "" {
+			old = v.nameOf(finding.Version)
+		}
+		written := "written with " + old
 		if finding.Direction == compat.OldReadsNew {
-			written = fmt.Sprintf("written with %s, read with %s", v.file.Path, v.nameOf(finding.Version))
+			written = fmt.Sprintf("written with %s, read with %s", v.file.Path, old)
 		}
 		record := example.JSON
 		if characters := []rune(record); len(characters) > longestExample {

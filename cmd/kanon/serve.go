@@ -29,7 +29,7 @@ type serveFlags struct {
 	propertiesFile, bootstrapServer, commandConfig string
 	level                                          string
 	webhookSecretFile                              string
-	history, leaderEligible                        bool
+	history, usage, leaderEligible                 bool
 	topicSettings                                  []string
 
 	// file is what the properties file says, and ignored whatever has no effect.
@@ -105,6 +105,7 @@ func (f *serveFlags) add(flags *pflag.FlagSet) {
 	flags.IntVar(&config.Keys.MaxKeys, "max-keys", server.DefaultMaxKeys, "limit on key-encryption keys, and on data keys")
 
 	flags.BoolVar(&f.history, "history", true, "record who changed what, for 'kanon history', the feed of events and webhooks")
+	flags.BoolVar(&f.usage, "usage", true, "note who last fetched and registered each version, for 'kanon usage'")
 	flags.IntVar(&config.History.Limit, "history-limit", server.DefaultHistoryLimit, "limit on the changes that are kept")
 	flags.StringArrayVar(&config.History.Webhooks, "webhook", nil, "`URL` to which each change is sent; repeatable")
 	flags.StringVar(&f.webhookSecretFile, "webhook-secret-file", "", "`FILE` with the secret that signs webhooks, or one on each line")

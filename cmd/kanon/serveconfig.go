@@ -67,7 +67,7 @@ func (f *serveFlags) resolve(flags *pflag.FlagSet, log io.Writer) (err error) {
 }
 
 func (f *serveFlags) completeHistory() error {
-	f.config.History.Off = !f.history
+	f.config.History.Off, f.config.NoUsage = !f.history, !f.usage
 	if f.webhookSecretFile == "" {
 		return nil
 	}

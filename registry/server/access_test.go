@@ -74,6 +74,7 @@ func TestEveryRouteDeniesWhatIsNotGranted(t *testing.T) {
 		"GET /v1/metadata/id", "GET /v1/metadata/version", "GET /v1/metadata/deployment", "GET /schemas/guids/" + secretGUID + "/ids",
 		"GET /associations/resources/{namespace}/{name}", "GET /associations/resources/{resourceId}", "GET /associations/subjects/secret",
 		"GET " + keks, "GET " + keks + "/plain", "GET " + keks + "/plain/deks",
+		"GET /kanon/v1/readers", "GET /kanon/v1/usage",
 		"GET /kanon/v1/least-levels", "GET /kanon/v1/history", "GET /kanon/v1/events", "GET /kanon/v1/openapi.json", "GET /kanon/v1/revision", "GET /kanon/v1/highest-ids",
 	}
 	body := schemaBody(secretSchema, `"mode":"READONLY"`, `"compatibility":"NONE"`, `"strict":true`, `"changes":[{"subject":"secret","level":"NONE"}]`)

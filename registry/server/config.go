@@ -62,6 +62,8 @@ type Config struct {
 	Keys KeysConfig
 
 	History HistoryConfig
+	// NoUsage stops noting who fetches and registers each version.
+	NoUsage bool
 
 	// Proxy, if set, runs the REST Proxy too.
 	Proxy *ProxyConfig

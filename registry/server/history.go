@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/prometheus/client_golang/prometheus"
+	"github.com/kanon/kanon/internal/client/sidestate"
 	"github.com/kanon/kanon/registry/internal/history"
 	"github.com/kanon/kanon/registry/internal/store"
 )
@@ -23,14 +24,6 @@ type HistoryConfig struct {
 	Webhooks, WebhookSecrets []string
 }
 
-// historyTopic differs for each registry on one cluster.
-func (c *Config) historyTopic() string {
-	if c.Topic == DefaultTopic {
-		return "_kanon_history"
-	}
-	return "_kanon_history." + c.Topic
-}
-
 // watchHistory has the registry's changes recorded, from the replay on.
 func (s *Server) watchHistory(log *store.Config) (err error) {
 	config := s.config.History
@@ -41,7 +34,7 @@ func (s *Server) watchHistory(log *store.Config) (err error) {
 		return nil
 	}
 	s.history, err = history.New(history.Config{
-		Topic: s.config.historyTopic(), Limit: max(1, cmp.Or(config.Limit, DefaultHistoryLimit)),
+		Topic: sidestate.OwnTopic("_kanon_history", s.config.Topic), Limit: max(1, cmp.Or(config.Limit, DefaultHistoryLimit)),
 		Webhooks: config.Webhooks, Secrets: config.WebhookSecrets, Logger: s.config.Logger,
 	})
 	if err == nil {

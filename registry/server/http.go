@@ -10,7 +10,10 @@ import (
 	"slices"
 	"time"
 
+	"github.com/kanon/kanon/internal/client/readerset"
+	"github.com/kanon/kanon/internal/client/sidestate"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/readers"
 	"github.com/kanon/kanon/registry/internal/rest"
 	"github.com/kanon/kanon/registry/internal/ui"
 )
@@ -95,16 +98,21 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 	config.Peers, config.Leader = peers, func() string { return s.store.Status().Leader }
 	config.PathPrefix = s.config.PathPrefix
 	handler := httpd.New(config)
+	kafka := s.lazyKafkaClient()
+	usage := s.startUsage(kafka)
+	declared := readers.New(s.registry, s.store, sidestate.OwnTopic(readerset.DefaultTopic, s.config.Topic), s.config.Logger)
 	rest.Mount(handler, rest.Config{
-		Registry: s.registry, Cluster: s.store, Group: s.config.group(), Pages: ui.Home,
+		Registry: s.registry, Usage: usage, Cluster: s.store, Group: s.config.group(), Pages: ui.Home,
 		IncompatibleCode: s.config.IncompatibleCode, LegacyAnswers: s.config.LegacyAnswers,
 	})
 	s.keys.Mount(handler)
+	declared.Mount(handler, rest.BodyTypes(), rest.MediaTypes())
+	usage.Mount(handler, rest.MediaTypes())
 	if s.history != nil {
 		s.history.Mount(handler, rest.MediaTypes())
 	}
 	ui.Mount(handler, ui.Config{
-		Registry: s.registry, History: s.history, Keys: s.keys.Source, Kafka: s.lazyKafkaClient(), HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
+		Registry: s.registry, History: s.history, Keys: s.keys.Source, Usage: usage, Kafka: kafka, HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
 	})
 
 	s.serveHandler(listener, handler)

@@ -27,7 +27,11 @@ type Cluster struct {
 }
 
 func (c Cluster) topicOf(kind sidestate.Kind) string {
-	return cmp.Or(c.SideTopics[kind.Name], kind.Topic)
+	topic := cmp.Or(c.SideTopics[kind.Name], kind.Topic)
+	if kind.Own {
+		return sidestate.OwnTopic(topic, c.Topic)
+	}
+	return topic
 }
 
 // Counts returns the numbers of associations, keys and so on, by their plural.

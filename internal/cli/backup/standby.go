@@ -114,7 +114,11 @@ func (t *Target) planMirror(source *State, options MirrorOptions) (plan mirrorPl
 		if len(diff.Removals) > 0 {
 			plan.own = cmp.Or(plan.own, source.side[kind.Name].Describe(diff.Removals[0]))
 		}
-		plan.suspect(massLoss(kind.Name, len(diff.Removals), len(heldItems), len(items)), options)
+		if !kind.Own {
+			plan.suspect(massLoss(kind.Name, len(diff.Removals), len(heldItems), len(items)), options)
+		} else if len(source.Unread) > 0 {
+			diff.Removals = nil // A source that could not be read only seems to have none.
+		}
 		plan.side[kind.Name] = plan.trusted(diff)
 	}
 	return plan, nil

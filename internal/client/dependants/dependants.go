@@ -1,7 +1,7 @@
 // Package dependants finds what depends on versions of a registry: other schemas,
-// aliases, records in topics and the consumer groups that have yet to read those.
-// A report also says what was not looked at, and it is an all-clear only if that
-// is nothing.
+// aliases, declared readers, records in topics and the consumer groups that have yet
+// to read those. A report also says what was not looked at, and it is an all-clear
+// only if that is nothing.
 package dependants
 
 import (
@@ -13,6 +13,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/readerset"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
@@ -22,6 +23,8 @@ type Registry interface {
 	Referrers(ctx context.Context, key remote.Key) ([]remote.Key, error)
 	// AliasesByTarget maps each subject that has aliases to their names.
 	AliasesByTarget(ctx context.Context) (map[string][]string, error)
+	// Readers lists the declared readers of a subject, or for "" of all subjects.
+	Readers(ctx context.Context, subject string) ([]readerset.Reader, error)
 	// Holders lists the versions that have an ID, in the context in which a
 	// consumer of the subject would find it.
 	Holders(ctx context.Context, id int, subject string) ([]remote.Key, error)
@@ -51,9 +54,6 @@ type Search struct {
 	Budget Budget
 	// UntilFirst stops reading at the first record that depends on a version.
 	UntilFirst bool
-	// OwnSubjectOnly matters where several subjects share an ID. If one of them is a
-	// topic's own, the topic's records then count for that subject alone.
-	OwnSubjectOnly bool
 	// Groups asks for the consumer groups that have yet to read each version.
 	Groups bool
 	// Progress may be nil.
@@ -78,6 +78,11 @@ type Version struct {
 	// Aliases are those of the version's subject.
 	Aliases []string `json:"aliases,omitempty"`
 	Topics  []*Topic `json:"topics"`
+	// Readers names the declared readers that count for this version.
+	Readers []string `json:"readers"`
+	// LastFetched and LastRegistered are set only in a Usage, and only if they are known.
+	LastFetched    *Access `json:"lastFetched,omitempty"`
+	LastRegistered *Access `json:"lastRegistered,omitempty"`
 }
 
 // Topic covers the records of one topic that were written with a version.
@@ -125,6 +130,7 @@ func (s Search) Find(ctx context.Context, versions []remote.Version) (*Report, e
 	for i, v := range versions {
 		report.Versions[i] = &Version{Key: v.Key(), ID: v.ID, Deleted: v.Deleted, Aliases: aliases[v.Subject], Topics: []*Topic{}}
 	}
+	s.addReaders(ctx, report)
 	err = remote.Each(ctx, report.Versions, func(ctx context.Context, v *Version) error {
 		referrers, err := s.Registry.Referrers(ctx, v.Key)
 		if err != nil {
@@ -137,6 +143,21 @@ func (s Search) Find(ctx context.Context, versions []remote.Version) (*Report, e
 		return nil, err
 	}
 	return report, newScan(s, report, versions).run(ctx)
+}
+
+func (s Search) addReaders(ctx context.Context, report *Report) {
+	readers, err := s.Registry.Readers(ctx, "")
+	if err != nil {
+		report.Gaps = append(report.Gaps, Gap{Cause: Failed, Text: fmt.Sprintf("the declared readers: %v", err)})
+	}
+	names := map[remote.Key][]string{}
+	for _, reader := range readers {
+		key := remote.Key{Subject: reader.Subject, Version: reader.Version}
+		names[key] = append(names[key], reader.Name)
+	}
+	for _, v := range report.Versions {
+		v.Readers = append([]string{}, names[v.Key]...)
+	}
 }
 
 // TopicOf returns the topic that a subject is named after, or "", and whether the

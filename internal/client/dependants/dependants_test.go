@@ -114,19 +114,22 @@ func TestGuardLooksInEveryTopic(t *testing.T) {
 		if c.guard.Registry == nil {
 			c.guard.Registry = w.registry
 		}
-		gaps, err := c.guard.Unused(t.Context(), c.versions)
-		if len(gaps) > 0 || (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
-			t.Errorf("%s: got %v and %v, want %q", name, err, gaps, c.want)
+		report, err := c.guard.Unused(t.Context(), c.versions)
+		if err == nil && len(report.Gaps) > 0 || (err == nil) != (c.want == "") || err != nil && !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v and %+v, want %q", name, err, report, c.want)
 		}
 	}
 
-	report, err := dependants.Search{Registry: w.registry, Kafka: w.kafka, Budget: ample, OwnSubjectOnly: true}.Find(t.Context(), []remote.Version{named, shared, sharer})
+	for i := range 10 {
+		w.register(fmt.Sprint("sharer-", i), "Shared")
+	}
+	report, err := dependants.Search{Registry: w.registry, Kafka: w.kafka, Budget: ample}.Find(t.Context(), []remote.Version{named, shared, sharer})
 	rt.Must(t, err)
 	if topics := report.Versions[0].Topics; len(topics) != 1 || topics[0].Name != "events" {
 		t.Errorf("got %+v, want only the topic events: the same number in lookalike is another context's", topics)
 	}
 	if len(report.Versions[1].Topics) != 0 || len(report.Versions[2].Topics) != 1 {
-		t.Errorf("got %+v and %+v, want a shared ID under the topic's own subject alone", report.Versions[1], report.Versions[2])
+		t.Errorf("got %+v and %+v, want a commonplace ID under the topic's own subject alone", report.Versions[1], report.Versions[2])
 	}
 }
 

@@ -29,9 +29,9 @@ type Guard struct {
 }
 
 // Unused fails if a record or a remaining schema needs one of the versions, or if
-// a topic that must be read in full cannot be. Otherwise it returns what it did
-// not look at.
-func (g Guard) Unused(ctx context.Context, versions []remote.Version) ([]Gap, error) {
+// a topic that must be read in full cannot be. Otherwise it returns the report,
+// which may still have gaps and declared readers.
+func (g Guard) Unused(ctx context.Context, versions []remote.Version) (*Report, error) {
 	whole, err := g.wholeTopics(ctx, versions)
 	if err != nil {
 		return nil, fmt.Errorf("the topics cannot be checked: %w", err)
@@ -55,7 +55,7 @@ func (g Guard) Unused(ctx context.Context, versions []remote.Version) ([]Gap, er
 			}
 		}
 	}
-	return report.Gaps, nil
+	return report, nil
 }
 
 // wholeTopics returns the topics that must be read in full, once it is sure that

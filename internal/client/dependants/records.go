@@ -10,6 +10,7 @@ import (
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/records"
+	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/client/topicscan"
 )
 
@@ -98,42 +99,46 @@ func (t *tally) count(ctx context.Context, record *kgo.Record, key bool) {
 	}
 }
 
-// meaningOf returns those of the wanted versions that a mention counts for. It
-// leaves one out only if the topic has a subject of its own that holds the ID. That
-// subject may share the schema with the version, or lie in another context where the
-// number means another schema. In any doubt, such as a registry that does not answer,
-// the mention counts.
+// fewSharers is how many subjects may share an ID before it counts as commonplace, as
+// that of the key schema "string" does.
+const fewSharers = 10
+
+// holding is where a topic's own subject holds an ID. The zero value says nowhere.
+type holding struct {
+	context string
+	sharers int
+}
+
+// meaningOf returns those of the wanted versions that a mention counts for. It leaves
+// one out only if the topic has a subject of its own that serves the ID, and the ID is
+// either commonplace or another context's. In any doubt, such as a registry that does
+// not answer, the mention counts.
 func (t *tally) meaningOf(ctx context.Context, m mention) []*Version {
 	own := t.topic + "-" + records.Side(m.key)
-	type question struct {
-		id      int
-		context string
-	}
-	answers := map[question]string{}
-	// contextOfOwn returns the context in which the topic's own subject holds an ID,
-	// as a consumer in the given context finds it, or "".
-	contextOfOwn := func(q question) string {
-		if _, asked := answers[q]; !asked {
-			answers[q] = ""
-			holders, _ := t.Registry.Holders(ctx, q.id, subjectname.Join(q.context, own))
+	holdings := map[remote.ContextID]holding{}
+	// holdingFrom looks for an ID as a consumer in that context would.
+	holdingFrom := func(context string, id int) holding {
+		asked := remote.ContextID{Context: context, ID: id}
+		if _, known := holdings[asked]; !known {
+			holdings[asked] = holding{}
+			holders, _ := t.Registry.Holders(ctx, id, subjectname.Join(context, own))
 			for _, holder := range holders {
 				if context, name := subjectname.Split(holder.Subject); name == own {
-					answers[q] = context
+					holdings[asked] = holding{context, len(holders)}
 				}
 			}
 		}
-		return answers[q]
+		return holdings[asked]
 	}
 	return slices.DeleteFunc(slices.Clone(t.wanted[m.Name]), func(v *Version) bool {
 		context, name := subjectname.Split(v.Subject)
-		switch {
-		case name == own:
+		if name == own {
 			return false
-		case contextOfOwn(question{v.ID, context}) == context:
-			return t.OwnSubjectOnly
-		default:
-			// A GUID means the same schema in every context.
-			return m.GUID == "" && contextOfOwn(question{v.ID, subjectname.DefaultContext}) != ""
 		}
+		if beside := holdingFrom(context, v.ID); beside.context == context {
+			return beside.sharers > fewSharers
+		}
+		// A GUID means the same schema in every context.
+		return m.GUID == "" && holdingFrom(subjectname.DefaultContext, v.ID) != holding{}
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/client/contractcheck"
+	"github.com/kanon/kanon/internal/client/readercheck"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/internal/format/hazard"
 	"github.com/kanon/kanon/schemas"
@@ -17,7 +18,7 @@ import (
 
 // finders lists every source of hazards beyond the formats' own. They run at every
 // level, NONE included, and on a subject's first version too.
-var finders = []hazard.Finder{contractcheck.Find}
+var finders = []hazard.Finder{contractcheck.Find, readercheck.Find}
 
 // Compare checks the new schema against earlier versions, given oldest first. With
 // explain it adds warnings, example records, fixes and a repaired schema.

@@ -179,6 +179,9 @@ func (m *migration) compare(ctx context.Context, verb string) (err error) {
 		return err
 	}
 	m.target, m.targetBackup, err = m.read(ctx, verb+" the target", m.To, m.source.scopes())
+	if err == nil && !m.target.isKanon {
+		m.source.leaveOwnBehind()
+	}
 	return err
 }
 

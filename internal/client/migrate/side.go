@@ -2,6 +2,7 @@ package migrate
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
@@ -20,6 +21,16 @@ func (s *Snapshot) readSide(ctx context.Context, client *remote.Client) error {
 func (s *Snapshot) keepSideOf(context string) {
 	for name, state := range s.side {
 		s.side[name] = state.Select(func(subject string) (string, bool) { return subject, subjectname.Context(subject) == context })
+	}
+}
+
+// leaveOwnBehind drops what only Kanon can hold from a source whose target is another make.
+func (s *Snapshot) leaveOwnBehind() {
+	for _, kind := range sidestate.Kinds {
+		if count := len(s.side[kind.Name].Records()); kind.Own && count > 0 {
+			s.side[kind.Name] = kind.New()
+			s.Unchecked = append(s.Unchecked, fmt.Sprintf("the source's declared %s (%d), which were left behind because only Kanon can hold them", kind.Name, count))
+		}
 	}
 }
 

@@ -10,22 +10,39 @@ import (
 	"net/http"
 
 	"github.com/kanon/kanon/internal/client/keyset"
+	"github.com/kanon/kanon/internal/client/readerset"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
 // Kind is one kind of state, which has a compacted topic of its own.
 type Kind struct {
 	// Name is a plural such as "keys". It marks the kind's lines in a backup, so it
-	// never changes, and it names the flag --<Name>-topic.
+	// never changes, and unless the kind is Own it names the flag --<Name>-topic.
 	Name string
 	// Topic is the default name of the kind's topic.
 	Topic string
+	// Own marks a kind that only Kanon has, and that its users can make again. Its topic
+	// is named by OwnTopic, a migration to another make leaves it behind, and a standby
+	// follows any number of removals.
+	Own bool
 	// New returns an empty state.
 	New func() State
 }
 
 // Kinds lists every kind.
-var Kinds = []Kind{{Name: "keys", Topic: keyset.DefaultTopic, New: newKeys}}
+var Kinds = []Kind{
+	{Name: "keys", Topic: keyset.DefaultTopic, New: newKeys},
+	{Name: "readers", Topic: readerset.DefaultTopic, Own: true, New: newReaders},
+}
+
+// OwnTopic returns the name of one of Kanon's own topics, which differs for each
+// registry on a cluster.
+func OwnTopic(name, schemasTopic string) string {
+	if schemasTopic == "_schemas" {
+		return name
+	}
+	return name + "." + schemasTopic
+}
 
 // Record is a record of a kind's topic. A nil Value is a tombstone.
 type Record struct {

@@ -33,6 +33,8 @@ type Settings struct {
 	Cluster string
 	// Name replaces the record name.
 	Name string
+	// ReaderName, if not empty, is the name under which a deserializer declares its schema.
+	ReaderName string
 	// Schema is the local schema, if an option gave one.
 	Schema *schemas.Source
 

@@ -30,7 +30,17 @@ type Change struct {
 	// Previous is the subject's latest live version, whatever the level and the
 	// compatibility group. It is nil if there is none, or if it cannot be parsed.
 	Previous *Version
-	Options  compat.Options
+	// Readers are the subject's declared readers.
+	Readers []Reader
+	Options compat.Options
+}
+
+// Reader is a schema with which an application has declared that it reads the subject.
+type Reader struct {
+	// Owner is "" if nobody is known to have declared it.
+	Name, Owner string
+	Type        schemas.Type
+	Source      schemas.Source
 }
 
 // Finder returns the hazards of one kind in a change, with an example record where

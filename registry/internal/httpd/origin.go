@@ -77,6 +77,9 @@ func (c *Call) applyOriginRules() (preflight bool, err error) {
 // stands before it was written by the client.
 func (c *Call) ClientAddr() string {
 	client := c.Request.RemoteAddr
+	if len(c.Request.Header[forwardedForHeader]) == 0 {
+		return client
+	}
 	trusted := c.isTrustedProxy(client) || c.handler.config.Auth.IsNode(c.Request.TLS)
 	hops := strings.Split(strings.Join(c.Request.Header[forwardedForHeader], ","), ",")
 	for _, hop := range slices.Backward(hops) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/kanon/kanon/internal/client/dependants"
+	"github.com/kanon/kanon/internal/client/readerset"
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/registry"
 )
@@ -32,6 +33,10 @@ func (s searched) Referrers(_ context.Context, key remote.Key) ([]remote.Key, er
 
 func (s searched) AliasesByTarget(context.Context) (map[string][]string, error) {
 	return s.caller.Aliases(), nil
+}
+
+func (s searched) Readers(ctx context.Context, subject string) ([]readerset.Reader, error) {
+	return s.caller.Readers(ctx, subject)
 }
 
 func (s searched) Holders(ctx context.Context, id int, subject string) ([]remote.Key, error) {

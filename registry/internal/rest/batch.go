@@ -6,6 +6,7 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/registry"
+	"github.com/kanon/kanon/registry/internal/usage"
 	"github.com/kanon/kanon/schemas"
 )
 
@@ -42,6 +43,7 @@ func applyChanges(c *call) (any, error) {
 	for i, v := range versions {
 		results[i].Subject = changes[i].Subject
 		if v != nil {
+			c.noted(usage.Register, v)
 			results[i] = kanonapi.Result{Subject: v.Subject, Version: v.Number, ID: v.ID}
 		}
 	}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/usage"
 )
 
 // call is one request to the API.
@@ -21,6 +22,14 @@ type call struct {
 
 // subject returns the path's subject, or its scope if the route has none.
 func (c *call) subject() string { return c.Qualify(c.Var("subject")) }
+
+// noted tells the usage service of the version that a request has come to, if any.
+func (c *call) noted(kind usage.Kind, v *registry.Version) *registry.Version {
+	if v != nil {
+		c.config.Usage.Note(c.Call, kind, v)
+	}
+	return v
+}
 
 // version returns the path's version number, or 0 if the route has none.
 func (c *call) version() (int, error) { return ParseVersion(c.Var("version")) }

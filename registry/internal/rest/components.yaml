@@ -232,6 +232,7 @@ schemas:
             severity: {type: string, enum: [error, warning]}
             direction: {type: string, enum: [backward, forward]}
             version: *integer
+            reader: *string
             path: *string
             line: *integer
             column: *integer

@@ -9,6 +9,7 @@ import (
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/store"
+	"github.com/kanon/kanon/registry/internal/usage"
 )
 
 const (
@@ -39,6 +40,8 @@ type Cluster interface {
 type Config struct {
 	Registry *registry.Registry
 	Cluster  Cluster
+	// Usage is told who fetches and registers each version.
+	Usage *usage.Service
 	// Group is reported as the registry cluster's name.
 	Group string
 	// Pages is the path to which a browser is sent from the root.

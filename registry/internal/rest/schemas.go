@@ -7,6 +7,7 @@ import (
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/usage"
 )
 
 func (c *call) byID() (*registry.Version, error) {
@@ -14,7 +15,8 @@ func (c *call) byID() (*registry.Version, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.registry.ByID(c.Context(), id, c.Qualify(c.Query("subject")))
+	v, err := c.registry.ByID(c.Context(), id, c.Qualify(c.Query("subject")))
+	return c.noted(usage.FetchByID, v), err
 }
 
 func getSchema(c *call) (any, error) {
@@ -78,7 +80,7 @@ func getSchemaByGUID(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.show(v, guidObject)
+	return c.show(c.noted(usage.FetchByID, v), guidObject)
 }
 
 func idsOfGUID(c *call) (any, error) {

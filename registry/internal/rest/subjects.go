@@ -8,6 +8,7 @@ import (
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/usage"
 )
 
 // schemaRequest reads the body of a registration, a lookup or a check.
@@ -35,24 +36,24 @@ func decodeRegistration(body []byte) (registry.Registration, error) {
 }
 
 func register(c *call) (any, error) {
-	return c.recallOr(registry.Write, registrationObject, func(request registry.Registration) (*registry.Version, error) {
+	return c.recallOr(registry.Write, usage.Register, registrationObject, func(request registry.Registration) (*registry.Version, error) {
 		return c.registry.Register(c.Context(), request)
 	})
 }
 
 func lookup(c *call) (any, error) {
-	return c.recallOr(registry.Read, versionObject, func(request registry.Registration) (*registry.Version, error) {
+	return c.recallOr(registry.Read, usage.Fetch, versionObject, func(request registry.Registration) (*registry.Version, error) {
 		return c.registry.Lookup(c.Context(), request.Request, c.Flag("deleted"))
 	})
 }
 
 // recallOr answers with the version that the body came to before, or else with
 // the one that find makes of it.
-func (c *call) recallOr(right registry.Right, shape shape, find func(registry.Registration) (*registry.Version, error)) (any, error) {
+func (c *call) recallOr(right registry.Right, kind usage.Kind, shape shape, find func(registry.Registration) (*registry.Version, error)) (any, error) {
 	spelling := registry.SpellingOf(c.Body)
 	if !c.Flag("force") && !c.Flag("deleted") {
 		if v := c.registry.Recall(c.Context(), right, c.subject(), spelling, c.Flag("normalize")); v != nil {
-			return c.show(v, shape)
+			return c.show(c.noted(kind, v), shape)
 		}
 	}
 	request, err := c.schemaRequest()
@@ -66,7 +67,7 @@ func (c *call) recallOr(right registry.Right, shape shape, find func(registry.Re
 	if err != nil {
 		return nil, err
 	}
-	return c.show(v, shape)
+	return c.show(c.noted(kind, v), shape)
 }
 
 func (c *call) byVersion(deleted bool) (*registry.Version, error) {
@@ -82,7 +83,7 @@ func getVersion(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.show(v, versionObject)
+	return c.show(c.noted(usage.Fetch, v), versionObject)
 }
 
 func getVersionText(c *call) (any, error) {
@@ -90,7 +91,7 @@ func getVersionText(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := c.text(v)
+	text, err := c.text(c.noted(usage.Fetch, v))
 	return httpd.Text(text), err
 }
 
@@ -114,7 +115,7 @@ func latestWithMetadata(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	return c.show(v, versionObject)
+	return c.show(c.noted(usage.Fetch, v), versionObject)
 }
 
 // listed returns whether the deleted and deletedOnly parameters ask for something

@@ -6,8 +6,6 @@ import (
 
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/client/dependants"
-	"github.com/kanon/kanon/registry"
-	"github.com/kanon/kanon/registry/internal/inprocess"
 )
 
 // pageBudget bounds what a confirmation reads of the cluster.
@@ -16,14 +14,7 @@ var pageBudget = dependants.Budget{Records: 1_000_000, Time: kafkaTimeout}
 // findDependants lists in a change what relies on its versions, as
 // far as the visitor may see it, and what was not looked at.
 func (v *visit) findDependants(c *change) error {
-	search := dependants.Search{
-		Ignored: v.OwnTopics, Budget: pageBudget, NoKafka: errTopicsHidden,
-		MayReadTopic: func(topic string) bool { return v.RequireTopic(registry.Read, topic) == nil },
-	}
-	if !v.HideTopics {
-		search.Kafka, search.NoKafka = v.Kafka()
-	}
-	report, err := inprocess.FindDependants(v.r.Context(), v.registry, search, c.versions)
+	report, err := v.Usage.Dependants(v.Call, c.versions, pageBudget)
 	if err != nil {
 		return err
 	}
@@ -36,6 +27,9 @@ func (v *visit) findDependants(c *change) error {
 	for _, version := range report.Versions {
 		for _, topic := range version.Topics {
 			add(link("topic", "name", topic.Name), "Topic %s: %s of version %d.", topic.Name, terminal.Count(topic.Records, "record"), version.Version)
+		}
+		for _, name := range version.Readers {
+			add("", "%s has declared that it reads version %d.", name, version.Version)
 		}
 		for _, alias := range version.Aliases {
 			add("", "%s is an alias of this subject.", alias)

@@ -116,16 +116,16 @@ type schemaName struct {
 	GUID string
 }
 
-// usage counts the schemas of a topic's newest records.
-type usage struct {
+// topicSample counts the schemas of a topic's newest records.
+type topicSample struct {
 	Records int
 	// Whole says that those were all of its records.
 	Whole  bool
 	counts map[schemaName]int
 }
 
-func sampleUsage(ctx context.Context, topic *topicscan.Topic) usage {
-	u := usage{counts: map[schemaName]int{}}
+func sampleUsage(ctx context.Context, topic *topicscan.Topic) topicSample {
+	u := topicSample{counts: map[schemaName]int{}}
 	each := int64(max(1, sampledRecords/max(1, len(topic.Partitions))))
 	err := scanTail(ctx, *topic, each, func(record *kgo.Record) {
 		u.Records++
@@ -139,7 +139,7 @@ func sampleUsage(ctx context.Context, topic *topicscan.Topic) usage {
 }
 
 // Extent says which records were counted.
-func (u usage) Extent() string {
+func (u topicSample) Extent() string {
 	if u.Whole {
 		return "the topic's " + terminal.Count(u.Records, "record")
 	}

@@ -69,7 +69,7 @@ type topicView struct {
 	// Older is the offset below which the partition has more, or 0.
 	Older int64
 
-	Usage usage
+	Usage topicSample
 	InUse []schemaInUse
 	Form  *recordForm
 }

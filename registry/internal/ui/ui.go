@@ -25,6 +25,7 @@ import (
 	"github.com/kanon/kanon/registry/internal/history"
 	"github.com/kanon/kanon/registry/internal/httpd"
 	"github.com/kanon/kanon/registry/internal/throttle"
+	"github.com/kanon/kanon/registry/internal/usage"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
 
@@ -40,6 +41,8 @@ var files embed.FS
 // Config is what the pages show.
 type Config struct {
 	Registry *registry.Registry
+	// Usage finds what depends on versions.
+	Usage *usage.Service
 	// History is nil if it is turned off.
 	History *history.History
 	// Kafka returns a client that may do anything; the pages check rights first.
@@ -67,7 +70,7 @@ func Mount(h *httpd.Handler, config Config) {
 			route(httpd.Get, "/ui/subject/references", referencesPage),
 			route(httpd.Get, "/ui/subject/history", historyPage),
 			route(httpd.Get, "/ui/settings", settingsPage),
-			route(httpd.Get, "/ui/confirm", inTurn(throttle.New(), confirmPage)),
+			route(httpd.Get, "/ui/confirm", confirmPage),
 			route(httpd.Post, "/ui/confirm", makeChange),
 			route(httpd.Get, "/ui/try", tryPage),
 			route(httpd.Post, "/ui/try", tryChange),
