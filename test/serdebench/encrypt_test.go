@@ -2,6 +2,7 @@ package serdebench
 
 import (
 	"bytes"
+	"strings"
 	"testing"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
@@ -18,14 +19,14 @@ import (
 // Each library first reads what the other wrote.
 func BenchmarkEncryption(b *testing.B) {
 	b.Setenv("LOCAL_SECRET", "a secret")
+	plain := avroOrders(b, registryURL(b))
 	encryption.Register()
 	confluentkms.Register()
-	plain := avroOrders(b, registryURL(b))
 	c := *plain
 	c.topic = "encrypted"
 	c.id = must(must(schemaregistry.NewClient(schemaregistry.NewConfig(c.url))).Register(c.topic+"-value", schemaregistry.SchemaInfo{
-		Schema:   c.writer,
-		Metadata: &schemaregistry.Metadata{Tags: map[string][]string{"kanon.bench.Order.order_id": {"PII"}, "kanon.bench.Order.currency": {"PII"}}},
+		// The tags are inline, since Confluent's client compiles metadata patterns for each record.
+		Schema: strings.NewReplacer(`"order_id",`, `"order_id", "confluent:tags": ["PII"],`, `"currency",`, `"currency", "confluent:tags": ["PII"],`).Replace(c.writer),
 		RuleSet: &schemaregistry.RuleSet{DomainRules: []schemaregistry.Rule{{
 			Name: "seal", Kind: "TRANSFORM", Mode: "WRITEREAD", Type: "ENCRYPT", Tags: []string{"PII"},
 			Params: map[string]string{"encrypt.kek.name": "orders", "encrypt.kms.type": "local-kms", "encrypt.kms.key.id": "id"},

@@ -18,8 +18,8 @@ import (
 
 // BenchmarkCondition writes an order under one CEL condition.
 func BenchmarkCondition(b *testing.B) {
-	confluentcel.Register()
 	plain := avroOrders(b, registryURL(b))
+	confluentcel.Register()
 	under := func(topic, expr string) avroCase {
 		c := *plain
 		c.topic = topic
@@ -56,8 +56,8 @@ func BenchmarkCondition(b *testing.B) {
 // first rule is the usual one for a rename, for which Kanon has a shortcut. The
 // second says the same in a way that it has to evaluate in full.
 func BenchmarkMigration(b *testing.B) {
-	confluentjsonata.Register()
 	plain := avroOrders(b, registryURL(b))
+	confluentjsonata.Register()
 	migrate(b, plain, "rename", "$merge([$sift($, function($v, $k) {$k != 'rank'}), {'priority': $.'rank'}])")
 	migrate(b, plain, "general", "$merge([{'priority': $.'rank'}, $sift($, function($v, $k) {$k != 'rank'})])")
 }

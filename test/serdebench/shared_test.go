@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	confluentserde "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
+
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
@@ -22,6 +24,8 @@ func payload(tb testing.TB, name string) string {
 // registryURL starts an empty registry on loopback that ends with the test.
 func registryURL(tb testing.TB) string {
 	tb.Helper()
+	// Confluent's executors are global, and bind to the first registry that they meet.
+	*confluentserde.GlobalRuleRegistry() = confluentserde.NewRuleRegistry()
 	return kanontest.Serve(tb).URL
 }
 
