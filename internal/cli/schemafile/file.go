@@ -92,7 +92,7 @@ func (l *Library) Read(path string, t schemas.Type) (*File, error) {
 		f.Type, f.Foreign = detect(path, text)
 	}
 	switch {
-	case !IsIDL(path) && !isProtocol(text) && (f.Type != schemas.Avro || !idlStart.MatchString(text)):
+	case member == "" && !IsIDL(path) && !isProtocol(text) && (f.Type != schemas.Avro || !idlStart.MatchString(text)):
 		return f, nil
 	case f.Type != schemas.Avro:
 		return nil, &Error{Path: path, Message: fmt.Sprintf("the file is Avro IDL or an Avro protocol, not of the type %s", f.Type)}

@@ -43,8 +43,11 @@ func otherSpellings(from *File, name string) (defined, paths []string) {
 		// A name that its namespace lacks may mean a type without a namespace.
 		return []string{name[strings.LastIndexByte(name, '.')+1:]}, nil
 	}
+	if from.Type == schemas.Protobuf {
+		return nil, []string{name + ".proto"}
+	}
 	uri, err := url.Parse(name)
-	if from.Type != schemas.JSON || err != nil {
+	if err != nil {
 		return nil, nil
 	}
 	id := address("", from.Names())

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -12,31 +13,37 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
-// IsIDL reports whether a path names Avro IDL or an Avro protocol, or one type in
-// such a file, as in shop.avdl#Order.
+// IsIDL reports whether a path names Avro IDL, an Avro protocol, or one type of an
+// Avro file, as shop.avdl#Order does. Such a file's text cannot be registered as it is.
 func IsIDL(path string) bool {
-	path, _ = cutMember(path)
-	return hasExtension(path, ".avdl") || hasExtension(path, ".avpr")
+	_, member := cutMember(path)
+	return member != "" || hasExtension(path, ".avdl") || hasExtension(path, ".avpr")
 }
 
 func hasExtension(path, extension string) bool {
 	return strings.EqualFold(filepath.Ext(path), extension)
 }
 
+var memberPath = regexp.MustCompile(`^(.*\.(?i:avdl|avpr|avsc))#([^/\\#]+)$`)
+
 func cutMember(path string) (file, member string) {
-	i := strings.LastIndexByte(path, '#')
-	if i < 0 || strings.ContainsAny(path[i:], `/\`) || !hasExtension(path[:i], ".avdl") && !hasExtension(path[:i], ".avpr") {
-		return path, ""
+	if match := memberPath.FindStringSubmatch(path); match != nil {
+		return match[1], match[2]
 	}
-	return path[:i], path[i+1:]
+	return path, ""
 }
 
 // readIDL replaces the text of IDL or a protocol by the schema of one of its types.
 // If the member is "" and the file has no main type, the file is left without a text.
 func (l *Library) readIDL(f *File, member string) (*File, error) {
 	var err error
-	protocol := hasExtension(f.Path, ".avpr") || isProtocol(f.Text)
-	f.document, err = avroidl.Read(avroidl.Source{Path: f.Path, Text: f.Text}, protocol, l.importIDL)
+	syntax := avroidl.IDL
+	if hasExtension(f.Path, ".avpr") || isProtocol(f.Text) {
+		syntax = avroidl.JSONProtocol
+	} else if hasExtension(f.Path, ".avsc") && !idlStart.MatchString(f.Text) {
+		syntax = avroidl.JSONSchema
+	}
+	f.document, err = avroidl.Read(avroidl.Source{Path: f.Path, Text: f.Text}, syntax, l.importIDL)
 	if fault, ok := errors.AsType[*avroidl.Error](err); ok {
 		return nil, &Error{fault.Path, fault.Position, fault.Message}
 	}

@@ -70,34 +70,28 @@ func (f *File) Aliases(source *schemas.Source) []schemas.Reference {
 }
 
 // Warnings says why a client may fail to load the file with these references, although
-// a registry takes it: an import was not found, or one name stands for two schemas.
+// a registry takes it: one name stands for two schemas.
 func (f *File) Warnings(source *schemas.Source) []string {
 	if f.Type == schemas.Avro {
 		return nil
 	}
 	var warnings []string
 	texts, seen := map[string]string{}, map[*schemas.Source]bool{}
-	var visit func(holder *schemas.Source, holderName string)
-	visit = func(holder *schemas.Source, holderName string) {
+	var visit func(holder *schemas.Source)
+	visit = func(holder *schemas.Source) {
 		if seen[holder] {
 			return
 		}
 		seen[holder] = true
-		for _, name := range namesOf(f.Type, holder.Text).Needed {
-			if !slices.ContainsFunc(holder.References, func(r schemas.Reference) bool { return r.Name == name }) && f.Type == schemas.Protobuf {
-				warnings = append(warnings, fmt.Sprintf("%s imports %q, which was not found and is left out of the references; "+
-					"clients that compile the schema will fail on it, so supply the file with --include or register it under that name", holderName, name))
-			}
-		}
 		for _, reference := range holder.References {
 			if text, ok := texts[reference.Name]; ok && text != reference.Source.Text {
 				warnings = append(warnings, fmt.Sprintf("%s reaches two different schemas by the name %q, of which Confluent's clients keep only one; "+
 					"rename one of the files", f.Path, reference.Name))
 			}
 			texts[reference.Name] = reference.Source.Text
-			visit(reference.Source, reference.Name+", which "+f.Path+" needs,")
+			visit(reference.Source)
 		}
 	}
-	visit(source, f.Path)
+	visit(source)
 	return slices.Compact(warnings)
 }

@@ -150,11 +150,12 @@ func TestWhichSchemaAFileGives(t *testing.T) {
 	t.Chdir(rt.WriteFiles(t, t.TempDir(), map[string]string{
 		"one.avdl":    "namespace s; record Part {} record Box { Part p; } enum Spare { X }",
 		"two.avdl":    "namespace s; record Box {} record Bag {}",
+		"list.avsc":   "[" + rt.Record("s.Lid") + "," + rt.Record("s.Jar", "lid Lid") + "]",
 		"record.json": `{"id":7,"type":"gift"}`,
 		"notes.txt":   "Hello",
 	}))
 	for path, want := range map[string]string{
-		"one.avdl": "s.Box", "one.avdl#Part": "s.Part", "two.avdl#s.Bag": "s.Bag",
+		"list.avsc#Jar": "s.Jar", "one.avdl": "s.Box", "one.avdl#Part": "s.Part", "two.avdl#s.Bag": "s.Bag",
 		"two.avdl":     "several main types (s.Box, s.Bag); name one, as in two.avdl#s.Box",
 		"two.avdl#Cup": `"Cup" does not name one of its types`,
 		"record.json":  "does not look like", "notes.txt": "does not look like",
@@ -169,6 +170,33 @@ func TestWhichSchemaAFileGives(t *testing.T) {
 		}
 		if !strings.Contains(got, want) {
 			t.Errorf("%s gives %s, want %s", path, got, want)
+		}
+	}
+}
+
+func TestNamesForConfluentsClients(t *testing.T) {
+	for name, c := range map[string]struct {
+		top, part, aliases string
+		clash              bool
+	}{
+		"a nested relative name": {top: `{"$ref":"p/part.json"}`, part: `{"$ref":"size.json"}`, aliases: "p/size.json"},
+		"a name that goes up":    {top: `{"$ref":"p/part.json"}`, part: `{"$ref":"../size.json"}`, aliases: "size.json"},
+		"one name for two files": {top: `{"allOf":[{"$ref":"size.json"},{"$ref":"p/part.json"}]}`, part: `{"$ref":"size.json"}`, aliases: "p/size.json", clash: true},
+		"an $id on top":          {top: `{"$id":"https://x.example/top","$ref":"p/part.json"}`, part: `{}`, aliases: "https://x.example/p/part.json"},
+		"an $id on both":         {top: `{"$id":"https://x.example/top","$ref":"p/part.json"}`, part: `{"$id":"https://x.example/p/part.json"}`},
+	} {
+		dir := rt.WriteFiles(t, t.TempDir(), map[string]string{"top.json": c.top, "p/part.json": c.part, "p/size.json": `{"minimum":1}`, "size.json": `{}`})
+		file, err := schemafile.Read(filepath.Join(dir, "top.json"), "")
+		rt.Must(t, err)
+		schema, err := new(schemafile.Library).Parse(file, schemas.ParseOptions{})
+		rt.Must(t, err)
+		source := schema.Source()
+		var aliases []string
+		for _, alias := range file.Aliases(&source) {
+			aliases = append(aliases, alias.Name)
+		}
+		if warnings := file.Warnings(&source); strings.Join(aliases, " ") != c.aliases || len(warnings) > 0 != c.clash {
+			t.Errorf("%s: got the aliases %q and the warnings %q", name, aliases, warnings)
 		}
 	}
 }

@@ -38,6 +38,16 @@ func (e *Error) Error() string {
 	return fmt.Sprintf("%s:%d:%d: %s", e.Path, e.Line, e.Column, e.Message)
 }
 
+// Syntax is a kind of file, named as in an import statement.
+type Syntax string
+
+// The kinds of file.
+const (
+	IDL          Syntax = "idl"
+	JSONProtocol Syntax = "protocol"
+	JSONSchema   Syntax = "schema"
+)
+
 // Importer returns the file that the one at the path from imports by that name.
 type Importer func(from, name string) (Source, error)
 
@@ -62,15 +72,11 @@ type reader struct {
 	err      error
 }
 
-// Read reads IDL or, if protocol is set, a protocol in JSON. Its error is an *Error.
-func Read(source Source, protocol bool, importer Importer) (*Document, error) {
+// Read reads a file and its imports. Its error is an *Error.
+func Read(source Source, syntax Syntax, importer Importer) (*Document, error) {
 	d := &Document{top: &source, definitions: map[string]*jsontree.Value{}, places: map[*jsontree.Value]Place{}}
 	r := &reader{Document: d, importer: importer}
-	if protocol {
-		r.readJSON(d.top, true)
-	} else {
-		(&parser{reader: r, source: d.top}).file()
-	}
+	r.read(d.top, syntax)
 	if d.main != nil {
 		r.resolve(d.main)
 	}
@@ -91,7 +97,7 @@ func (r *reader) fail(at Place, format string, args ...any) {
 }
 
 // include reads an import, unless that file has been read already.
-func (r *reader) include(kind, name string, at Place) {
+func (r *reader) include(syntax Syntax, name string, at Place) {
 	if r.err != nil {
 		return
 	}
@@ -104,10 +110,14 @@ func (r *reader) include(kind, name string, at Place) {
 		return
 	}
 	r.Imports = append(r.Imports, source.Path)
-	if kind == "idl" {
-		(&parser{reader: r, source: &source}).file()
+	r.read(&source, syntax)
+}
+
+func (r *reader) read(source *Source, syntax Syntax) {
+	if syntax == IDL {
+		(&parser{reader: r, source: source}).file()
 	} else {
-		r.readJSON(&source, kind == "protocol")
+		r.readJSON(source, syntax)
 	}
 }
 

@@ -19,7 +19,11 @@ var imports = map[string]string{
 }
 
 func read(text string) (*avroidl.Document, error) {
-	return avroidl.Read(avroidl.Source{Path: "main.avdl", Text: text}, strings.HasPrefix(text, "{"), func(_, name string) (avroidl.Source, error) {
+	syntax := avroidl.IDL
+	if strings.HasPrefix(text, "{") {
+		syntax = avroidl.JSONProtocol
+	}
+	return avroidl.Read(avroidl.Source{Path: "main.avdl", Text: text}, syntax, func(_, name string) (avroidl.Source, error) {
 		if imports[name] == "" && name != "main.avdl" {
 			return avroidl.Source{}, fs.ErrNotExist
 		}

@@ -78,13 +78,13 @@ func fieldsOf(v *jsontree.Value) []*jsontree.Value {
 func isRecord(v *jsontree.Value) bool { return slices.Contains(namedKinds[:2], textAt(v, "type")) }
 
 // readJSON reads the types of a schema or of a protocol.
-func (r *reader) readJSON(source *Source, protocol bool) {
+func (r *reader) readJSON(source *Source, syntax Syntax) {
 	root, err := jsontree.Parse(source.Text, jsontree.Options{MaxDepth: maxDepth, Comments: true})
 	if fault, ok := errors.AsType[*schemas.SyntaxError](err); ok {
 		r.err = &Error{source.Path, fault.Position, fault.Message}
 		return
 	}
-	if !protocol {
+	if syntax == JSONSchema {
 		r.hoist(source, root, "")
 		return
 	}

@@ -125,11 +125,11 @@ func (p *parser) importStatement() {
 	if !p.at("idl", "protocol", "schema") {
 		p.expected("idl, protocol or schema")
 	}
-	kind := p.take().text
+	syntax := Syntax(p.take().text)
 	at := Place{p.source, p.next.offset}
 	name := p.text()
 	p.expect(";")
-	p.include(kind, name, at)
+	p.include(syntax, name, at)
 }
 
 // message reads a message and drops it, as a registry holds only types.
