@@ -17,15 +17,17 @@ func newGenCommand() *cobra.Command {
 	var packageName, output string
 	var subjects, include []string
 	var version int
+	var options avrogen.Options
 	cmd := &cobra.Command{
-		Use:     "gen [FILE...]",
+		Use:     "gen [FILE|DIR...]",
 		GroupID: groupSchemas,
 		Short:   "Generate Go types from Avro schemas",
 		Long: `Generate one Go file with a type for every record, enum and fixed in the given
-files and subjects. The types bring their own encoders and decoders, which
-serde/avro uses by itself.`,
+files, folders and subjects. Files may be schemas, Avro IDL or protocols. The types
+bring their own encoders and decoders, which serde/avro uses by itself.`,
 		Example: `  kanon gen --package shop --output shop/avro.go order.avsc refund.avsc
   kanon gen --package shop --subject orders-value --version 3
+  kanon gen --package shop --json --constructors --go-type uuid=github.com/google/uuid.UUID schemas
   //go:generate kanon gen --output avro.go order.avsc`,
 	}
 	flags := cmd.Flags()
@@ -34,6 +36,11 @@ serde/avro uses by itself.`,
 	flags.StringArrayVar(&subjects, "subject", nil, "a `SUBJECT` to read from the registry; repeatable")
 	flags.IntVar(&version, "version", 0, "the `VERSION` of a single subject (default: the latest)")
 	flags.StringArrayVarP(&include, "include", "I", nil, includeUsage)
+	flags.BoolVar(&options.JSON, "json", false, "add json tags, and use types for decimals, dates and times of day that read well in JSON")
+	flags.BoolVar(&options.Constructors, "constructors", false, "add a New function for each record, which fills in its defaults")
+	flags.BoolVar(&options.ConnectTimes, "connect-times", false, "make times of the numbers that Kafka Connect and Debezium mark as dates and times")
+	flags.StringToStringVar(&options.Names, "name", nil, "the Go name of a type or field, as `FULLNAME=NAME` or NAMESPACE.*=PREFIX*; repeatable")
+	flags.StringToStringVar(&options.Types, "go-type", nil, "the Go type for uuid, decimal or a marked string, as `KIND=IMPORTPATH.TYPE`; repeatable")
 	registry := addRegistryFlags(cmd)
 	cmd.RunE = func(cmd *cobra.Command, paths []string) error {
 		packageName = cmp.Or(packageName, packageAt(output))
@@ -60,7 +67,7 @@ serde/avro uses by itself.`,
 			}
 			inputs = append(inputs, input)
 		}
-		code, err := avrogen.Generate(packageName, inputs)
+		code, err := avrogen.Generate(packageName, inputs, options)
 		if err != nil {
 			return err
 		}

@@ -31,3 +31,23 @@ func (n *Node) timeForm() string {
 	}
 	return ""
 }
+
+// AsTime returns the type with the logical type that its connect.name stands for,
+// or else the type itself.
+//
+// AsTime is for Kanon's own packages. Programs should not need it.
+func (n *Node) AsTime() *Node {
+	form := n.timeForm()
+	if form == n.Logical {
+		return n
+	}
+	return &Node{Kind: n.Kind, Logical: form, written: n.written}
+}
+
+// Property returns a property of the type if it is a string, or else "".
+//
+// Property is for Kanon's own packages. Programs should not need it.
+func (n *Node) Property(key string) string {
+	text, _ := optionalText(n.written, key)
+	return text
+}

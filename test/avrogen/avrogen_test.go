@@ -76,8 +76,16 @@ func TestGeneratedCodeRoundTrips(t *testing.T) {
 		writeFile(t, avrotest.Record(seed, true).Writer, dir, "random", name)
 		packages["random"] = append(packages["random"], name)
 	}
+	packages["options"] = []string{"--json", "--constructors", "../random"}
 	for name, files := range packages {
 		writeFile(t, fmt.Sprintf("package %s\n\n//go:generate kanon gen -o avro.go %s\n", name, strings.Join(files, " ")), dir, name, "doc.go")
+	}
+	for name, flags := range map[string]string{
+		"readable": "",
+		"chosen":   "--name db.Row=Line,db.Row.id=Key --go-type uuid=github.com/google/uuid.UUID --go-type decimal=github.com/shopspring/decimal.Decimal",
+	} {
+		writeFile(t, fmt.Sprintf("package %s\n\n//go:generate kanon gen -o avro.go --json --constructors --connect-times %s %q\n",
+			name, flags, must(filepath.Abs("testdata/options.avsc"))), dir, name, "doc.go")
 	}
 	run(t, dir, "go", "generate", "./...")
 
@@ -90,11 +98,13 @@ func TestGeneratedCodeRoundTrips(t *testing.T) {
 			checks += fmt.Sprintf("{\ntype plain %s.%s\ncheck(new(%[1]s.%[2]s), avro.Type[%[1]s.%[2]s], avro.Type[plain])\n}\n", name, match[1])
 		}
 	}
-	writeFile(t, "package main\n"+imports+"func main() {\n"+checks+"}\n", dir, "main.go")
-	writeFile(t, string(must(os.ReadFile("testdata/check.go"))), dir, "check.go")
+	writeFile(t, "package main\n"+imports+"func main() {\ncheckOptions()\n"+checks+"}\n", dir, "main.go")
+	for _, name := range []string{"check.go", "options.go"} {
+		writeFile(t, string(must(os.ReadFile("testdata/"+name))), dir, name)
+	}
 	run(t, dir, "go", vet...)
 	output := run(t, dir, "go", "run", "-gcflags=user/...=-N -l", "-ldflags=-s -w", ".", kanontest.Serve(t).URL)
-	if got, want := strings.Count(output, "ok "), len(packages)-1+int(count); got < want {
+	if got, want := strings.Count(output, "ok "), len(packages)-2+2*int(count); got < want {
 		t.Errorf("%d types were checked for %d schemas:\n%s", got, want, output)
 	}
 }

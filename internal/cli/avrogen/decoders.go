@@ -13,7 +13,7 @@ func (g *generator) recordDecoder(name string, fields []member) {
 	shared := g.sharedAllocation(fields)
 	for _, field := range fields {
 		at := place{value: "v." + field.goName}
-		if !shared || !isOptionalScalar(field) {
+		if !shared || !g.isOptionalScalar(field) {
 			g.decode(field.node, at)
 			continue
 		}
@@ -25,14 +25,14 @@ func (g *generator) recordDecoder(name string, fields []member) {
 	g.line("r.Leave()\n}")
 }
 
-func isOptionalScalar(field member) bool {
+func (g *generator) isOptionalScalar(field member) bool {
 	value, _ := optional(field.node)
-	return value != nil && !hasNil(value) && value.Kind != avro.Record && value.Kind != avro.Fixed
+	return value != nil && !g.hasNil(value) && value.Kind != avro.Record && value.Kind != avro.Fixed
 }
 
 // sharedAllocation declares room for a record's optional scalars, if it has several.
 func (g *generator) sharedAllocation(fields []member) bool {
-	fields = slices.DeleteFunc(slices.Clone(fields), func(field member) bool { return !isOptionalScalar(field) })
+	fields = slices.DeleteFunc(slices.Clone(fields), func(field member) bool { return !g.isOptionalScalar(field) })
 	if len(fields) < 2 {
 		return false
 	}
@@ -55,14 +55,14 @@ func (g *generator) unionDecoder(name string, branches []member, count int) {
 }
 
 func (g *generator) decodeBranch(node *avro.Node, at place) {
-	if !hasNil(node) {
+	if !g.hasNil(node) {
 		g.line("%s = wire.New[%s](r)", at.value, g.goType(node, ""))
 	}
-	g.decode(node, at.branch(node))
+	g.decode(node, g.branch(at, node))
 }
 
 func (g *generator) decode(node *avro.Node, at place) {
-	s, isScalar := scalarOf(node)
+	s, isScalar := g.scalarOf(node)
 	switch value, index := optional(node); {
 	case isScalar:
 		g.line("%s = %s", at.value, s.read)
@@ -88,7 +88,7 @@ func (g *generator) decode(node *avro.Node, at place) {
 
 func (g *generator) decodeMap(node *avro.Node, at place) {
 	g.line("%s = wire.ReadMap(r, %d, func() (value %s) {", at.value, g.minBytes.Of(node.Elem), g.goType(node.Elem, ""))
-	if s, isScalar := scalarOf(node.Elem); isScalar {
+	if s, isScalar := g.scalarOf(node.Elem); isScalar {
 		g.line("return %s\n})", s.read)
 		return
 	}

@@ -33,8 +33,8 @@ func (p place) operand() string {
 }
 
 // branch returns the place of the value that a branch's non-nil field holds.
-func (p place) branch(node *avro.Node) place {
-	if !hasNil(node) {
+func (g *generator) branch(p place, node *avro.Node) place {
+	if !g.hasNil(node) {
 		p.value = "*" + p.value
 	}
 	return p
@@ -64,7 +64,7 @@ func (g *generator) unionEncoder(name string, branches []member, null int) {
 	g.line(appendSignature+"\nset := 0", name)
 	for _, branch := range branches {
 		g.line("if v.%s != nil {\nset++\ndst = wire.AppendLong(dst, %d)", branch.goName, branch.index)
-		g.encode(branch.node, place{value: "v." + branch.goName, wrap: "%s"}.branch(branch.node))
+		g.encode(branch.node, g.branch(place{value: "v." + branch.goName, wrap: "%s"}, branch.node))
 		g.line("}")
 	}
 	if null >= 0 {
@@ -74,7 +74,7 @@ func (g *generator) unionEncoder(name string, branches []member, null int) {
 }
 
 func (g *generator) encode(node *avro.Node, at place) {
-	s, isScalar := scalarOf(node)
+	s, isScalar := g.scalarOf(node)
 	switch value, index := optional(node); {
 	case isScalar && s.fallible:
 		g.checked(fmt.Sprintf(s.write, at.value), at)
@@ -89,7 +89,7 @@ func (g *generator) encode(node *avro.Node, at place) {
 		g.encodeBlock(node, at)
 	case value != nil:
 		g.line("if %s == nil {\ndst = wire.AppendLong(dst, %d)\n} else {\ndst = wire.AppendLong(dst, %d)", at.value, 1-index, index)
-		g.encode(value, at.branch(value))
+		g.encode(value, g.branch(at, value))
 		g.line("}")
 	case at.depth == 0:
 		g.checked(at.operand()+".AppendAvro(dst, depth)", at)

@@ -30,6 +30,15 @@ type Input struct {
 }
 
 type generator struct {
+	options     Options
+	chosenTypes map[string]importedType
+	// aliases names the imports of the chosen types.
+	aliases map[string]string
+	// usedNames and usedTypes hold the keys of the options that applied to something.
+	usedNames, usedTypes map[string]bool
+	// err is the first fault that was found while writing.
+	err error
+
 	// named lists the records, enums and fixed types in order of first use.
 	named []*avro.Node
 	// definitions holds the first definition of each full name.
@@ -55,7 +64,7 @@ type definition struct {
 
 // Generate returns one Go file of that package with every named type of the
 // inputs. Its output depends on nothing else.
-func Generate(packageName string, inputs []Input) ([]byte, error) {
+func Generate(packageName string, inputs []Input, options Options) ([]byte, error) {
 	if !token.IsIdentifier(packageName) || packageName == "_" {
 		return nil, fmt.Errorf("%q cannot be the name of a Go package", packageName)
 	}
@@ -63,15 +72,26 @@ func Generate(packageName string, inputs []Input) ([]byte, error) {
 		definitions: map[string]definition{}, texts: map[string]string{},
 		scope: scope{}, unionNames: map[*avro.Node]string{},
 		minBytes: avrocodec.MinBytes{}, imports: map[string]bool{},
+		options: options, chosenTypes: map[string]importedType{}, aliases: map[string]string{},
+		usedNames: map[string]bool{}, usedTypes: map[string]bool{},
+	}
+	if err := g.readTypes(); err != nil {
+		return nil, err
 	}
 	for _, input := range inputs {
 		if err := g.add(input); err != nil {
 			return nil, fmt.Errorf("%s: %w", input.Origin, err)
 		}
 	}
-	g.typeNames = nameTypes(g.scope, g.named)
+	g.typeNames = g.nameTypes()
 	for _, node := range g.named {
 		g.declare(node)
+	}
+	if options.Constructors {
+		g.constructors()
+	}
+	if err := g.checkChoices(); err != nil {
+		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(g.texts)) {
 		g.schemaMethod(name)
@@ -182,7 +202,13 @@ func (g *generator) header(packageName string) []byte {
 			header += strconv.Quote(path) + "\n"
 		}
 	}
-	return []byte(header + "\n" + strconv.Quote(wirePath) + "\n)\n\n")
+	header += "\n"
+	for _, path := range slices.Sorted(maps.Keys(g.imports)) {
+		if path == wirePath || g.aliases[path] != "" {
+			header += g.aliases[path] + " " + strconv.Quote(path) + "\n"
+		}
+	}
+	return []byte(header + ")\n\n")
 }
 
 func (g *generator) schemaMethod(name string) {

@@ -24,6 +24,11 @@ func parse(text string) (*avro.Schema, error) {
 
 func generate(t *testing.T, texts ...string) (string, error) {
 	t.Helper()
+	return generateWith(t, avrogen.Options{}, texts...)
+}
+
+func generateWith(t *testing.T, options avrogen.Options, texts ...string) (string, error) {
+	t.Helper()
 	var inputs []avrogen.Input
 	for i, text := range texts {
 		schema, err := parse(text)
@@ -32,7 +37,7 @@ func generate(t *testing.T, texts ...string) (string, error) {
 		}
 		inputs = append(inputs, avrogen.Input{Origin: string(rune('a'+i)) + ".avsc", Schema: schema})
 	}
-	code, err := avrogen.Generate("p", inputs)
+	code, err := avrogen.Generate("p", inputs, options)
 	return string(code), err
 }
 
@@ -41,7 +46,7 @@ func TestCommittedCodeIsCurrent(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	code, err := avrogen.Generate("testtypes", inputs)
+	code, err := avrogen.Generate("testtypes", inputs, avrogen.Options{})
 	if committed, _ := os.ReadFile("../../testkit/testtypes/avro.go"); err != nil || string(code) != string(committed) {
 		t.Errorf("run go generate in internal/testkit/testtypes (%v)", err)
 	}
@@ -73,6 +78,33 @@ func TestNames(t *testing.T) {
 	}
 }
 
+func TestASecondSchemaRenamesNothing(t *testing.T) {
+	const order = `{"type":"record","name":"shop.%s.Order","fields":[{"name":"url","type":{"type":"enum","name":"Status","symbols":["PAID"]}}]}`
+	first, second := fmt.Sprintf(order, "v1"), fmt.Sprintf(order, "v2")
+	for _, names := range []map[string]string{
+		{"shop.v2.*": "V2*"},
+		{"shop.v1.*": "*"},
+		{"shop.v2.Order": "V2Order", "shop.v1.Status": "Status", "shop.v2.Order.url": "Link"},
+	} {
+		code, err := generateWith(t, avrogen.Options{Names: names}, second, first)
+		for _, want := range []string{"Order is the Avro record shop.v1.Order", "Status is the Avro enum shop.v1.Status", "V2Order is", "V2Status is"} {
+			if !strings.Contains(code, "// "+want) {
+				t.Errorf("%v gives no %q (%v)", names, want, err)
+			}
+		}
+	}
+	for want, options := range map[string]avrogen.Options{
+		`no type or field "Order"`: {Names: map[string]string{"Order": "A"}},
+		`cannot be named "A"`:      {Names: map[string]string{"shop.v1.*": "A"}},
+		`"date" is not uuid`:       {Types: map[string]string{"date": "time.Time"}},
+		"is not a Go type":         {Types: map[string]string{"uuid": "x\"y.T"}},
+	} {
+		if _, err := generateWith(t, options, first); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got the error %v, want %q", err, want)
+		}
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	for want, texts := range map[string][]string{
 		"a.avsc: the schema has no record":            {`"string"`},
@@ -84,7 +116,7 @@ func TestRefusals(t *testing.T) {
 			t.Errorf("got the error %v, want %q", err, want)
 		}
 	}
-	if _, err := avrogen.Generate("func", nil); err == nil {
+	if _, err := avrogen.Generate("func", nil, avrogen.Options{}); err == nil {
 		t.Error("a keyword can name the package")
 	}
 }
@@ -135,7 +167,7 @@ func FuzzText(f *testing.F) {
 		if err != nil || strings.Contains(namespace, ",") {
 			return
 		}
-		code, err := avrogen.Generate("p", []avrogen.Input{{Schema: schema}})
+		code, err := avrogen.Generate("p", []avrogen.Input{{Schema: schema}}, avrogen.Options{})
 		if err != nil {
 			t.Fatal(err)
 		}

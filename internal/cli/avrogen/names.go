@@ -2,6 +2,7 @@ package avrogen
 
 import (
 	"go/token"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -71,11 +72,20 @@ func (s scope) claim(id string) string {
 	return free
 }
 
-// nameTypes names each type after as much of its full name, from the end, as
-// tells it from the others.
-func nameTypes(s scope, named []*avro.Node) map[string]string {
+// nameTypes gives each type the name that was chosen for it. Any other type takes as
+// much of its full name, from the end, as tells it from the rest.
+func (g *generator) nameTypes() map[string]string {
+	names := map[string]string{}
+	var named []*avro.Node
+	for _, node := range g.named {
+		if chosen := g.chosenTypeName(node.Name); chosen != "" {
+			names[node.Name] = g.claimChosen(g.scope, chosen, node.Name)
+		} else {
+			named = append(named, node)
+		}
+	}
 	endings := make([][]string, len(named))
-	users := map[string]int{}
+	users, chosen := map[string]int{}, maps.Clone(g.scope)
 	for i, node := range named {
 		parts := strings.Split(node.Name, ".")
 		for first := range slices.Backward(parts) {
@@ -84,12 +94,30 @@ func nameTypes(s scope, named []*avro.Node) map[string]string {
 			users[ending]++
 		}
 	}
-	names := map[string]string{}
 	for i, node := range named {
-		unique := slices.IndexFunc(endings[i], func(ending string) bool { return users[ending] == 1 })
-		names[node.Name] = s.claim(endings[i][max(unique, 0)])
+		unique := slices.IndexFunc(endings[i], func(ending string) bool { return users[ending] == 1 && !chosen[ending] })
+		names[node.Name] = g.scope.claim(endings[i][max(unique, 0)])
 	}
 	return names
+}
+
+// fieldsOf names a record's fields, first those whose names were chosen.
+func (g *generator) fieldsOf(record *avro.Node) []member {
+	names := structScope()
+	fields := make([]member, len(record.Fields))
+	for i, field := range record.Fields {
+		fields[i] = member{name: field.Name, node: field.Type}
+		key := record.Name + "." + field.Name
+		if chosen := g.chosenName(key); chosen != "" {
+			fields[i].goName = g.claimChosen(names, chosen, key)
+		}
+	}
+	for i := range fields {
+		if fields[i].goName == "" {
+			fields[i].goName = names.claim(exported(fields[i].name))
+		}
+	}
+	return fields
 }
 
 // comment writes text as a wrapped comment that nothing in the text can end or

@@ -5,62 +5,9 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/kanon/kanon/schemas/avro"
 )
-
-// scalar says how code handles a type without parts.
-type scalar struct {
-	goType string
-	// read is the expression that reads one.
-	read string
-	// write is the call that appends the value %s.
-	write    string
-	fallible bool
-}
-
-var primitives = map[avro.Kind]scalar{
-	avro.Boolean: {goType: "bool", read: "r.Bool()", write: "wire.AppendBool(dst, %s)"},
-	avro.Int:     {goType: "int32", read: "r.Int()", write: "wire.AppendLong(dst, int64(%s))"},
-	avro.Long:    {goType: "int64", read: "r.Long()", write: "wire.AppendLong(dst, %s)"},
-	avro.Float:   {goType: "float32", read: "r.Float()", write: "wire.AppendFloat(dst, %s)"},
-	avro.Double:  {goType: "float64", read: "r.Double()", write: "wire.AppendDouble(dst, %s)"},
-	avro.Bytes:   {goType: "[]byte", read: "r.Bytes()", write: "wire.AppendBytes(dst, %s)"},
-	avro.String:  {goType: "string", read: "r.Text()", write: "wire.AppendString(dst, %s)"},
-}
-
-var units = map[string]string{"millis": "time.Millisecond", "micros": "time.Microsecond", "nanos": "time.Nanosecond"}
-
-func scalarOf(node *avro.Node) (scalar, bool) {
-	logical := node.Logical
-	unit := units[logical[strings.LastIndexByte(logical, '-')+1:]]
-	switch {
-	case logical == "date":
-		return scalar{"time.Time", "r.Date()", "wire.AppendDate(dst, %s)", true}, true
-	case logical == "time-millis":
-		return scalar{"time.Duration", "r.TimeOfDay(int64(r.Int()), " + unit + ")", "wire.AppendTimeOfDay(dst, %s, " + unit + ")", true}, true
-	case logical == "time-micros":
-		return scalar{"time.Duration", "r.TimeOfDay(r.Long(), " + unit + ")", "wire.AppendTimeOfDay(dst, %s, " + unit + ")", true}, true
-	case strings.HasPrefix(logical, "timestamp-"):
-		return scalar{"time.Time", "wire.Timestamp(r.Long(), " + unit + ")", "wire.AppendTimestamp(dst, %s, " + unit + ")", true}, true
-	case strings.HasPrefix(logical, "local-timestamp-"):
-		return scalar{"time.Time", "wire.Timestamp(r.Long(), " + unit + ")", "wire.AppendTimestamp(dst, wire.WallClock(%s), " + unit + ")", true}, true
-	case logical == "duration":
-		return scalar{"wire.Duration", "r.Duration()", "wire.AppendDuration(dst, %s)", false}, true
-	case logical == "big-decimal":
-		return scalar{"*big.Rat", "r.BigDecimal()", "wire.AppendBigDecimal(dst, %s)", true}, true
-	case logical == "decimal":
-		unscaled := "r.View()"
-		if node.Kind == avro.Fixed {
-			unscaled = fmt.Sprintf("r.Fixed(%d)", node.Size)
-		}
-		write := fmt.Sprintf("wire.AppendDecimal(dst, %%s, %d, %d, %d)", node.Precision, node.Scale, node.Size)
-		return scalar{"*big.Rat", fmt.Sprintf("r.Decimal(%s, %d)", unscaled, node.Scale), write, true}, true
-	}
-	s, ok := primitives[node.Kind]
-	return s, ok
-}
 
 func nullIndex(union *avro.Node) int {
 	return slices.IndexFunc(union.Branches, func(branch *avro.Node) bool { return branch.Kind == avro.Null })
@@ -82,16 +29,15 @@ func onlyNull(node *avro.Node) bool {
 
 // hasNil reports whether a branch's Go type can be nil as it is. The others go
 // behind a pointer.
-func hasNil(node *avro.Node) bool {
-	return node.Kind == avro.Array || node.Kind == avro.Map || node.Kind == avro.Bytes || node.Logical == "decimal"
+func (g *generator) hasNil(node *avro.Node) bool {
+	s, _ := g.scalarOf(node)
+	return node.Kind == avro.Array || node.Kind == avro.Map || s.goType == "[]byte" || s.goType == "*big.Rat"
 }
 
 // goType spells node's Go type. A union that needs a struct is named after
 // context the first time.
 func (g *generator) goType(node *avro.Node, context string) string {
-	if s, ok := scalarOf(node); ok {
-		g.imports["time"] = g.imports["time"] || strings.HasPrefix(s.goType, "time.")
-		g.imports["math/big"] = g.imports["math/big"] || s.goType == "*big.Rat"
+	if s, ok := g.scalarOf(node); ok {
 		return s.goType
 	}
 	switch value, _ := optional(node); {
@@ -113,7 +59,7 @@ func (g *generator) goType(node *avro.Node, context string) string {
 }
 
 func (g *generator) branchType(node *avro.Node, context string) string {
-	if hasNil(node) {
+	if g.hasNil(node) {
 		return g.goType(node, context)
 	}
 	return "*" + g.goType(node, context)
@@ -135,7 +81,7 @@ func (g *generator) declare(node *avro.Node) {
 	g.comment(fmt.Sprintf("%s is the Avro %v %s. %s", name, node.Kind, node.Name, node.Doc))
 	switch node.Kind {
 	case avro.Fixed:
-		g.line("type %s [%d]byte", name, node.Size)
+		g.fixed(name, node)
 		return
 	case avro.Enum:
 		g.enum(name, node)
@@ -148,16 +94,29 @@ func (g *generator) declare(node *avro.Node) {
 	}
 }
 
-func tag(value string) string { return literal("avro:" + strconv.Quote(value)) }
+func (g *generator) fixed(name string, node *avro.Node) {
+	chosen := g.chosenType(node)
+	if chosen == "" {
+		g.line("type %s [%d]byte", name, node.Size)
+		return
+	}
+	g.line("type %s = %s\n\n// This compiles only if the type has the right size.\nvar _ = [%d]byte(%[1]s{})", name, chosen, node.Size)
+}
+
+func (g *generator) tag(avroTag, jsonTag string) string {
+	tag := "avro:" + strconv.Quote(avroTag)
+	if g.options.JSON {
+		tag += " json:" + strconv.Quote(jsonTag)
+	}
+	return literal(tag)
+}
 
 func (g *generator) record(name string, node *avro.Node) {
-	names := structScope()
-	fields := make([]member, len(node.Fields))
+	fields := g.fieldsOf(node)
 	g.line("type %s struct {", name)
 	for i, field := range node.Fields {
-		fields[i] = member{goName: names.claim(exported(field.Name)), name: field.Name, node: field.Type}
 		g.comment(field.Doc)
-		g.line("%s %s %s", fields[i].goName, g.goType(field.Type, name+fields[i].goName), tag(field.Name))
+		g.line("%s %s %s", fields[i].goName, g.goType(field.Type, name+fields[i].goName), g.tag(field.Name, field.Name))
 	}
 	g.line("}\n\n// AvroName returns the record's full name.")
 	g.line("func (*%s) AvroName() string { return %q }", name, node.Name)
@@ -181,7 +140,7 @@ func (g *generator) union(name string, node *avro.Node) {
 		}
 		goName := names.claim(cmp.Or(g.typeNames[branch.Name], exported(cmp.Or(branch.Logical, branch.Label()))))
 		branches = append(branches, member{goName: goName, index: i, node: branch})
-		g.line("%s %s %s", goName, g.branchType(branch, name+goName), tag(branch.Label()+",branch"))
+		g.line("%s %s %s", goName, g.branchType(branch, name+goName), g.tag(branch.Label()+",branch", branch.Label()+",omitzero"))
 	}
 	g.line("}")
 	g.unionEncoder(name, branches, nullIndex(node))

@@ -58,16 +58,17 @@ func store[T any](read func(*wire.Reader) T) decodeFunc {
 }
 
 func decodeLogical(plan *avro.Plan, t reflect.Type) decodeFunc {
-	node, want := plan.Reader, logicalType(plan.Reader)
+	node := plan.Reader.AsTime()
+	want := logicalType(node)
 	// The unit or scale that a value was written in is what gives its meaning.
-	if logicalType(plan.Writer) == want {
-		node = plan.Writer
+	if writer := plan.Writer.AsTime(); logicalType(writer) == want {
+		node = writer
 	}
 	count, unit := integerReader(plan.Writer), timeUnit(node)
 	switch {
 	case want == ratPointerType:
 		return decodeDecimal(node, t)
-	case want == timeOfDayType && t == want:
+	case want == timeOfDayType && isTimeOfDay(t):
 		return store(func(r *wire.Reader) time.Duration { return r.TimeOfDay(count(r), unit) })
 	case want == nil || !sameLayout(t, want):
 		return nil
@@ -103,22 +104,7 @@ func decodeDecimal(node *avro.Node, t reflect.Type) decodeFunc {
 	case isByteSlice(t):
 		return nil
 	}
-	return decodeText(func(r *wire.Reader) string {
-		// Printing takes more than linear time.
-		const mostBits = 1 << 16
-		value := read(r)
-		if value == nil {
-			return ""
-		}
-		if value.Num().BitLen() > mostBits {
-			r.Fail(wire.Errorf("a decimal of more than %d bits is too long for text", mostBits))
-			return ""
-		}
-		places, _ := value.FloatPrec()
-		text := value.FloatString(max(places, node.Scale))
-		r.Charge(len(text))
-		return text
-	}, t)
+	return decodeText(func(r *wire.Reader) string { return r.DecimalText(read(r), node.Scale) }, t)
 }
 
 func integerReader(writer *avro.Node) func(*wire.Reader) int64 {

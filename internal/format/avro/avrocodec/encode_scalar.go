@@ -18,7 +18,7 @@ import (
 // encodeScalar returns the encoder of a type without parts, or nil if t does
 // not fit it.
 func encodeScalar(node *avro.Node, t reflect.Type) encodeFunc {
-	if encode := encodeLogical(node, t); encode != nil {
+	if encode := encodeLogical(node.AsTime(), t); encode != nil {
 		return encode
 	}
 	switch node.Kind {
@@ -55,7 +55,7 @@ func encodeLogical(node *avro.Node, t reflect.Type) encodeFunc {
 	switch want := logicalType(node); {
 	case want == ratPointerType:
 		return encodeDecimal(node, t)
-	case want == timeOfDayType && t == want:
+	case want == timeOfDayType && isTimeOfDay(t):
 		return func(dst []byte, p unsafe.Pointer, _ int) ([]byte, error) {
 			return wire.AppendTimeOfDay(dst, *(*time.Duration)(p), unit)
 		}
@@ -94,9 +94,9 @@ func encodeDecimal(node *avro.Node, t reflect.Type) encodeFunc {
 		return nil
 	}
 	return encodeText(t, func(dst []byte, text string) ([]byte, error) {
-		value, ok := new(big.Rat).SetString(text)
-		if !ok {
-			return dst, wire.Errorf("%.64q is not a decimal number", text)
+		value, err := wire.Decimal(text).Rat()
+		if err != nil {
+			return dst, err
 		}
 		return appendRat(dst, value)
 	})

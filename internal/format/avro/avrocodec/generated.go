@@ -73,7 +73,7 @@ func (seen nodePairs) same(a, b *avro.Node) bool {
 	}
 	seen[[2]*avro.Node{a, b}] = true
 	return a.Kind == b.Kind && a.Name == b.Name && a.Size == b.Size &&
-		a.Logical == b.Logical && a.Precision == b.Precision && a.Scale == b.Scale &&
+		a.AsTime().Logical == b.AsTime().Logical && a.Precision == b.Precision && a.Scale == b.Scale &&
 		slices.Equal(a.Symbols, b.Symbols) && seen.same(a.Elem, b.Elem) &&
 		slices.EqualFunc(a.Branches, b.Branches, seen.same) &&
 		slices.EqualFunc(a.Fields, b.Fields, func(x, y *avro.Field) bool {

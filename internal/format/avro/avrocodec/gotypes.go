@@ -109,6 +109,10 @@ func timeUnit(node *avro.Node) time.Duration {
 	return time.Nanosecond
 }
 
+func isTimeOfDay(t reflect.Type) bool {
+	return t == timeOfDayType || t == reflect.TypeFor[wire.TimeOfDay]()
+}
+
 // sameLayout reports whether t is the struct type want or is declared from it.
 func sameLayout(t, want reflect.Type) bool {
 	return t.Kind() == reflect.Struct && t.ConvertibleTo(want)
