@@ -136,7 +136,7 @@ func (c *conn) decode(request kmsg.Request, body []byte, use func() error) error
 			return err
 		}
 		// The answer to a produce request may still await its fsync.
-		defer c.later(func() error {
+		defer c.later(func() error { //nolint:unparam // later takes a function that may fail.
 			memory.release()
 			return nil
 		})

@@ -33,9 +33,9 @@ const (
 	seal          = `{"name":"seal","type":"ENCRYPT","tags":["PII"],"params":{"encrypt.kek.name":"k","encrypt.kms.type":"local-kms","encrypt.kms.key.id":"k"}}`
 )
 
-func (r *testRegistry) version(t *testing.T, topic, schema, ruleSet string) {
+func (r *testRegistry) version(t *testing.T, schema, ruleSet string) {
 	t.Helper()
-	r.register(t, topic+"-value", map[string]any{"schema": schema, "ruleSet": json.RawMessage(ruleSet)})
+	r.register(t, "pay-value", map[string]any{"schema": schema, "ruleSet": json.RawMessage(ruleSet)})
 }
 
 func (r *testRegistry) engines() []serde.Option {
@@ -63,7 +63,7 @@ func (r *testRegistry) pair(t *testing.T, options ...serde.Option) pair {
 
 func TestEveryAvroModeRunsRulesAndLeavesTheValueAlone(t *testing.T) {
 	r := startRegistry(t)
-	r.version(t, "pay", paymentSchema, `{"domainRules":[`+seal+`]}`)
+	r.version(t, paymentSchema, `{"domainRules":[`+seal+`]}`)
 	options := append(r.engines(), serde.Schema(paymentSchema))
 	value, generic := &payment{5, "4111"}, &map[string]any{"amount": 5, "card": "4111"}
 	reflected, err := r.pair(t, options...).Serialize(t.Context(), "pay", value)
@@ -91,7 +91,7 @@ func TestEveryAvroModeRunsRulesAndLeavesTheValueAlone(t *testing.T) {
 
 func TestARuleThatCannotRunRefusesOnlyItsDirection(t *testing.T) {
 	r := startRegistry(t)
-	r.version(t, "pay", paymentSchema, `{"domainRules":[{"name":"mask","type":"CEL_FIELD","mode":"WRITE","tags":["PII"],"expr":"'*'","onFailure":"NONE"}]}`)
+	r.version(t, paymentSchema, `{"domainRules":[{"name":"mask","type":"CEL_FIELD","mode":"WRITE","tags":["PII"],"expr":"'*'","onFailure":"NONE"}]}`)
 	_, err := r.pair(t).Serialize(t.Context(), "pay", &payment{5, "4111"})
 	if !errors.Is(err, serde.ErrUnsupportedRule) || !strings.Contains(err.Error(), "serde/rules/cel") {
 		t.Errorf("got %v; want a refusal that names the package", err)
@@ -112,11 +112,11 @@ func TestARuleThatCannotRunRefusesOnlyItsDirection(t *testing.T) {
 
 func TestMigrationAcrossVersionsWithoutRules(t *testing.T) {
 	r := startRegistry(t)
-	r.version(t, "pay", paymentSchema, `{"domainRules":[`+seal+`]}`)
+	r.version(t, paymentSchema, `{"domainRules":[`+seal+`]}`)
 	frame, err := r.pair(t, r.engines()...).Serialize(t.Context(), "pay", &payment{5, "4111"})
 	must(t, err)
-	r.version(t, "pay", paymentSchema, `{"migrationRules":[{"name":"cents","type":"JSONATA","mode":"UPGRADE","expr":"$merge([$, {'amount': amount * 100}])"}]}`)
-	r.version(t, "pay", strings.Replace(paymentSchema, `]}]}`, `]},{"name":"note","type":"string","default":""}]}`, 1), `{"domainRules":[`+seal+`]}`)
+	r.version(t, paymentSchema, `{"migrationRules":[{"name":"cents","type":"JSONATA","mode":"UPGRADE","expr":"$merge([$, {'amount': amount * 100}])"}]}`)
+	r.version(t, strings.Replace(paymentSchema, `]}]}`, `]},{"name":"note","type":"string","default":""}]}`, 1), `{"domainRules":[`+seal+`]}`)
 	got, err := r.pair(t, append(r.engines(), serde.UseLatest())...).Deserialize(t.Context(), "pay", frame)
 	if err != nil || *got != (payment{500, "4111"}) {
 		t.Errorf("got %v, %v; want 500 and the card", got, err)
@@ -136,7 +136,7 @@ func TestJSONSchemaValidatesTheCiphertext(t *testing.T) {
 
 func TestDeadLetters(t *testing.T) {
 	r := startRegistry(t)
-	r.version(t, "pay", paymentSchema, `{"domainRules":[`+positive+`,`+seal+`]}`)
+	r.version(t, paymentSchema, `{"domainRules":[`+positive+`,`+seal+`]}`)
 	kafka, err := kgo.NewClient(kgo.SeedBrokers(r.Broker), kgo.AllowAutoTopicCreation(), kgo.ConsumeTopics("dead"))
 	must(t, err)
 	defer kafka.Close()
@@ -208,7 +208,7 @@ func (n note) Run(_ context.Context, event rules.Event) error {
 
 func TestOwnExecutorAndAction(t *testing.T) {
 	r := startRegistry(t)
-	r.version(t, "pay", paymentSchema, `{"domainRules":[{"name":"mask","type":"LAST_FOUR","mode":"WRITE","tags":["PII"],"params":{"mask":"**"},"onFailure":"NOTE"}]}`)
+	r.version(t, paymentSchema, `{"domainRules":[{"name":"mask","type":"LAST_FOUR","mode":"WRITE","tags":["PII"],"params":{"mask":"**"},"onFailure":"NOTE"}]}`)
 	var seen []string
 	p := r.pair(t, serde.Executors(lastFour{}), serde.Actions(note{&seen}))
 	for card, want := range map[string]string{"41112222": "**2222", "41": "41"} {

@@ -77,7 +77,7 @@ func Open(env partition.Env, dir string, segmentBytes int64) (*Journal, State, e
 // Replay builds the state from the batches that scan visits.
 func Replay(scan func(visit func(batch.Batch) error) error) (State, error) {
 	s := State{map[string][]byte{}, map[string][][]byte{}}
-	apply := func(record *batch.Record) error {
+	apply := func(record *batch.Record) error { //nolint:unparam // Each takes a function that may fail.
 		key := string(record.Key)
 		if record.Value != nil {
 			s.values[key] = slices.Clone(record.Value)

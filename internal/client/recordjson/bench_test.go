@@ -34,7 +34,7 @@ func BenchmarkOrder(b *testing.B) {
 			b.Fatal(err)
 		}
 		record, in := &kgo.Record{Topic: string(c.format)}, &recordjson.Input{Text: line.Bytes()}
-		target := must(encoder.Target(b.Context(), recordjson.Choice{Topic: record.Topic, Type: c.format, Schema: string(fixture.Read(b, "bench", c.schema))}))
+		target := must(encoder.Target(b.Context(), recordjson.Choice{Topic: record.Topic, Type: c.format, Schema: fixture.Read(b, "bench", c.schema)}))
 		if err := target.Set(b.Context(), record, in); err != nil {
 			b.Fatal(err)
 		}

@@ -27,7 +27,7 @@ func TestMigrationsRunAcrossEveryVersionBetweenWriterAndReader(t *testing.T) {
 	}
 	encoder := recordjson.NewEncoder(registry, binding.Settings{}, recordjson.WriterOptions{})
 	read := func(writer, reader, x int) (string, error) {
-		record, _, err := write(t, encoder, recordjson.Choice{Topic: "t", Version: writer}, fmt.Sprintf(`{"x":%d}`, x))
+		record, err := write(t, encoder, recordjson.Choice{Topic: "t", Version: writer}, fmt.Sprintf(`{"x":%d}`, x))
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -35,13 +35,13 @@ func start(t *testing.T, options ...serde.ClientOption) (*serde.Client, records.
 	return client, serde.BindRegistry(client)
 }
 
-func write(t *testing.T, encoder *recordjson.Encoder, choice recordjson.Choice, text string) (*kgo.Record, recordjson.Target, error) {
+func write(t *testing.T, encoder *recordjson.Encoder, choice recordjson.Choice, text string) (*kgo.Record, error) {
 	record := &kgo.Record{Topic: choice.Topic}
 	target, err := encoder.Target(t.Context(), choice)
 	if err == nil {
 		err = target.Set(t.Context(), record, &recordjson.Input{Text: []byte(text)})
 	}
-	return record, target, err
+	return record, err
 }
 
 func TestEachWayToChooseASchema(t *testing.T) {
@@ -96,7 +96,7 @@ func TestManyCallersShareAnEncoderAndADecoder(t *testing.T) {
 	for i := range 30 {
 		callers.Go(func() {
 			text := fmt.Sprintf(`{"x":%d}`, i)
-			record, _, err := write(t, encoder, choices[i%len(choices)], text)
+			record, err := write(t, encoder, choices[i%len(choices)], text)
 			got, readErr := decoder.AppendJSON(t.Context(), nil, record)
 			if err != nil || readErr != nil || string(got) != text {
 				t.Errorf("%s came back as %s: %v, %v", text, got, err, readErr)
@@ -120,7 +120,7 @@ func TestNull(t *testing.T) {
 		{recordjson.Choice{Type: schemas.Protobuf, Schema: `syntax = "proto3"; message M {}`}, true, true},
 	} {
 		c.choice.Topic = fmt.Sprint(i)
-		record, _, err := write(t, recordjson.NewEncoder(registry, binding.Settings{}, recordjson.WriterOptions{KeepNull: c.keep}), c.choice, "null")
+		record, err := write(t, recordjson.NewEncoder(registry, binding.Settings{}, recordjson.WriterOptions{KeepNull: c.keep}), c.choice, "null")
 		if err != nil || (record.Value == nil) != c.tombstone {
 			t.Errorf("%+v wrote %q, %v", c, record.Value, err)
 		}
@@ -135,7 +135,7 @@ func TestWindowedKeys(t *testing.T) {
 	for schemaType, schema := range map[schemas.Type]string{
 		schemas.Avro: pointV1, schemas.JSON: `{"type":"object"}`, schemas.Protobuf: `syntax = "proto3"; message Point { int32 x = 1; }`,
 	} {
-		record, _, err := write(t, encoder, recordjson.Choice{Topic: string(schemaType), Key: true, Type: schemaType, Schema: schema}, `{"x":7}`)
+		record, err := write(t, encoder, recordjson.Choice{Topic: string(schemaType), Key: true, Type: schemaType, Schema: schema}, `{"x":7}`)
 		if err != nil {
 			t.Fatal(err)
 		}

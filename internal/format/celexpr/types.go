@@ -76,7 +76,7 @@ func (p *provider) typeOf(t *datum.Type, depth int) *types.Type {
 	t = variants[0]
 	isLogical := t.Kind != datum.Record && t.Native != datum.Unsigned
 	switch {
-	case t.Native != 0 && !(p.stored && isLogical):
+	case t.Native != 0 && (!p.stored || !isLogical):
 		return natives[t.Native]
 	case kinds[t.Kind] != nil:
 		return kinds[t.Kind]

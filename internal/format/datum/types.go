@@ -154,7 +154,7 @@ func (t *Type) Variants() []*Type {
 	}
 	var variants []*Type
 	seen := map[*Type]bool{t: true}
-	for i := 0; i < len(all); i++ { //nolint:intrange // The loop adds to the list.
+	for i := 0; i < len(all); i++ { // The loop adds to the list.
 		if all[i].Branches == nil {
 			variants = append(variants, all[i])
 		}
@@ -197,7 +197,7 @@ func (t *Type) parts() []*Type {
 // Reachable lists t and every type that its values can hold, each once.
 func (t *Type) Reachable() []*Type {
 	all, seen := []*Type{t}, map[*Type]bool{t: true}
-	for i := 0; i < len(all); i++ { //nolint:intrange // The loop adds to the list.
+	for i := 0; i < len(all); i++ { // The loop adds to the list.
 		for _, part := range all[i].parts() {
 			if !seen[part] {
 				all, seen[part] = append(all, part), true

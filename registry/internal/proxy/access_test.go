@@ -177,10 +177,8 @@ func TestWithoutAccessControlForeignHostsAndOriginsAreRefused(t *testing.T) {
 	} {
 		request := s.request("POST /topics/t json", strings.NewReader(`{"records":[{}]}`))
 		change(request)
-		response := must(http.DefaultClient.Do(request))
-		response.Body.Close()
-		if response.StatusCode != http.StatusForbidden {
-			t.Errorf("got %s", response.Status)
+		if status, _ := s.open(request); status != http.StatusForbidden {
+			t.Errorf("got %d", status)
 		}
 	}
 }

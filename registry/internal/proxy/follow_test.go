@@ -18,10 +18,10 @@ type events struct {
 	lastID string
 }
 
-// follow returns once the stream has said where it starts.
-func (s *site) follow(topic, query, lastID string) *events {
+// follow returns once the stream of the topic t has said where it starts.
+func (s *site) follow(query, lastID string) *events {
 	s.t.Helper()
-	request := s.request("GET /kanon/v1/topics/"+topic+"/events?"+query, nil)
+	request := s.request("GET /kanon/v1/topics/t/events?"+query, nil)
 	request.Header.Set("Last-Event-ID", lastID)
 	response := must(http.DefaultClient.Do(request)) //nolint:bodyclose // The clean-up closes it.
 	s.t.Cleanup(func() { response.Body.Close() })
@@ -55,7 +55,7 @@ func TestFollowResumesFromItsLastEvent(t *testing.T) {
 	s := start(t)
 	s.createTopic("t", 2)
 	s.produceNumbers("/topics/t/partitions/1", 0, 1)
-	stream := s.follow("t", "", "")
+	stream := s.follow("", "")
 	s.produceNumbers("/topics/t/partitions/0", 1, 1)
 	stream.want("id: 1,1\n", `"value":1,"value_format":"json"`)
 	must(0, stream.hangUp())
@@ -63,7 +63,7 @@ func TestFollowResumesFromItsLastEvent(t *testing.T) {
 
 	s.want("PATCH "+s.cluster()+"/topics/t", `{"partitions_count":3}`, 200)
 	s.produceNumbers("/topics/t/partitions/2", 2, 1)
-	s.follow("t", "format=binary&from=earliest", stream.lastID).want("id: 1,1,1\n", `"value":"Mg==","partition":2`)
+	s.follow("format=binary&from=earliest", stream.lastID).want("id: 1,1,1\n", `"value":"Mg==","partition":2`)
 
 	s.want("GET /kanon/v1/topics/t/events?lastEventId=1,1,1,1", "", 400, "3 offsets")
 	s.want("GET /kanon/v1/topics/t/events?from=yesterday", "", 400, "yesterday")
@@ -78,13 +78,13 @@ func TestFollowShowsEveryKindOfRecordAndFilters(t *testing.T) {
 		{Topic: "t", Value: []byte("\x00\x00\x00\x00\x01\x04Bo\x02\x0e")},
 	}
 	must(0, s.kafka().ProduceSync(t.Context(), records...).FirstErr())
-	stream := s.follow("t", "from=earliest", "")
+	stream := s.follow("from=earliest", "")
 	stream.want(`"value":{"name":"Ada","age":{"int":36}},"value_format":"avro"`)
 	stream.want(`"value":"two\nlines","value_format":"string"`)
 	stream.want("event: undecodable", `"offset":2`, "its value")
 	stream.want(`"key":"/w==","key_format":"binary","value":null`)
 
-	young := s.follow("t", "from=earliest&filter="+url.QueryEscape("message.age < 18"), "")
+	young := s.follow("from=earliest&filter="+url.QueryEscape("message.age < 18"), "")
 	young.want("event: undecodable", `"offset":2`)
 	young.want("id: 5\n", `"name":"Bo"`)
 	s.want("GET /kanon/v1/topics/t/events?filter=%28", "", 400, "filter")

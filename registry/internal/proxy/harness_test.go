@@ -97,10 +97,19 @@ func (s *site) request(call string, body io.Reader) *http.Request {
 	return r
 }
 
+// open returns an answer's status and its body, which is closed when the test ends.
+func (s *site) open(request *http.Request) (int, io.ReadCloser) {
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		panic(err)
+	}
+	s.t.Cleanup(func() { response.Body.Close() })
+	return response.StatusCode, response.Body
+}
+
 func (s *site) do(call, body string) (int, string) {
-	response := must(http.DefaultClient.Do(s.request(call, strings.NewReader(body))))
-	defer response.Body.Close()
-	return response.StatusCode, string(must(io.ReadAll(response.Body)))
+	status, answer := s.open(s.request(call, strings.NewReader(body)))
+	return status, string(must(io.ReadAll(answer)))
 }
 
 // want requires a status, and an answer that holds each of the parts.

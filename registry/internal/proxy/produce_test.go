@@ -5,7 +5,6 @@ import (
 	"encoding/base64"
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
 	"sync"
 	"testing"
@@ -114,9 +113,8 @@ func TestAStreamIsAnsweredWhileItIsOpen(t *testing.T) {
 	defer send.Close()
 	write := func(text string) { go fmt.Fprint(send, text) }
 	write(`{"value":{"type":"STRING","data":"}{"}}`)
-	response := must(http.DefaultClient.Do(s.request(records, body)))
-	defer response.Body.Close()
-	reports := bufio.NewReader(response.Body)
+	_, answer := s.open(s.request(records, body))
+	reports := bufio.NewReader(answer)
 	expect := func(part string) {
 		t.Helper()
 		if line := must(reports.ReadString('\n')); !strings.Contains(line, part) || !strings.HasSuffix(line, "\r\n") {

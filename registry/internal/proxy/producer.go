@@ -197,6 +197,7 @@ type shipment struct {
 	pending atomic.Int32
 	// timely ends after deliveryTimeout, or once none is pending.
 	timely context.Context
+	finish context.CancelFunc
 }
 
 func recordSize(r *kgo.Record) int64 {
@@ -232,15 +233,14 @@ func (p *producer) send(ctx context.Context, records ...*kgo.Record) (*shipment,
 	s.pending.Store(int32(len(records)))
 	// With the request's context, one caller that goes away would fail the whole batch.
 	// The client's own time limit is of no use, as it counts from a record's timestamp.
-	var finish context.CancelFunc
-	s.timely, finish = context.WithTimeout(context.Background(), deliveryTimeout)
+	s.timely, s.finish = context.WithTimeout(context.Background(), deliveryTimeout)
 	for i, r := range records {
 		s.wanted[i] = r.Partition
 		p.shared.Produce(s.timely, r, func(_ *kgo.Record, err error) {
 			s.errs[i] = err
 			if s.pending.Add(-1) == 0 {
 				p.memory.Release(size)
-				finish()
+				s.finish()
 			}
 		})
 	}

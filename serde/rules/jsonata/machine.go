@@ -37,7 +37,9 @@ func fail(format string, args ...any) { panic(abort{fmt.Errorf(format, args...)}
 
 func newMachine(p *program, l limits) (*machine, error) {
 	m := &machine{expr: library.MustCompile("null"), limits: l}
-	// The library has no way to run a tree but one that it has parsed itself.
+	// The library has no way to run a tree but one that it has parsed itself. The
+	// unsafe write is valid because the field has the type jparse.Node, and nothing
+	// else holds the new expression yet.
 	tree := reflect.ValueOf(m.expr).Elem().FieldByName("node")
 	*(*jparse.Node)(tree.Addr().UnsafePointer()) = p.tree
 	variables := map[string]any{machineName: m}
