@@ -101,6 +101,9 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 	kafka := s.lazyKafkaClient()
 	usage := s.startUsage(kafka)
 	declared := readers.New(s.registry, s.store, sidestate.OwnTopic(readerset.DefaultTopic, s.config.Topic), s.config.Logger)
+	if err := s.declareDemoReaders(declared); err != nil {
+		return err
+	}
 	rest.Mount(handler, rest.Config{
 		Registry: s.registry, Usage: usage, Cluster: s.store, Group: s.config.group(), Pages: ui.Home,
 		IncompatibleCode: s.config.IncompatibleCode, LegacyAnswers: s.config.LegacyAnswers,
@@ -112,7 +115,8 @@ func (s *Server) serveRegistry(listener net.Listener) error {
 		s.history.Mount(handler, rest.MediaTypes())
 	}
 	ui.Mount(handler, ui.Config{
-		Registry: s.registry, History: s.history, Keys: s.keys.Source, Usage: usage, Kafka: kafka, HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
+		Registry: s.registry, History: s.history, Keys: s.keys, Usage: usage, Store: s.store, ElectionGroup: s.electionGroup(),
+		Kafka: kafka, HideTopics: s.hidesTopics, OwnTopics: s.config.ownTopics(), BrokerAddr: s.brokerAddr,
 	})
 
 	s.serveHandler(listener, handler)

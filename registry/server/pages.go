@@ -4,6 +4,7 @@ import (
 	"context"
 	"sync"
 
+	"github.com/kanon/kanon/registry/internal/readers"
 	"github.com/kanon/kanon/registry/internal/ui"
 	"github.com/twmb/franz-go/pkg/kgo"
 )
@@ -31,4 +32,19 @@ func (s *Server) loadDemo(ctx context.Context) error {
 	}
 	defer client.Close()
 	return ui.LoadDemo(ctx, s.registry.For(nil), client)
+}
+
+func (s *Server) declareDemoReaders(declared *readers.Service) error {
+	if !s.config.Demo {
+		return nil
+	}
+	return ui.DeclareDemoReaders(context.Background(), declared.Seed)
+}
+
+// electionGroup is "" on the bundled broker, whose one node needs no election.
+func (s *Server) electionGroup() string {
+	if s.config.Kafka == nil {
+		return ""
+	}
+	return s.config.group()
 }

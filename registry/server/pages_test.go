@@ -37,6 +37,7 @@ func TestDemoLoadsOnce(t *testing.T) {
 	for range 2 {
 		r := start(t, config)
 		counts = append(counts, strings.Count(r.want("GET /ui/topic?name=payments", "", 200).body, ", offset "))
+		r.wantExactly("GET /subjects/ratings-value/versions", "", "[1,2]")
 		must(t, r.Close())
 	}
 	if counts[0] == 0 || counts[0] != counts[1] {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // Files holds every schema and record file. One is in no subject:
@@ -32,6 +33,11 @@ type Version struct {
 	Source schemas.Source
 	// Records are JSON texts, as the console tools read and print them.
 	Records []string
+	// Metadata and RuleSet make up the version's data contract, if it has one.
+	Metadata *contract.Metadata
+	RuleSet  *contract.RuleSet
+	// Readers names the applications that declare that they read with this schema.
+	Readers []string
 }
 
 // Subjects lists the examples, each after those that it refers to.
@@ -40,11 +46,19 @@ func Subjects() []Subject {
 	money := Subject{"money.proto", "", schemas.Protobuf, []Version{version("money.proto", "")}}
 	vehicles := Subject{"vehicles-value", "vehicles", schemas.JSON, []Version{version("vehicle.schema.json", "vehicles.jsonl")}}
 	position, amount, vehicle := positions.as("kanon.rides.Position"), money.as("money.proto"), vehicles.as("vehicle.schema.json")
+	billed := version("ride-v2.avsc", "rides-v2.jsonl", position)
+	billed.Readers = []string{"billing"}
+	rating := version("rating-v2.schema.json", "ratings-v2.jsonl", vehicle)
+	rating.Metadata = &contract.Metadata{Tags: map[string][]string{"**.comment": {"PUBLIC"}}, Properties: map[string]string{"owner": "quality"}}
+	rating.RuleSet = &contract.RuleSet{DomainRules: []contract.Rule{{
+		Name: "noAddresses", Doc: "Comments are published, so they hold no e-mail address.",
+		Kind: contract.Condition, Mode: contract.Write, Type: "CEL", Expr: `!has(message.comment) || !message.comment.contains("@")`,
+	}}}
 	return []Subject{
 		positions,
 		{"rides-value", "rides", schemas.Avro, []Version{
 			version("ride-v1.avsc", "rides-v1.jsonl", position),
-			version("ride-v2.avsc", "rides-v2.jsonl", position),
+			billed,
 			version("ride-v3.avsc", "rides-v3.jsonl", position),
 		}},
 		money,
@@ -55,7 +69,7 @@ func Subjects() []Subject {
 		vehicles,
 		{"ratings-value", "ratings", schemas.JSON, []Version{
 			version("rating-v1.schema.json", "ratings-v1.jsonl", vehicle),
-			version("rating-v2.schema.json", "ratings-v2.jsonl", vehicle),
+			rating,
 		}},
 	}
 }

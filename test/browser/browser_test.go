@@ -78,7 +78,7 @@ func (b tab) follow(text string) {
 func (b tab) fill(name, value string) {
 	b.t.Helper()
 	run(b, chromedp.Evaluate[chromedp.Void](fmt.Sprintf(
-		`{ const e = document.getElementsByName(%q)[0]; e.value = %q; e.dispatchEvent(new Event("input", {bubbles: true})) }`, name, value)))
+		`{ const e = document.getElementsByName(%q)[0]; e.value = %q; for (const type of ["input", "change"]) e.dispatchEvent(new Event(type, {bubbles: true})) }`, name, value)))
 }
 
 func (b tab) holds(what, expression string) {
@@ -86,6 +86,17 @@ func (b tab) holds(what, expression string) {
 	if !run(b, chromedp.Evaluate[bool](expression)) {
 		b.t.Fatalf("on %s it is not true that %s", run(b, chromedp.Location()), what)
 	}
+}
+
+// awaits waits until an expression is true. It may fail meanwhile, as one page gives way to another.
+func (b tab) awaits(expression string) {
+	b.t.Helper()
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
+		if holds, _ := chromedp.Run(b.ctx, chromedp.Evaluate[bool](expression)); holds {
+			return
+		}
+	}
+	b.holds(expression, expression)
 }
 
 // sees waits until the page is at rest and shows each text, or after "!" does not.
@@ -105,13 +116,20 @@ func (b tab) sees(texts ...string) {
 	}
 }
 
+// inView checks that a text is on a phone's screen without scrolling.
+func (b tab) inView(selector, text string) {
+	b.t.Helper()
+	b.holds(text+" is in view", fmt.Sprintf(`{ const e = document.querySelector(%q), r = e.getBoundingClientRect();
+		e.textContent.includes(%q) && r.top >= 0 && r.bottom <= innerHeight && r.left >= 0 && r.right <= innerWidth }`, selector, text))
+}
+
 // looksRight checks that the page fits a narrow screen, and saves its pictures if asked to.
 func (b tab) looksRight(name string) {
 	b.t.Helper()
 	for _, look := range []struct {
 		name, scheme string
 		width        int64
-	}{{"narrow", "light", 390}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
+	}{{"narrow", "light", 390}, {"narrow-dark", "dark", 390}, {"dark", "dark", 1280}, {"light", "light", 1280}} {
 		run(b, chromedp.EmulateViewport(look.width, 800))
 		b.holds("the page does not scroll sideways", `document.documentElement.scrollWidth <= innerWidth`)
 		dir := os.Getenv("KANON_SCREENSHOTS")

@@ -54,6 +54,17 @@ func TestJourneys(t *testing.T) {
 		b.follow("driver-positions-value")
 		b.holds("three versions refer to it", `document.querySelectorAll(".edge").length == 3`)
 		b.looksRight("references")
+		b.visit(demo + "/ui/subject/usage?name=rides-value")
+		b.sees("billing", "in rides")
+		b.looksRight("usage")
+		for name, address := range map[string]string{
+			"contract": "subject?name=ratings-value", "contract-editor": "try?name=ratings-value", "history": "subject/history?name=rides-value",
+			"record": "record?name=rides&offset=1", "groups": "groups", "keys": "keys", "nodes": "nodes",
+		} {
+			b.visit(demo + "/ui/" + address)
+			b.sees("!That did not work")
+			b.looksRight(name)
+		}
 	})
 
 	journey("try a change", func(b tab) {
@@ -74,6 +85,51 @@ func TestJourneys(t *testing.T) {
 		b.sees("Text of version 2", "heading")
 	})
 
+	journey("keep the typed text", func(b tab) {
+		schema := `document.getElementsByName("schema")[0].value`
+		b.visit(demo + "/ui/try")
+		b.fill("type", "PROTOBUF")
+		b.awaits(schema + `.includes("message Greeting")`)
+		b.fill("name", "rides-value")
+		b.awaits(schema + `.includes("passengers")`)
+		b.sees("This is already")
+		b.holds("the lines are numbered", `document.querySelector(".numbered pre").textContent.startsWith("1\n2\n3\n")`)
+		b.fill("schema", `"int"`)
+		b.sees("Incompatible")
+		b.load(chromedp.Reload())
+		b.sees("Incompatible")
+		b.holds("the text outlives a reload", schema+` == '"int"'`)
+		b.visit(demo + "/ui/")
+		run(b, chromedp.Evaluate[chromedp.Void](`history.back()`))
+		b.awaits(`location.pathname == "/ui/try" && document.readyState == "complete"`)
+		b.sees("Incompatible")
+		b.holds("the text outlives Back", schema+` == '"int"'`)
+	})
+
+	journey("start from nothing on a phone", func(b tab) {
+		run(b, chromedp.EmulateViewport(390, 700))
+		b.visit(demo + "/ui/topics")
+		b.fill("name", "greetings")
+		b.follow("Create")
+		b.follow("Write one")
+		b.inView(".outcome", "Compatible")
+		b.follow("Register")
+		b.follow("Records of the topic greetings")
+		b.fill("value", "{")
+		b.follow("Send")
+		b.inView("[role=alert]", "Nothing was sent")
+		b.fill("value", `{"text": "hello"}`)
+		b.load(chromedp.Evaluate[chromedp.Void](`{ const send = document.querySelector("#send button"); send.click(); send.click() }`))
+		b.inView("[role=status]", "Sent")
+		b.sees("the topic's 1 record")
+
+		run(b, chromedp.Click("#follow"))
+		run(b, chromedp.Evaluate[chromedp.Void](`void fetch("/ui/topic?name=greetings", {method: "POST", body: new URLSearchParams({value: '{"text": "later"}'})})`))
+		b.awaits(`document.getElementById("records").textContent.includes("later")`)
+		b.visit(demo + "/ui/subject?name=rides-value&version=1")
+		b.inView(".timeline [aria-current]", "Version 1")
+	})
+
 	journey("browse and send records", func(b tab) {
 		b.visit(demo + "/ui/topics")
 		b.sees("payments", "!_schemas")
@@ -92,12 +148,15 @@ func TestJourneys(t *testing.T) {
 
 	journey("change settings", func(b tab) {
 		b.visit(demo + "/ui/settings?name=driver-positions-value&version=1")
+		b.sees("One or more references exist", "!The whole subject")
 		b.looksRight("settings")
-		b.follow("Version 1")
-		b.sees("Delete version 1 of driver-positions-value?", "Version 3 of rides-value refers to version 1", "Topic driver-positions:")
+		b.visit(demo + "/ui/settings?name=rides-value&version=2")
+		b.follow("Version 2")
+		b.sees("Delete version 2 of rides-value?", "billing has declared", "Topic rides:")
 		b.looksRight("confirm")
-		b.follow("Delete")
-		b.sees("One or more references exist")
+		b.follow("Cancel")
+		b.sees("Version 2…")
+		b.visit(demo + "/ui/subject?name=nothing")
 		b.looksRight("error")
 
 		b.visit(demo + "/ui/settings")
@@ -108,6 +167,8 @@ func TestJourneys(t *testing.T) {
 		b.visit(demo + "/ui/settings?name=rides-value")
 		b.sees("FULL, inherited from the top level")
 	})
+
+	journey("paste the snippets", func(b tab) { pasteSnippets(b, demo) })
 
 	for _, name := range []string{"shop/" + hostile + "/注文 ?#%2F-value", ".."} {
 		journey("life of the subject "+name, func(b tab) {
@@ -121,7 +182,7 @@ func TestJourneys(t *testing.T) {
 			b.follow("Register")
 			b.sees(name, "</textarea>"+hostile)
 			b.looksRight("hostile")
-			for _, view := range []string{"Changes", "Who reads whom", "References", "Try a change", name, "Settings"} {
+			for _, view := range []string{"Changes", "Who reads whom", "References", "Usage", "Try a change", name, "Settings"} {
 				b.follow(view)
 				b.sees(name)
 			}

@@ -2,6 +2,7 @@ package ui
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/alecthomas/chroma/v2"
@@ -10,12 +11,42 @@ import (
 )
 
 // presentation is what the pages say of a format.
-type presentation struct{ Label, consoleFormat, goPackage string }
+type presentation struct {
+	Label, goPackage string
+	goOptions        []string
+	// referredToByName says that a reference gives the record's name, and not a file's.
+	referredToByName bool
+	// sample is a first schema.
+	sample string
+}
 
 var presentations = map[schemas.Type]presentation{
-	schemas.Avro:     {"Avro", "avro", "avro"},
-	schemas.JSON:     {"JSON Schema", "json", "jsonschema"},
-	schemas.Protobuf: {"Protobuf", "protobuf", "protobuf"},
+	schemas.Avro: {Label: "Avro", goPackage: "avro", referredToByName: true, sample: `{
+  "type": "record",
+  "name": "Greeting",
+  "fields": [
+    {"name": "text", "type": "string"}
+  ]
+}
+`},
+	// The schema of a Go type lacks bounds such as a minimum, and so is no subset of the
+	// registered one. Each record is validated against the registered one all the same.
+	schemas.JSON: {Label: "JSON Schema", goPackage: "jsonschema", goOptions: []string{"serde.SkipCompatibilityCheck()"}, sample: `{
+  "title": "Greeting",
+  "type": "object",
+  "properties": {
+    "text": {"type": "string"}
+  },
+  "required": ["text"],
+  "additionalProperties": false
+}
+`},
+	schemas.Protobuf: {Label: "Protobuf", goPackage: "protobuf", sample: `syntax = "proto3";
+
+message Greeting {
+  string text = 1;
+}
+`},
 }
 
 func presentationOf(schemaType any) presentation {
@@ -43,13 +74,30 @@ func readable(text string) string {
 	return string(append(appendIndented(nil, value, "\n", false), '\n'))
 }
 
+// holdsList reports whether a value is or has a list of objects, as fields and
+// properties are. Each of those gets its own line however few they are, so that adding
+// one moves no other.
+func holdsList(v *jsontree.Value) bool {
+	isObject := func(v *jsontree.Value) bool { return v.Kind == jsontree.Object }
+	objects := 0
+	for _, member := range v.Members {
+		if holdsList(member.Value) {
+			return true
+		}
+		if isObject(member.Value) {
+			objects++
+		}
+	}
+	return objects > 0 && objects == len(v.Members) || slices.ContainsFunc(v.Items, isObject)
+}
+
 // appendIndented keeps short values on one line, except the outermost.
 func appendIndented(dst []byte, v *jsontree.Value, newline string, flat bool) []byte {
 	count := len(v.Items) + len(v.Members)
 	if count == 0 {
 		return v.Append(dst)
 	}
-	flat = flat || len(newline) > 1 && len(newline)+v.End-v.Start <= lineWidth
+	flat = flat || len(newline) > 1 && len(newline)+v.End-v.Start <= lineWidth && !holdsList(v)
 	brackets, inner := "[]", newline+"  "
 	if v.Kind == jsontree.Object {
 		brackets = "{}"

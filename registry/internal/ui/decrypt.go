@@ -1,13 +1,8 @@
 package ui
 
 import (
-	"fmt"
-
-	"github.com/twmb/franz-go/pkg/kgo"
-
 	"github.com/kanon/kanon/internal/client/encryption"
 	"github.com/kanon/kanon/internal/client/keyset"
-	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/format/rulechain"
 	"github.com/kanon/kanon/registry"
 )
@@ -25,20 +20,9 @@ var onlyDecryption = map[string]string{
 // decryption returns rules that decrypt with the keys that the visitor may use.
 // They keep those keys, so they must not outlive the page.
 func (v *visit) decryption() rulechain.Config {
-	return rulechain.Config{Executors: encryption.Executors(v.Keys(v.Principal)), Settings: onlyDecryption}
+	return rulechain.Config{Executors: encryption.Executors(v.Keys.Source(v.Principal)), Settings: onlyDecryption}
 }
 
 func encrypts(version *registry.Version) bool {
 	return version != nil && len(keyset.Needed(version.Subject, version.RuleSet, version.Metadata)) > 0
-}
-
-// decrypt puts the plain text of an encrypted record into its part. If that
-// fails, the part stays as it is stored, and says why.
-func (v *visit) decrypt(decoder *recordjson.Decoder, record *kgo.Record, p *part) {
-	text, err := decoder.AppendJSON(v.r.Context(), nil, record)
-	if err != nil {
-		p.Problem = fmt.Errorf("shown as it is stored, encrypted: %w", err)
-		return
-	}
-	p.Text, p.Problem = string(text), nil
 }

@@ -6,17 +6,22 @@ import (
 
 	"github.com/aymanbagabas/go-udiff"
 
-	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/jsontree"
-	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/registry"
-	"github.com/kanon/kanon/schemas"
+)
+
+const (
+	maxDiffRows = 2000
+	diffContext = 20
 )
 
 // diffRow is a line of each side. A side with number 0 has none there.
 type diffRow struct {
 	Changed  bool
 	Old, New diffSide
+	// Skipped, if not 0, counts the rows that this one stands for. Changed then says
+	// that they were cut off, and may hold changes.
+	Skipped int
 }
 
 type diffSide struct {
@@ -38,7 +43,7 @@ func sideBySide(oldText, newText string) (rows []diffRow) {
 	}
 	pair := func(changed bool, oldEnd, newEnd int) {
 		for {
-			row := diffRow{changed, take(0, oldEnd), take(1, newEnd)}
+			row := diffRow{Changed: changed, Old: take(0, oldEnd), New: take(1, newEnd)}
 			if row.Old.Number+row.New.Number == 0 {
 				return
 			}
@@ -69,47 +74,52 @@ func mergeAdjacent(edits []udiff.Edit) (merged []udiff.Edit) {
 	return merged
 }
 
-func diffPage(v *visit) (page, error) {
-	s, err := v.subject("diff")
-	if err != nil {
-		return page{}, err
-	}
-	data := struct {
-		*subject
-		From    *registry.Version
-		Rows    []diffRow
-		Report  compat.Report
-		Problem error
-	}{subject: s}
-	previous := s.Versions[max(0, slices.Index(s.Versions, s.Shown)-1)]
-	if data.From, err = s.numbered(v.number("from", previous.Number)); err != nil {
-		return page{}, err
-	}
-	shown := readable(s.Shown.Text)
-	data.Rows = sideBySide(readable(data.From.Text), shown)
-	data.Report, data.Problem = v.compare(compat.Explain, s.Shown, data.From, compat.Options{Level: compat.Full, Policy: s.Settings.Policy})
-	relocate := jsontree.Relocator(s.Shown.Text, shown)
-	for i, finding := range data.Report.Findings {
-		data.Report.Findings[i].Position = relocate(finding.Position)
-	}
-	return s.page("diff", data), nil
-}
-
-// compare runs compat.Check or compat.Explain on two stored versions.
-func (v *visit) compare(
-	check func(compat.Checker, schemas.Schema, []compat.Version, compat.Options) (compat.Report, error),
-	proposed, earlier *registry.Version, options compat.Options,
-) (compat.Report, error) {
-	var parsed [2]schemas.Schema
-	for i, version := range []*registry.Version{proposed, earlier} {
-		var err error
-		if parsed[i], err = v.registry.Parse(version); err != nil {
-			return compat.Report{}, err
+// folded keeps so many unchanged rows around each change, and at most maxDiffRows in
+// all. A row with Skipped stands for the others.
+func folded(rows []diffRow, context int) (kept []diffRow) {
+	for i, row := range rows {
+		near := rows[max(0, i-context):min(len(rows), i+context+1)]
+		switch last := len(kept) - 1; {
+		case len(kept) >= maxDiffRows:
+			return append(kept, diffRow{Skipped: len(rows) - i, Changed: true})
+		case slices.ContainsFunc(near, func(row diffRow) bool { return row.Changed }):
+			kept = append(kept, row)
+		case last >= 0 && kept[last].Skipped > 0:
+			kept[last].Skipped++
+		default:
+			kept = append(kept, diffRow{Skipped: 1})
 		}
 	}
-	format, err := formats.For(proposed.Type)
-	if err != nil {
-		return compat.Report{}, err
+	return kept
+}
+
+// changedPart compares the text of two definitions, or something beside the text.
+type changedPart struct {
+	Title string
+	Rows  []diffRow
+}
+
+// changedParts returns the parts in which two definitions differ.
+func changedParts(before, after registry.Definition) (parts []changedPart) {
+	for _, part := range []struct{ title, before, after string }{
+		{"Format", presentationOf(before.Type).Label + "\n", presentationOf(after.Type).Label + "\n"},
+		{"Text", readable(before.Text), readable(after.Text)},
+		{"References", jsonText(before.References), jsonText(after.References)},
+		{"Metadata", jsonText(before.Metadata), jsonText(after.Metadata)},
+		{"Rules", jsonText(before.RuleSet), jsonText(after.RuleSet)},
+	} {
+		if part.before != part.after {
+			parts = append(parts, changedPart{part.title, folded(sideBySide(part.before, part.after), diffContext)})
+		}
 	}
-	return check(format, parsed[0], []compat.Version{{Number: earlier.Number, Schema: parsed[1]}}, options)
+	return parts
+}
+
+// jsonText spreads a value's JSON over lines, and gives "" for nil or an empty list.
+func jsonText(value any) string {
+	text := string(jsontree.AppendAny(nil, value))
+	if text == "null" || text == "[]" {
+		return ""
+	}
+	return readable(text)
 }

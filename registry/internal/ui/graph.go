@@ -12,7 +12,7 @@ import (
 const (
 	graphDepth     = 3
 	nodesPerColumn = 20
-	maxLabel       = 25
+	maxLabel       = 24
 
 	nodeWidth, nodeHeight = 220, 52
 	columnStep, rowStep   = nodeWidth + 70, nodeHeight + 16
@@ -41,10 +41,31 @@ func referencesPage(v *visit) (page, error) {
 	if err != nil {
 		return page{}, err
 	}
-	return s.page("references", struct {
-		*subject
-		Graph *graph
-	}{s, v.drawGraph(s.Shown)}), nil
+	view := referencesView{subject: s, Graph: v.drawGraph(s.Shown)}
+	for _, version := range slices.Backward(s.Versions) {
+		seen := v.registry.Referrers(version, true)
+		for _, referrer := range seen {
+			view.Referrers = append(view.Referrers, referral{referrer, version})
+		}
+		view.Hidden += max(0, len(v.Registry.For(nil).Referrers(version, true))-len(seen))
+	}
+	return s.page("references", view), nil
+}
+
+type referencesView struct {
+	*subject
+	Graph *graph
+	// Referrers covers all of the subject's versions, and Hidden counts those that the
+	// visitor may not read.
+	Referrers []referral
+	Hidden    int
+}
+
+type referral struct{ From, To *registry.Version }
+
+// Target returns the subject that one of the shown version's references names.
+func (view referencesView) Target(reference registry.Reference) string {
+	return subjectname.In(subjectname.Context(view.Name), reference.Subject)
 }
 
 // targets returns what a version refers to, with nil for what cannot be read.
@@ -68,9 +89,7 @@ func (v *visit) drawGraph(centre *registry.Version) *graph {
 	for x, column := range columns {
 		for y, node := range column {
 			node.X, node.Y = graphMargin+x*columnStep, graphMargin+(2*y+rows-len(column))*rowStep/2
-			if node.Label = node.Subject; len([]rune(node.Label)) > maxLabel {
-				node.Label = fmt.Sprintf("%.*s…", maxLabel-1, node.Label)
-			}
+			node.Label = clip(maxLabel, visible(node.Subject))
 			g.Nodes = append(g.Nodes, node)
 		}
 	}

@@ -54,7 +54,7 @@ func (v *visit) reads(ctx context.Context, reader, writer *registry.Version, pol
 		if ctx.Err() != nil {
 			return "unknown", "The time for this page ran out; compare these two versions alone."
 		}
-		report, err := v.compare(compat.Check, reader, writer, compat.Options{Level: compat.Backward, Policy: policy, Strict: outcome == "hazard"})
+		report, err := v.compare(reader, writer, compat.Options{Level: compat.Backward, Policy: policy, Strict: outcome == "hazard"}, false)
 		if err != nil {
 			return "unknown", err.Error()
 		}

@@ -1,232 +1,257 @@
 package ui
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
-	"sync"
-	"time"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
-	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/client/records"
-	"github.com/kanon/kanon/internal/client/topicscan"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/registry/internal/inprocess"
 	"github.com/kanon/kanon/schemas"
-	"github.com/kanon/kanon/serde"
 )
 
-// Bounds on what one page reads of a topic.
+// bounds say how much of a record a page shows. A key or value of over decodedBytes is
+// shown by its first bytes, and not decoded.
+type bounds struct{ decodedBytes, text, headers, headerText int }
+
+var (
+	inList = bounds{decodedBytes: 1 << 20, text: 4000, headers: 20, headerText: 200}
+	alone  = bounds{decodedBytes: 8 << 20, text: 16 << 20, headers: 1000, headerText: 4000}
+)
+
+// mark says what is the matter with a key or value. It is "" for one that decodes.
+type mark string
+
 const (
-	kafkaTimeout    = 10 * time.Second
-	sampledRecords  = 10_000
-	maxSchemasInUse = 100
-	maxShownText    = 4000
-	// A larger key or value is shown by its first bytes, and not decoded.
-	maxDecodedBytes = 1 << 20
+	tombstone     mark = "tombstone"
+	unframed      mark = "unframed"
+	corrupt       mark = "corrupt"
+	unknownSchema mark = "unknown schema"
+	// unchecked is no fault of the record's: it is too large, or needs a right or a key.
+	unchecked mark = "not checked"
 )
 
-var errTopicsHidden = refusal(http.StatusForbidden,
-	"This registry listens beyond loopback without access control, so it neither shows nor sends its cluster's records. Grant topics with --access-file.")
-
-func (v *visit) requireTopic(right registry.Right, topic string) error {
-	if v.HideTopics {
-		return errTopicsHidden
+// Tone is the class that colours the mark.
+func (m mark) Tone() string {
+	if m == tombstone || m == unchecked {
+		return "warning"
 	}
-	return v.RequireTopic(right, topic)
-}
-
-func kafkaFailure(err error) error {
-	if errors.Is(err, topicscan.ErrNoTopic) {
-		return refusal(http.StatusNotFound, "There is no such topic.")
-	}
-	return refusal(http.StatusBadGateway, "Kafka gave no answer: %v.", err)
-}
-
-func (v *visit) openTopic(ctx context.Context, name string) (*topicscan.Topic, error) {
-	if err := v.requireTopic(registry.Read, name); err != nil {
-		return nil, err
-	}
-	if !topicName.MatchString(name) {
-		return nil, kafkaFailure(topicscan.ErrNoTopic)
-	}
-	client, err := v.Kafka()
-	if err != nil {
-		return nil, kafkaFailure(err)
-	}
-	topic, err := topicscan.Open(ctx, client, name, topicscan.OnlyCommitted)
-	if err != nil {
-		return nil, kafkaFailure(err)
-	}
-	return topic, nil
-}
-
-// scanTail visits the last offsets of each partition, one record at a time.
-func scanTail(ctx context.Context, topic topicscan.Topic, offsets int64, visit func(*kgo.Record)) error {
-	topic.Partitions = slices.Clone(topic.Partitions)
-	for i, partition := range topic.Partitions {
-		topic.Partitions[i].Start = max(partition.Start, partition.End-offsets)
-	}
-	var visiting sync.Mutex
-	return topic.Scan(ctx, func(topicscan.Partition) topicscan.Visitor {
-		return func(records []*kgo.Record, _ int64) error {
-			visiting.Lock()
-			defer visiting.Unlock()
-			for _, record := range records {
-				visit(shortened(record))
-			}
-			return nil
-		}
-	})
-}
-
-// shortened returns as much of a record as a page can use, so that a page which keeps
-// copies of its records stays small. A key or value that was cut is still one byte over
-// maxDecodedBytes. Of the headers, only copies of those that name a schema remain.
-func shortened(record *kgo.Record) *kgo.Record {
-	const longestIDHeader = 1 << 10
-	short := *record
-	short.Key = record.Key[:min(len(record.Key), maxDecodedBytes+1)]
-	short.Value = record.Value[:min(len(record.Value), maxDecodedBytes+1)]
-	short.Headers = nil
-	for _, name := range []string{records.KeyIDHeader, records.ValueIDHeader} {
-		for _, header := range slices.Backward(record.Headers) {
-			if header.Key == name {
-				header.Value = slices.Clone(header.Value[:min(len(header.Value), longestIDHeader)])
-				short.Headers = append(short.Headers, header)
-				break
-			}
-		}
-	}
-	return &short
-}
-
-// schemaName is how a record names its schema.
-type schemaName struct {
-	ID   int
-	GUID string
-}
-
-// topicSample counts the schemas of a topic's newest records.
-type topicSample struct {
-	Records int
-	// Whole says that those were all of its records.
-	Whole  bool
-	counts map[schemaName]int
-}
-
-func sampleUsage(ctx context.Context, topic *topicscan.Topic) topicSample {
-	u := topicSample{counts: map[schemaName]int{}}
-	each := int64(max(1, sampledRecords/max(1, len(topic.Partitions))))
-	err := scanTail(ctx, *topic, each, func(record *kgo.Record) {
-		u.Records++
-		frame, err := serde.ParseRecord(record, false)
-		if name := (schemaName{frame.ID, frame.GUID}); err == nil && (u.counts[name] > 0 || len(u.counts) < maxSchemasInUse) {
-			u.counts[name]++
-		}
-	})
-	u.Whole = err == nil && !slices.ContainsFunc(topic.Partitions, func(p topicscan.Partition) bool { return p.End-p.Start > each })
-	return u
-}
-
-// Extent says which records were counted.
-func (u topicSample) Extent() string {
-	if u.Whole {
-		return "the topic's " + terminal.Count(u.Records, "record")
-	}
-	return "the topic's newest " + terminal.Count(u.Records, "record")
-}
-
-// versionNamed finds a record's schema as a consumer of the subject would.
-func (v *visit) versionNamed(name schemaName, subject string) (*registry.Version, error) {
-	if guid, ok := registry.ParseGUID(name.GUID); ok {
-		return v.registry.ByGUID(v.r.Context(), guid)
-	}
-	return v.registry.ByID(v.r.Context(), name.ID, subjectname.Clean(subject))
+	return "error"
 }
 
 // part is a record's key or value as a page shows it.
 type part struct {
-	Null    bool
-	Text    string
-	Version *registry.Version
-	// Problem says why a framed part is shown undecoded.
+	Null bool
+	Text string
+	// Cut says that Text is only the start, and JSON that it is a decoded record.
+	Cut, JSON bool
+	Mark      mark
+	Version   *registry.Version
+	// Problem says why a framed part is not shown as a consumer would get it.
 	Problem error
+
+	name records.Name
+	// decoded is valid only as long as the record is.
+	decoded recordjson.Decoded
 }
 
-// Coloured highlights a decoded part, which is one line of JSON.
+// Coloured returns the text as one line.
 func (p part) Coloured() line {
-	if p.Version == nil || p.Problem != nil {
+	if !p.JSON {
 		return line{{Text: p.Text}}
 	}
 	return slices.Concat(highlight(p.Text)...)
 }
 
-// decoders read the keys and the values of one page, with the visitor's rights.
-type decoders struct{ key, value sideDecoders }
+type recordRow struct {
+	Partition         int32
+	Offset, Timestamp int64
+	Key, Value        part
+	Mark              mark
+	Headers           []header
+	MoreHeaders       int
+}
 
-// sideDecoders read a key or a value as it is stored, and with its encryption undone.
-type sideDecoders struct{ stored, decrypting *recordjson.Decoder }
+type header struct{ Name, Value string }
+
+// inspector reads one topic's records for one page, with the visitor's rights.
+type inspector struct {
+	*visit
+	bounds
+	key, value side
+	// keysHaveSchema says that the topic has a subject for its keys. Without one, a key
+	// that only looks framed, as a number does, is no problem.
+	keysHaveSchema bool
+}
+
+// side reads keys or values, as they are stored and with their encryption undone.
+type side struct {
+	isKey              bool
+	subject            string
+	stored, decrypting *recordjson.Decoder
+	schemas            map[records.Name]foundSchema
+}
+
+type foundSchema struct {
+	version *registry.Version
+	err     error
+}
 
 var readableText = recordjson.Options{JSON: schemas.JSONOptions{Readable: true}}
 
-func (v *visit) newDecoders() decoders {
+func (v *visit) newInspector(topic string, b bounds) *inspector {
 	newDecoder := func(settings binding.Settings) *recordjson.Decoder {
 		decoder, _ := recordjson.NewDecoder(inprocess.Registry(v.registry), settings, readableText) // Only a type can be wrong.
 		return decoder
 	}
-	forSide := func(key bool) sideDecoders {
-		return sideDecoders{newDecoder(binding.Settings{Key: key, IgnoreRules: true}), newDecoder(binding.Settings{Key: key, Rules: v.decryption()})}
-	}
-	return decoders{forSide(true), forSide(false)}
-}
-
-func (v *visit) decode(side sideDecoders, record *kgo.Record, key bool) part {
-	data := *records.Part(record, key)
-	p := part{Null: data == nil}
-	if len(data) > maxDecodedBytes {
-		p.Problem = fmt.Errorf("it has over %d MiB, so only its start is shown", maxDecodedBytes>>20)
-	} else if frame, err := records.ParseRecord(record, key); err == nil {
-		p.Version, _ = v.versionNamed(schemaName(frame.Name), record.Topic+"-"+records.Side(key)) // The decoder says what is wrong.
-		text, err := side.stored.AppendJSON(v.r.Context(), nil, record)
-		p.Text, p.Problem = string(text), err
-		if encrypts(p.Version) {
-			v.decrypt(side.decrypting, record, &p)
+	newSide := func(key bool) side {
+		return side{
+			isKey: key, subject: topic + "-" + records.Side(key), schemas: map[records.Name]foundSchema{},
+			stored: newDecoder(binding.Settings{Key: key, IgnoreRules: true}), decrypting: newDecoder(binding.Settings{Key: key, Rules: v.decryption()}),
 		}
 	}
-	if p.Text == "" && utf8.Valid(data) && !slices.Contains(data, 0) {
-		p.Text = string(data)
+	return &inspector{v, b, newSide(true), newSide(false), v.latest(v.subjectOf(topic, true)) != nil}
+}
+
+// subjectOf returns the subject that is associated with a topic, or else named after it.
+func (v *visit) subjectOf(topic string, key bool) string {
+	if subject, err := inprocess.Registry(v.registry).Associated(v.Context(), "-", topic, key); err == nil && subject != "" {
+		return subject
 	}
-	if p.Text = cmp.Or(p.Text, fmt.Sprintf("% x", data[:min(len(data), maxShownText)])); utf8.RuneCountInString(p.Text) > maxShownText {
-		p.Text = fmt.Sprintf("%.*s…", maxShownText, p.Text)
+	return topic + "-" + records.Side(key)
+}
+
+// schemaOf finds a record's schema as a consumer of the topic would.
+func (in *inspector) schemaOf(s side, name records.Name) (*registry.Version, error) {
+	const maxRemembered = 10_000
+	found, known := s.schemas[name]
+	if known {
+		return found.version, found.err
+	}
+	if guid, ok := registry.ParseGUID(name.GUID); ok {
+		found.version, found.err = in.registry.ByGUID(in.Context(), guid)
+	} else {
+		found.version, found.err = in.registry.ByID(in.Context(), name.ID, subjectname.Clean(s.subject))
+	}
+	if len(s.schemas) < maxRemembered {
+		s.schemas[name] = found
+	}
+	return found.version, found.err
+}
+
+// inspect decodes a key or value. It gives a text only to one that decodes.
+func (in *inspector) inspect(s side, record *kgo.Record) (p part) {
+	data := *records.Part(record, s.isKey)
+	if data == nil {
+		return part{Null: true, Mark: tombstone}
+	}
+	if len(data) > in.decodedBytes {
+		return part{Mark: unchecked, Problem: fmt.Errorf("it has over %d MiB, so only its start is shown", in.decodedBytes>>20)}
+	}
+	frame, err := records.ParseRecord(record, s.isKey)
+	if err != nil {
+		return part{Mark: unframed}
+	}
+	p.name = frame.Name
+	if p.Version, p.Problem = in.schemaOf(s, p.name); statusOf(p.Problem) == http.StatusNotFound {
+		p.Mark = unknownSchema
+		return p
+	} else if p.Problem != nil {
+		p.Mark = unchecked
+		return p
+	}
+	if encrypts(p.Version) {
+		err := p.decode(in.Context(), s.decrypting, record)
+		if err == nil {
+			return p
+		}
+		p.Mark, p.Problem = markOf(err), fmt.Errorf("shown as it is stored, encrypted: %w", err)
+	}
+	if err := p.decode(in.Context(), s.stored, record); err != nil && p.Problem == nil {
+		p.Mark, p.Problem = markOf(err), err
 	}
 	return p
 }
 
-// encode returns a record whose value is a JSON text, written with the chosen schema.
-func encode(ctx context.Context, caller registry.Caller, settings binding.Settings, choice recordjson.Choice, text string, options recordjson.Options) (*kgo.Record, error) {
-	target, err := writingTarget(ctx, caller, settings, choice, options)
-	if err != nil {
-		return nil, err
+func markOf(err error) mark {
+	if errors.Is(err, records.ErrBadRecord) {
+		return corrupt
 	}
-	record := &kgo.Record{Topic: choice.Topic}
-	return record, target.Set(ctx, record, &recordjson.Input{Text: []byte(text)})
+	return unchecked
 }
 
-func writingTarget(ctx context.Context, caller registry.Caller, settings binding.Settings, choice recordjson.Choice, options recordjson.Options) (recordjson.Target, error) {
-	encoder := recordjson.NewEncoder(inprocess.Registry(caller), settings, recordjson.WriterOptions{Options: options})
-	target, err := encoder.Target(ctx, choice)
-	if errors.Is(err, records.ErrUnsupportedRule) {
-		err = refusal(http.StatusUnprocessableEntity, "These pages cannot run one of the schema's rules: %v.", err)
+func (p *part) decode(ctx context.Context, decoder *recordjson.Decoder, record *kgo.Record) (err error) {
+	if p.decoded, err = decoder.Decode(ctx, record); err != nil {
+		return err
 	}
-	return target, err
+	text, err := p.decoded.AppendJSON(nil)
+	p.Text, p.JSON = string(text), err == nil
+	return err
+}
+
+// judge returns a record's value, and the mark of the record as a whole.
+func (in *inspector) judge(record *kgo.Record) (part, mark) {
+	value := in.inspect(in.value, record)
+	if value.Mark == "" && in.keysHaveSchema && record.Key != nil {
+		return value, in.inspect(in.key, record).Mark
+	}
+	return value, value.Mark
+}
+
+// row copies what a page shows of a record.
+func (in *inspector) row(record *kgo.Record) recordRow {
+	row := recordRow{Partition: record.Partition, Offset: record.Offset, Timestamp: record.Timestamp.UnixMilli(), Key: in.inspect(in.key, record)}
+	row.Value, row.Mark = in.judge(record)
+	row.Key.detach(record.Key, in.bounds.text)
+	row.Value.detach(record.Value, in.bounds.text)
+	shown := record.Headers[:min(len(record.Headers), in.headers)]
+	for _, h := range shown {
+		value, _ := rawText(h.Value, in.headerText)
+		if h.Value == nil {
+			value = "null"
+		}
+		row.Headers = append(row.Headers, header{clip(in.headerText, h.Key), value})
+	}
+	row.MoreHeaders = len(record.Headers) - len(shown)
+	return row
+}
+
+// detach gives a part a text of bounded size, and lets go of the record's memory.
+func (p *part) detach(data []byte, most int) {
+	p.decoded = recordjson.Decoded{}
+	if whole := p.Text; p.JSON {
+		p.Text = clip(most, whole)
+		p.Cut = p.Text != whole
+	} else {
+		p.Text, p.Cut = rawText(data, most)
+	}
+}
+
+// rawText shows the first bytes of some data as text, or else in hexadecimal.
+func rawText(data []byte, most int) (text string, cut bool) {
+	const maxBytes, charactersPerByte = 1 << 20, 3
+	isText := utf8.Valid(data) && !slices.Contains(data, 0)
+	if !isText {
+		most /= charactersPerByte
+	}
+	start := data[:min(len(data), most, maxBytes)]
+	if isText {
+		text = strings.ToValidUTF8(string(start), "")
+	} else {
+		text = fmt.Sprintf("% x", start)
+	}
+	if len(start) < len(data) {
+		return text + "…", true
+	}
+	return text, false
 }

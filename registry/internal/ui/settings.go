@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -8,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/registry"
@@ -29,16 +32,31 @@ func settingsPage(v *visit) (p page, err error) {
 		Scope    string
 		Settings settings
 		Modes    []registry.Mode
+		// These say why the registry would refuse each change.
+		NoLevel, NoMode, NoVersionDelete, NoSubjectDelete error
 	}{Modes: modes}
 	if v.field("name") == "" {
 		data.Settings, err = v.settings("")
+		data.NoLevel, data.NoMode = v.registry.CheckConfig("", nil), v.checkMode("")
 		return page{template: "settings", Title: "Settings", Section: "settings", Data: data}, err
 	}
 	if data.Subject, err = v.subject("settings"); err != nil {
 		return page{}, err
 	}
-	data.Scope, data.Settings = data.Subject.Name, data.Subject.Settings
-	return data.Subject.page("settings", data), nil
+	s := data.Subject
+	data.Scope, data.Settings = s.Name, s.Settings
+	data.NoLevel, data.NoMode = v.registry.CheckConfig(s.Name, nil), v.checkMode(s.Name)
+	data.NoVersionDelete = v.registry.CheckDelete(s.Name, s.Shown.Number, s.Shown.Deleted)
+	data.NoSubjectDelete = v.registry.CheckDelete(s.Name, 0, s.Deleted())
+	return s.page("settings", data), nil
+}
+
+func (v *visit) checkMode(scope string) error {
+	scope = cmp.Or(scope, subjectname.AllContexts)
+	if !v.Allows(registry.Admin, scope) {
+		return refusal(http.StatusForbidden, "This needs the admin right on %q.", scope)
+	}
+	return v.registry.RequirePrimary()
 }
 
 // change is a request to the API that a person has yet to confirm.
@@ -49,6 +67,8 @@ type change struct {
 	Dependants, Gaps []dependant
 	// Action is where the confirmation posts to, and Back where it came from.
 	Action, Back string
+	// Refusal says why the registry would not make the change.
+	Refusal error
 
 	method, path string
 	body         any
@@ -81,12 +101,19 @@ func abridged(lines []dependant) []dependant {
 	return append(lines[:maxDependants], dependant{Text: fmt.Sprintf("And %d more.", len(lines)-maxDependants)})
 }
 
+// makeChange counts a removal as done if the thing is gone, as after a double click.
 func makeChange(v *visit) (page, error) {
 	c, err := v.change()
-	if err != nil {
+	if statusOf(err) == http.StatusNotFound && v.field("delete") != "" {
+		return page{redirect: Home}, nil
+	} else if err != nil {
 		return page{}, err
 	}
-	return page{redirect: c.next}, v.Invoke(c.method, c.path, c.body)
+	err = v.Invoke(c.method, c.path, c.body)
+	if statusOf(err) == http.StatusNotFound && c.method == http.MethodDelete {
+		err = nil
+	}
+	return page{redirect: c.next}, err
 }
 
 func (v *visit) change() (c *change, err error) {
@@ -96,21 +123,17 @@ func (v *visit) change() (c *change, err error) {
 		if s, err = v.subject(""); err != nil {
 			return nil, err
 		}
-		scope, shown = s.Name, s.Name
+		scope, shown = s.Name, visible(s.Name)
 	}
-	back := link("settings", "name", scope)
+	back := link("settings", "name", scope, "version", cmp.Or(v.field("version"), v.field("opened")))
 	c = &change{Action: v.r.URL.RequestURI(), Back: back, next: back, method: http.MethodPut}
 	switch level, mode := v.field("level"), v.field("mode"); {
 	case level == inherit || levelEffects[compat.Level(level)] != "":
-		c.Question, c.Button, c.Effect = fmt.Sprintf("Change the level of %s to %s?", shown, level), "Change the level", levelEffects[compat.Level(level)]
-		c.path, c.body = "/config/"+url.PathEscape(scope), map[string]string{"compatibility": level}
-		if level == inherit {
-			c.Question, c.method = fmt.Sprintf("Remove the config of %s?", shown), http.MethodDelete
-			c.Effect = "Its level and all its other settings, such as an alias or default metadata, are removed, and inherited ones apply."
-		}
+		v.describeLevel(c, scope, shown, compat.Level(level))
 	case mode == inherit || modeEffects[registry.Mode(mode)] != "":
 		c.Question, c.Button, c.Effect = fmt.Sprintf("Change the mode of %s to %s?", shown, mode), "Change the mode", modeEffects[registry.Mode(mode)]
 		c.path, c.body = "/mode/"+url.PathEscape(scope)+"?force=true", map[string]string{"mode": mode}
+		c.Refusal = v.checkMode(scope)
 		if mode == inherit {
 			c.Question, c.Effect, c.method = fmt.Sprintf("Remove the mode of %s?", shown), "The inherited mode applies again.", http.MethodDelete
 		}
@@ -124,6 +147,27 @@ func (v *visit) change() (c *change, err error) {
 		c.versions = s.live()
 	}
 	return c, nil
+}
+
+func (v *visit) describeLevel(c *change, scope, shown string, level compat.Level) {
+	c.Button, c.path = "Change the level", "/config/"+url.PathEscape(scope)
+	if level == inherit {
+		parent := subjectname.Join(subjectname.Context(scope), "")
+		if parent == scope {
+			parent = subjectname.Whole(subjectname.GlobalContext)
+		}
+		inherited, _, _ := v.registry.EffectiveConfig(parent) // Everyone may read the settings of a context.
+		level = inherited.Level
+		if own, _ := v.registry.Config(scope); own == (registry.Config{Level: own.Level}) {
+			c.Question, c.Effect = fmt.Sprintf("Let %s inherit its level, which is now %s?", shown, level), levelEffects[level]
+			c.method, c.Refusal = http.MethodDelete, v.registry.CheckConfig(scope, nil)
+			return
+		}
+		c.Effect = " Its other settings are kept. A config of its own inherits no level, so this copies the one that it would inherit today."
+	}
+	c.Question, c.Effect = fmt.Sprintf("Change the level of %s to %s?", shown, level), levelEffects[level]+c.Effect
+	c.body = map[string]compat.Level{"compatibility": level}
+	c.Refusal = v.registry.CheckConfig(scope, map[string]json.RawMessage{"compatibilityLevel": jsontree.AppendAny(nil, level)})
 }
 
 var levelEffects = map[compat.Level]string{
@@ -143,10 +187,10 @@ var modeEffects = map[registry.Mode]string{
 }
 
 func (v *visit) describeDelete(c *change, s *subject) {
-	versions, what := s.Versions, s.Name
+	versions, number, what := s.Versions, 0, visible(s.Name)
 	c.method, c.path, c.next, c.Destructive = http.MethodDelete, subjectname.Path(s.Name), Home, true
 	if v.field("version") != "" {
-		versions, what = []*registry.Version{s.Shown}, fmt.Sprintf("version %d of %s", s.Shown.Number, s.Name)
+		versions, number, what = []*registry.Version{s.Shown}, s.Shown.Number, fmt.Sprintf("version %d of %s", s.Shown.Number, what)
 		if c.path += fmt.Sprint("/versions/", s.Shown.Number); len(s.Versions) > 1 {
 			c.next = link("subject", "name", s.Name)
 		}
@@ -157,7 +201,7 @@ func (v *visit) describeDelete(c *change, s *subject) {
 		c.Question, c.Button, c.path = "Delete "+what+" for good?", "Delete for good", c.path+"?permanent=true"
 		c.Effect = "This cannot be undone. Records written with it become unreadable, unless another subject holds the same ID."
 	}
-	c.versions = versions
+	c.versions, c.Refusal = versions, v.registry.CheckDelete(s.Name, number, v.field("delete") == "permanent")
 }
 
 // heirs counts the subjects that take their level, or their mode, from the top level.

@@ -40,6 +40,17 @@ func (v *visit) subject(tab string) (*subject, error) {
 	return s, err
 }
 
+// latest returns a subject's latest live version, or nil. It answers from memory, which
+// spares each name without a subject a catch-up with the log.
+func (v *visit) latest(subject string) *registry.Version {
+	for version := range v.registry.Schemas(subject, false, true) {
+		if version.Subject == subject {
+			return version
+		}
+	}
+	return nil
+}
+
 func (s *subject) live() []*registry.Version {
 	return slices.DeleteFunc(slices.Clone(s.Versions), func(v *registry.Version) bool { return v.Deleted })
 }
@@ -60,7 +71,7 @@ func (s *subject) Timeline() []*registry.Version {
 }
 
 func (s *subject) page(template string, data any) page {
-	return page{template: template, Title: s.Name, Section: "subjects", Data: data}
+	return page{template: template, Title: visible(s.Name), Section: "subjects", Data: data}
 }
 
 // settings are a scope's level and mode, with where they come from.
@@ -109,6 +120,9 @@ func schemaPage(v *visit) (page, error) {
 		HasDocs    bool
 		Problem    error
 		Snippets   []snippet
+		Tags       []schemas.EntityTags
+		// Topic is the one that the subject is named after, if the visitor may read it.
+		Topic string
 	}{subject: s, Lines: highlight(readable(s.Shown.Text))}
 	var schema schemas.Schema
 	if schema, data.Problem = v.registry.Parse(s.Shown); data.Problem == nil {
@@ -116,6 +130,10 @@ func schemaPage(v *visit) (page, error) {
 		data.Fields, data.MoreFields = fields[:min(len(fields), maxFieldRows)], max(0, len(fields)-maxFieldRows)
 		data.HasDocs = slices.ContainsFunc(data.Fields, func(f schemas.Field) bool { return f.Doc != "" })
 		data.Snippets = v.snippets(s.Shown, schema.Name())
+		data.Tags, data.Problem = v.registry.FindTags(v.Context(), s.Shown, []string{"*"})
+	}
+	if topic, _ := topicOf(s.Name); v.requireTopic(registry.Read, topic) == nil {
+		data.Topic = topic
 	}
 	return s.page("schema", data), nil
 }

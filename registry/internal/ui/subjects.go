@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -47,7 +48,7 @@ func subjectsPage(v *visit) (page, error) {
 		break
 	}
 	if list.After == "" {
-		list.addHoldersOfID(v)
+		list.addHolders(v)
 	}
 	list.addSubjects(v)
 	return page{template: "subjects", Title: "Subjects", Section: "subjects", Data: list}, nil
@@ -57,31 +58,44 @@ func (l *subjectList) wants(version *registry.Version) bool {
 	return (l.Format == "" || l.Format == string(version.Type)) && (l.Context == "" || l.Context == subjectname.Context(version.Subject))
 }
 
-func (l *subjectList) addHoldersOfID(v *visit) {
-	id, err := strconv.Atoi(l.Query)
-	if err != nil {
-		return
-	}
-	for _, context := range l.Contexts {
+// idQuery matches "3", "id 3" and "ID: 3".
+var idQuery = regexp.MustCompile(`^(?i:id[\s:=#]*)?(\d+)$`)
+
+// addHolders lists every subject that holds the ID or GUID that the query names.
+func (l *subjectList) addHolders(v *visit) {
+	add := func(id int, context, match string) {
 		holders, _ := v.registry.Holders(v.r.Context(), id, subjectname.Whole(context), true) // Most contexts lack the ID.
 		for _, holder := range holders {
-			if l.wants(holder) && len(l.Rows) < subjectsPerPage {
-				l.Rows = append(l.Rows, subjectRow{holder, "ID " + l.Query})
+			if l.wants(holder) {
+				l.Rows = append(l.Rows, subjectRow{holder, match})
 			}
+		}
+	}
+	if guid, ok := registry.ParseGUID(l.Query); ok {
+		for version := range v.registry.Schemas(subjectname.AllContexts, true, false) {
+			if version.GUID == guid && l.wants(version) {
+				l.Rows = append(l.Rows, subjectRow{version, "GUID"})
+			}
+		}
+	}
+	if found := idQuery.FindStringSubmatch(l.Query); found != nil {
+		id, _ := strconv.Atoi(found[1]) // One that is too large is held by none.
+		for _, context := range l.Contexts {
+			add(id, context, "ID "+found[1])
 		}
 	}
 }
 
 func (l *subjectList) addSubjects(v *visit) {
 	lower, deadline, full := strings.ToLower(l.Query), time.Now().Add(searchBudget), len(l.Rows)+subjectsPerPage
-	passed := ""
+	passed, lastName := "", lower[strings.LastIndexByte(lower, '.')+1:]
 	for latest := range v.registry.Schemas(subjectname.AllContexts, l.Deleted != "", true) {
 		if latest.Subject <= l.After || !l.wants(latest) {
 			continue
 		}
 		row, found := subjectRow{Version: latest}, strings.Contains(strings.ToLower(latest.Subject), lower)
-		// Only a schema whose text holds the words is worth parsing.
-		if !found && (strings.Contains(latest.Text, l.Query) || lower != l.Query && strings.Contains(latest.Text, lower)) {
+		// A schema is worth parsing only if the name is in its text, or can come from another.
+		if !found && (len(latest.References) > 0 || strings.Contains(strings.ToLower(latest.Text), lastName)) {
 			if passed != "" && time.Now().After(deadline) {
 				l.Next = passed
 				return
@@ -104,7 +118,7 @@ func (v *visit) fieldNamed(version *registry.Version, lower string) (match strin
 		return "", false
 	}
 	fields := schema.Fields()
-	i := slices.IndexFunc(fields, func(f schemas.Field) bool { return strings.Contains(strings.ToLower(f.Name), lower) })
+	i := slices.IndexFunc(fields, func(f schemas.Field) bool { return strings.Contains(strings.ToLower(f.Path), lower) })
 	if i < 0 {
 		return "", false
 	}

@@ -19,11 +19,11 @@ import (
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/terminal"
-	"github.com/kanon/kanon/internal/client/encryption"
 	"github.com/kanon/kanon/registry"
-	"github.com/kanon/kanon/registry/internal/auth"
 	"github.com/kanon/kanon/registry/internal/history"
 	"github.com/kanon/kanon/registry/internal/httpd"
+	"github.com/kanon/kanon/registry/internal/keyregistry"
+	"github.com/kanon/kanon/registry/internal/store"
 	"github.com/kanon/kanon/registry/internal/throttle"
 	"github.com/kanon/kanon/registry/internal/usage"
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -47,8 +47,11 @@ type Config struct {
 	History *history.History
 	// Kafka returns a client that may do anything; the pages check rights first.
 	Kafka func() (*kgo.Client, error)
-	// Keys returns the keys with which records may be decrypted for a visitor.
-	Keys func(*auth.Principal) encryption.Source
+	// Keys lists keys, and gives those with which records may be decrypted for a visitor.
+	Keys *keyregistry.Registry
+	// Store tells how this node stands. ElectionGroup is "" on the bundled broker.
+	Store         *store.Store
+	ElectionGroup string
 	// HideTopics is set where nothing says who may use that client.
 	HideTopics bool
 	// OwnTopics match the topics that hold the registry's state, which are neither listed nor written.
@@ -59,7 +62,7 @@ type Config struct {
 
 // Mount adds the pages to the handler that has the REST API.
 func Mount(h *httpd.Handler, config Config) {
-	comparing := throttle.New()
+	comparing, searching := throttle.New(), throttle.New()
 	httpd.Mount(h, httpd.Family[*visit]{
 		Prefix: "/ui", Begin: config.begin, Refuse: errorPage,
 		Routes: []httpd.Route[*visit]{
@@ -68,6 +71,7 @@ func Mount(h *httpd.Handler, config Config) {
 			route(httpd.Get, "/ui/subject/diff", inTurn(comparing, diffPage)),
 			route(httpd.Get, "/ui/subject/readers", inTurn(comparing, readersPage)),
 			route(httpd.Get, "/ui/subject/references", referencesPage),
+			route(httpd.Get, "/ui/subject/usage", usagePage),
 			route(httpd.Get, "/ui/subject/history", historyPage),
 			route(httpd.Get, "/ui/settings", settingsPage),
 			route(httpd.Get, "/ui/confirm", confirmPage),
@@ -75,8 +79,14 @@ func Mount(h *httpd.Handler, config Config) {
 			route(httpd.Get, "/ui/try", tryPage),
 			route(httpd.Post, "/ui/try", tryChange),
 			route(httpd.Get, "/ui/topics", topicsPage),
-			route(httpd.Get, "/ui/topic", topicPage),
-			route(httpd.Post, "/ui/topic", sendRecord),
+			route(httpd.Post, "/ui/topics", createTopic),
+			route(httpd.Get, "/ui/topic", topicPage(searching)),
+			route(httpd.Post, "/ui/topic", newSender().sendRecord),
+			route(httpd.Get, "/ui/record", inTurn(throttle.New(), recordPage)),
+			{Method: httpd.Get, Path: "/ui/record/bytes", Handle: recordBytes},
+			route(httpd.Get, "/ui/groups", groupsPage),
+			route(httpd.Get, "/ui/keys", keysPage),
+			route(httpd.Get, "/ui/nodes", nodesPage),
 			{Method: httpd.Get, Path: "/ui/static/{file}", Handle: staticFile, Public: true},
 		},
 	})
@@ -118,7 +128,7 @@ func setSecurityHeaders(header http.Header) {
 func inTurn(gate throttle.Gate, show func(*visit) (page, error)) func(*visit) (page, error) {
 	return func(v *visit) (p page, err error) {
 		if !gate.Run(v.r.Context(), func() { p, err = show(v) }) {
-			err = refusal(http.StatusServiceUnavailable, "Too many versions are being compared at once; try again shortly.")
+			err = refusal(http.StatusServiceUnavailable, "Too many pages of this kind are being made at once; try again shortly.")
 		}
 		return p, err
 	}
@@ -213,6 +223,9 @@ func errorPage(c *httpd.Call, refusal httpd.Refusal) any {
 
 func (v *visit) field(name string) string { return v.r.Form.Get(name) }
 
+// text returns a field of several lines, which a browser sends with CRLF.
+func (v *visit) text(name string) string { return strings.ReplaceAll(v.field(name), "\r\n", "\n") }
+
 // number returns a numeric field, or missing.
 func (v *visit) number(name string, missing int) int {
 	if n, err := strconv.Atoi(v.field(name)); err == nil {
@@ -235,15 +248,21 @@ func link(path string, pairs ...any) string {
 
 var templates = sync.OnceValue(func() map[string]*template.Template {
 	functions := template.FuncMap{
-		"link":   link,
-		"levels": compat.Levels,
-		"count":  terminal.Count[int],
-		"format": func(schemaType any) string { return presentationOf(schemaType).Label },
-		"when":   func(millis int64) string { return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04:05") },
+		"link":    link,
+		"visible": visible,
+		"clip":    clip,
+		"count64": terminal.Count[int64],
+		"some":    someFindings,
+		"levels":  compat.Levels,
+		"count":   terminal.Count[int],
+		"format":  func(schemaType any) string { return presentationOf(schemaType).Label },
+		"when":    func(millis int64) string { return time.UnixMilli(millis).UTC().Format("2006-01-02 15:04:05") },
 	}
 	parsed := map[string]*template.Template{}
-	for _, name := range []string{"subjects", "schema", "diff", "readers", "references", "history", "settings", "confirm", "try", "topics", "topic", "error"} {
-		parsed[name] = template.Must(template.New(name).Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/"+name+".html"))
+	shared := template.Must(template.New("").Funcs(functions).ParseFS(files, "templates/layout.html", "templates/parts.html", "templates/recordparts.html"))
+	entries, _ := files.ReadDir("templates") // The folder is compiled in.
+	for _, entry := range entries {
+		parsed[strings.TrimSuffix(entry.Name(), ".html")] = template.Must(template.Must(shared.Clone()).ParseFS(files, "templates/"+entry.Name()))
 	}
 	return parsed
 })
