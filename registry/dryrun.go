@@ -89,7 +89,7 @@ func (c Caller) DryRun(ctx context.Context, changes []Change, assumptions Assump
 			return nil, err
 		}
 		outcome.Subject = subject
-		prediction.Outcomes, all = append(prediction.Outcomes, outcome), append(all, entries...)
+		prediction.Outcomes, all = append(prediction.Outcomes, outcome), appendChange(all, entries)
 
 		read := []string{subjectname.Clean(change.Subject)}
 		for _, reference := range change.References {
@@ -129,7 +129,7 @@ func (a *Assumptions) prepare(options *Options) (err error) {
 func (op *operation) predict(s *state, change Change) (outcome Outcome, entries []entry, err error) {
 	p, err := op.propose(change.Request)
 	if err == nil {
-		outcome.Version, entries, err = p.stageChange(s, change.Level)
+		outcome.Version, entries, err = p.stageChange(s, change)
 		outcome.Verdict = p.verdict
 		outcome.Held = outcome.Version != nil && p.verdict == nil
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/judge"
 )
 
 // LeastLevel is a compatibility level that some subjects must meet whatever their
@@ -122,9 +123,7 @@ func (c Caller) requireTopAdmin(s *state, subject, action string) error {
 // level does. It would have no effect, and would mislead whoever reads the config.
 func (s *state) requireLeastLevels(subject string, level compat.Level) error {
 	for _, least := range s.leastLevelsOf(subject) {
-		direction, transitive := strings.CutSuffix(string(level), "_TRANSITIVE")
-		covers := direction == string(compat.Full) || strings.HasPrefix(string(least.Level), direction)
-		if !covers || least.Level.Transitive() && !transitive {
+		if !judge.Covers(level, least.Level) {
 			return fail(CodeNotPermitted, "Subject %s cannot have the level %s, because the subjects %q have the least level %s.", subject, level, least.Subjects, least.Level)
 		}
 	}

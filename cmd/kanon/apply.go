@@ -53,7 +53,7 @@ func (f *planFlags) apply(cmd *cobra.Command, args []string) (bool, error) {
 		return false, err
 	}
 	if !p.Atomic() && p.Compatible && len(p.Changes()) > 0 {
-		warnf(cmd, "this registry is not Kanon, so the changes are made step by step, and a failure leaves the earlier ones in place")
+		warnf(cmd, "this registry is not Kanon, or an early one, so the changes are made step by step, and a failure leaves the earlier ones in place")
 	}
 	results, err := p.Apply(cmd.Context(), client)
 	for attempt := 1; errors.Is(err, plan.ErrStale) && isFolder(args[0]) && attempt < maxPlans; attempt++ {
@@ -86,27 +86,38 @@ func (f *planFlags) loadOrMake(cmd *cobra.Command, client *remote.Client, path s
 	if isFolder(path) {
 		return f.make(cmd, client, path)
 	}
-	if f.strict {
-		return nil, usageErrorf("a saved plan is not checked again; give --strict to 'kanon plan'")
+	if f.strict || len(f.failOn)+len(f.part.Paths)+len(f.part.Subjects) > 0 {
+		return nil, usageErrorf("a saved plan is not checked again; give --strict, --fail-on, --only and --subjects to 'kanon plan'")
 	}
 	return plan.Load(path)
 }
 
 func (o applyOutcome) print(out *terminal.Printer) {
-	for _, result := range o.Results {
-		if result.ID == 0 {
-			out.Printf("Set the level of %s.\n", result.Subject)
-		} else {
+	changes := o.Plan.Changes()
+	for i, result := range o.Results {
+		switch {
+		case result.ID != 0:
 			out.Printf("Registered %s version %d, ID %d.\n", result.Subject, result.Version, result.ID)
+		case len(changes[i].Config) > 0 || changes[i].Strict != nil:
+			out.Printf("Changed the settings of %s.\n", result.Subject)
+		default:
+			out.Printf("Set the level of %s.\n", result.Subject)
 		}
 	}
-	if o.Applied && len(o.Results) == 0 {
+	if !o.Applied {
+		return
+	}
+	if !o.Plan.HasChanges() {
 		out.Printf("Nothing to apply.\n")
-	} else if o.Applied {
+	}
+	if len(o.Results) > 0 {
 		manner := "step by step"
 		if o.Atomic {
 			manner = "atomically"
 		}
 		out.Printf("%s\n", terminal.Green.Of("Applied "+terminal.Count(len(o.Results), "change")+" "+manner+"."))
+	}
+	for _, d := range o.Plan.Readers {
+		out.Printf("Declared the %s.\n", d.Reader.Key.String())
 	}
 }

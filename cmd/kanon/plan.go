@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -28,11 +29,17 @@ const statusChanges = 3
 type planFlags struct {
 	registry                  *registryFlags
 	strict, json, annotations bool
+	failOn, include           []string
+	part                      plan.Part
 }
 
 func addPlanFlags(cmd *cobra.Command) *planFlags {
 	f := &planFlags{registry: addRegistryFlags(cmd)}
 	cmd.Flags().BoolVar(&f.strict, "strict", false, "refuse hazards in every subject")
+	cmd.Flags().StringArrayVarP(&f.include, "include", "I", nil, includeUsage)
+	cmd.Flags().StringSliceVar(&f.failOn, "fail-on", nil, "fail on these `KINDS` of warning: drift, revert, unused, orphan, lowered, unsupported, unloadable, or all")
+	cmd.Flags().StringArrayVar(&f.part.Paths, "only", nil, "take only the subjects whose files are at or under `PATH` in the folder (repeatable)")
+	cmd.Flags().StringArrayVar(&f.part.Subjects, "subjects", nil, "take only the subjects that match `PATTERN`, in which * is any text (repeatable)")
 	cmd.Flags().BoolVar(&f.json, "json", false, "print the outcome as JSON")
 	cmd.Flags().BoolVar(&f.annotations, "annotations", os.Getenv("GITHUB_ACTIONS") == "true",
 		"write findings to stderr as GitHub annotations (on by itself in GitHub Actions)")
@@ -46,11 +53,13 @@ func newPlanCommand() *cobra.Command {
 		Short:   "Show what a folder of schemas would change in a registry",
 		Long: `Compare the schema files in DIR with the registry, and show each change with its
 verdict. Files such as orders-value.avsc name their own subjects; DIR/kanon.yaml
-gives others, and levels. Nothing is written to the registry.
+gives others, with their settings, metadata and rules. Nothing is written to the
+registry.
 
 The exit status is 0 if the plan can be applied, 1 if a change is incompatible or
-would be refused, and 2 on an error.`,
+would be refused or a warning fails it, and 2 on an error.`,
 		Example: `  kanon plan schemas
+  kanon plan schemas --only billing --fail-on revert,unused,lowered
   kanon plan schemas --output plan.json && kanon apply plan.json`,
 		Args: takesArgs(1, 1),
 	}
@@ -69,7 +78,7 @@ would be refused, and 2 on an error.`,
 		if err == nil && f.json {
 			err = printTo(cmd, func(out *terminal.Printer) { out.JSON(p) })
 		}
-		if err == nil && *exitCode && p.Compatible && len(p.Changes()) > 0 {
+		if err == nil && *exitCode && p.Compatible && p.HasChanges() {
 			err = &exitError{status: statusChanges}
 		}
 		return err == nil && p.Compatible, err
@@ -79,20 +88,19 @@ would be refused, and 2 on an error.`,
 
 // make returns a folder's plan, having shown it unless JSON is wanted.
 func (f *planFlags) make(cmd *cobra.Command, client *remote.Client, dir string) (*plan.Plan, error) {
-	p, err := plan.Make(cmd.Context(), client, dir, f.strict)
+	failOn, err := plan.ParseKinds(f.failOn)
+	if err != nil {
+		return nil, usageErrorf("--fail-on: %w", err)
+	}
+	p, err := plan.Make(cmd.Context(), client, dir, plan.Options{Strict: f.strict, FailOn: failOn, Part: f.part, Include: f.include})
 	if fault, ok := errors.AsType[*schemafile.Error](err); ok && f.annotations {
 		annotate(cmd, compat.Error, fault.Path, fault.Position, "Invalid file", fault.Message)
 	}
 	if err != nil {
 		return nil, err
 	}
-	for _, path := range p.Unused {
-		warnf(cmd, "%s belongs to no subject; list it in %s", path, plan.ManifestName)
-	}
+	f.showWarnings(cmd, p.Warnings)
 	for _, step := range p.Steps {
-		if step.Kept != 0 && step.Kept != step.Latest {
-			warnf(cmd, "%s is version %d of %s, and version %d stays the latest", step.Path, step.Kept, step.Subject, step.Latest)
-		}
 		if f.annotations && step.Report != nil {
 			annotateFindings(cmd, step)
 		}
@@ -101,6 +109,29 @@ func (f *planFlags) make(cmd *cobra.Command, client *remote.Client, dir string) 
 		return p, nil
 	}
 	return p, printTo(cmd, func(out *terminal.Printer) { printPlan(out, p) })
+}
+
+// mostOrphans bounds the orphans that are shown, since a registry that is shared by
+// many folders may have thousands.
+const mostOrphans = 10
+
+func (f *planFlags) showWarnings(cmd *cobra.Command, warnings []plan.Warning) {
+	orphans := 0
+	for _, w := range warnings {
+		if w.Kind == plan.Orphan {
+			orphans++
+		}
+		if w.Kind == plan.Orphan && orphans > mostOrphans {
+			continue
+		}
+		warnf(cmd, "%s [%s]", w.Message, w.Kind)
+		if f.annotations && w.Fails {
+			annotate(cmd, compat.Error, w.Path, schemas.Position{}, string(w.Kind), w.Message)
+		}
+	}
+	if orphans > mostOrphans {
+		warnf(cmd, "%d more have no file; --json lists them all [%s]", orphans-mostOrphans, plan.Orphan)
+	}
 }
 
 func stepView(step *plan.Step) *reportView {
@@ -116,24 +147,53 @@ func printPlan(out *terminal.Printer, p *plan.Plan) {
 			refused++
 		}
 	}
-	unchanged := len(p.Steps) - len(p.Changes())
-	if unchanged == len(p.Steps) {
-		out.Printf("No changes: the registry has the schemas of %s.\n", terminal.Count(unchanged, "subject"))
-		return
+	for _, d := range p.Readers {
+		printDeclaration(out, d)
+		counts[d.Action]++
+		if d.Refusal != "" {
+			refused++
+		}
 	}
-	out.Printf("Plan: %d to create, %d to update, %d unchanged.\n", counts[plan.Create], counts[plan.Update]+counts[plan.Keep], unchanged)
+	unchanged := len(p.Steps) - len(p.Changes())
+	if p.HasChanges() {
+		out.Printf("Plan: %d to create, %d to update, %d unchanged.\n", counts[plan.Create], counts[plan.Update]+counts[plan.Keep], unchanged)
+	} else {
+		out.Printf("No changes: the registry has the schemas of %s.\n", terminal.Count(unchanged, "subject"))
+	}
 	if refused > 0 {
 		out.Printf("%s\n", terminal.Red.Of("It cannot be applied: "+terminal.Count(refused, "change")+" would be refused."))
 	}
+	failing := slices.DeleteFunc(slices.Clone(p.Warnings), func(w plan.Warning) bool { return !w.Fails })
+	if len(failing) > 0 {
+		out.Printf("%s\n", terminal.Red.Of("It fails on "+terminal.Count(len(failing), "warning")+", as --fail-on asks."))
+	}
 }
 
+func printDeclaration(out *terminal.Printer, d *plan.Declaration) {
+	mark, verdict := terminal.Yellow.Of("~"), terminal.Plain.Of("new schema")
+	if d.Refusal != "" {
+		mark, verdict = terminal.Red.Of("!"), terminal.Red.Of("would be refused: "+d.Refusal)
+	} else if d.Action == plan.Create {
+		mark, verdict = terminal.Green.Of("+"), terminal.Plain.Of("new reader")
+	}
+	out.Printf("%s %s from %s: %s\n", mark, terminal.Bold.Of(d.Reader.Key.String()), d.Path, verdict)
+	if d.Action == plan.Update {
+		out.Diff(stepIndent, d.Before, schemafile.Readable(d.Reader.Schema))
+	}
+	out.Printf("\n")
+}
+
+// stepIndent sets the details of a change off from its first line.
+const stepIndent = "    "
+
 func printStep(out *terminal.Printer, step *plan.Step) {
-	const indent = "    "
 	level := cmp.Or(step.Level, string(step.PreviousLevel))
 	mark, verdict := terminal.Yellow.Of("~"), terminal.Plain.Of("same schema")
 	switch {
 	case step.Report != nil && livecheck.OnlyRefused(*step.Report), step.Action != plan.Update && step.Report != nil && !step.Report.Compatible:
 		mark, verdict = terminal.Red.Of("!"), terminal.Red.Of("would be refused")
+	case step.Config["alias"] != nil:
+		verdict = terminal.Plain.Of("alias")
 	case step.Action == plan.Create:
 		mark, verdict = terminal.Green.Of("+"), terminal.Plain.Of("new subject")
 	case step.Action == plan.Update && step.Report.Compatible:
@@ -142,15 +202,23 @@ func printStep(out *terminal.Printer, step *plan.Step) {
 		mark, verdict = terminal.Red.Of("!"), terminal.Red.Of("new version, incompatible ("+level+")")
 	}
 	out.Printf("%s %s from %s: %s\n", mark, terminal.Bold.Of(step.Subject), step.Path, verdict)
-	if step.Level != "" {
-		out.Printf("%slevel %s -> %s\n", indent, step.PreviousLevel, step.Level)
+	for _, change := range step.SettingChanges {
+		out.Printf("%s%s %s -> %s\n", stepIndent, change.Name, cmp.Or(change.From, "none"), cmp.Or(change.To, "none"))
 	}
 	if len(step.MovedReferences) > 0 {
-		out.Printf("%srefers to another version of %s\n", indent, strings.Join(step.MovedReferences, ", "))
+		out.Printf("%srefers to another version of %s\n", stepIndent, strings.Join(step.MovedReferences, ", "))
 	}
-	out.Diff(indent, step.Before, step.After)
+	for _, rule := range step.InheritedRules {
+		source := "the config"
+		if rule.Version != 0 {
+			source = fmt.Sprint("version ", rule.Version)
+		}
+		out.Printf("%sinherits the rule %s (%s, %s) from %s\n", stepIndent, rule.Name, rule.Type, rule.Mode, source)
+	}
+	out.Diff(stepIndent, step.Before, step.After)
+	out.Diff(stepIndent, step.TermsBefore, step.TermsAfter)
 	if step.Report != nil {
-		stepView(step).printFindings(out, indent)
+		stepView(step).printFindings(out, stepIndent)
 	}
 	out.Printf("\n")
 }
@@ -161,7 +229,8 @@ func annotateFindings(cmd *cobra.Command, step *plan.Step) {
 		for _, detail := range stepView(step).details(finding) {
 			lines = append(lines, detail.label+": "+detail.text)
 		}
-		annotate(cmd, finding.Severity, step.Path, finding.Position, finding.Rule+" in "+step.Subject, lines...)
+		path, position := step.File.Origin(finding.Position)
+		annotate(cmd, finding.Severity, path, position, finding.Rule+" in "+step.Subject, lines...)
 	}
 }
 

@@ -28,14 +28,17 @@ func newPullCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		subjects, err := plan.Pull(cmd.Context(), client, args[0], *prefix, *force)
+		pulled, err := plan.Pull(cmd.Context(), client, args[0], *prefix, *force)
 		if errors.Is(err, plan.ErrNotEmpty) {
 			return fmt.Errorf("%w; --force writes into it regardless", err)
 		} else if err != nil {
 			return err
 		}
+		for _, warning := range pulled.Warnings {
+			warnf(cmd, "%s", warning)
+		}
 		return printTo(cmd, func(out *terminal.Printer) {
-			out.Printf("Wrote %s and %s to %s.\n", terminal.Count(subjects, "schema"), plan.ManifestName, args[0])
+			out.Printf("Wrote %s and %s to %s.\n", terminal.Count(pulled.Schemas, "schema"), plan.ManifestName, args[0])
 		})
 	}
 	return cmd

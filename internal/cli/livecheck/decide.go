@@ -28,17 +28,23 @@ type Question struct {
 	// is another file, and one to the latest version is made by a change in Given.
 	Source     schemas.Source
 	Properties map[string]string
-	// RuleSet, if not nil, replaces the rules that the version would inherit.
+	// Metadata and RuleSet, if not nil, replace what the version would inherit.
+	// Properties are laid over the Metadata.
+	Metadata  *contract.Metadata
 	RuleSet   *contract.RuleSet
 	Normalize bool
-	// Level, if set, becomes the subject's level first.
-	Level compat.Level
+	// Settings has a level, a config or a strictness that the subject gets first.
+	Settings kanonapi.Change
 	// Given are the changes that come before this one in a plan.
 	Given  []kanonapi.Change
 	Assume kanonapi.Assumptions
 	// ForOthers says that someone else may register the file, so that the caller's own
 	// lack of the right to do so is only a warning.
 	ForOthers bool
+}
+
+func (q Question) metadata() *contract.Metadata {
+	return contract.MergeMetadata(q.Metadata, remote.Metadata(q.Properties))
 }
 
 // Decision answers a Question.
@@ -49,6 +55,9 @@ type Decision struct {
 	Held int
 	// Schema is the parsed file. It is nil if the schema is held.
 	Schema schemas.Schema
+	// Metadata and RuleSet are the version's, with all that it inherits.
+	Metadata *contract.Metadata
+	RuleSet  *contract.RuleSet
 	// Report also has a finding for each refusal that is not about compatibility.
 	Report compat.Report
 	// Level is the one that the report rests on, and Compared the versions.
@@ -61,31 +70,33 @@ type Decision struct {
 // Decide asks a Kanon server for its own decision, and imitates that of any other
 // registry. A fault in the file is a *schemafile.Error.
 func (s *Subject) Decide(ctx context.Context, q Question) (*Decision, error) {
-	twins, err := s.twins(ctx, q)
+	twins, err := s.Twins(ctx, q)
 	if err != nil {
 		return nil, err
 	}
 	request, _ := s.Request(q)
 	d := &Decision{Change: kanonapi.Change{
-		Subject: s.Name, Level: string(q.Level), SchemaType: string(q.File.Type), Schema: q.Source.Text,
+		Subject: s.Name, Level: q.Settings.Level, Config: q.Settings.Config, Strict: q.Settings.Strict,
+		SchemaType: string(q.File.Type), Schema: q.Source.Text,
 		References: request.References, Metadata: request.Metadata, RuleSet: q.RuleSet, Normalize: q.Normalize,
 	}}
 	var outcome kanonapi.Outcome
 	if s.Basis != nil {
 		outcome, err = s.ask(ctx, q, twins, d)
 	} else {
-		outcome, err = s.imitate(ctx, q, twins)
+		outcome, err = s.after(q.Settings).imitate(ctx, q, twins)
 	}
 	if err != nil {
 		return nil, err
 	}
 	d.Level, d.Compared, d.Report = cmp.Or(outcome.Level, s.Options.Level), outcome.Compared, compat.Report{Compatible: true}
+	d.Metadata, d.RuleSet = outcome.Metadata, outcome.RuleSet
 	if outcome.Report != nil {
 		d.Report = *outcome.Report
 	}
 	if outcome.Held {
 		d.Held = outcome.Version
-	} else if d.Schema, err = s.parseNew(q); err != nil {
+	} else if d.Schema, err = s.after(q.Settings).parseNew(q); err != nil {
 		return nil, err
 	}
 	d.Report = judge.Join(d.Report, refusalFindings(q, outcome)...)
@@ -102,7 +113,7 @@ func (s *Subject) parseNew(q Question) (schemas.Schema, error) {
 }
 
 func refusalFindings(q Question, outcome kanonapi.Outcome) (findings []compat.Finding) {
-	if outcome.Held && q.Level == "" {
+	if outcome.Held && !q.Settings.HasSettings() {
 		return nil // Nothing needs to be written.
 	}
 	for _, refusal := range outcome.Refusals {
@@ -137,15 +148,21 @@ func (s *Subject) ask(ctx context.Context, q Question, twins []remote.Version, d
 		d.Change.References = listReferences(&q.Source, &request, map[*schemas.Source]int{})
 	}
 	request.Changes = []kanonapi.Change{d.Change}
-	answer, err := s.client.DryRun(ctx, request)
-	if err == nil && answer == nil {
-		err = fmt.Errorf("the registry at %s no longer answers a dry run of %q", s.client, s.Name)
-	}
+	answer, err := s.dryRun(ctx, request)
 	if err != nil {
 		return kanonapi.Outcome{}, err
 	}
 	d.Basis = answer.Basis
 	return answer.Outcomes[0], nil
+}
+
+// dryRun asks a registry that is known to have the route.
+func (s *Subject) dryRun(ctx context.Context, request kanonapi.DryRunRequest) (*kanonapi.DryRunResponse, error) {
+	answer, err := s.client.DryRun(ctx, request)
+	if err == nil && answer == nil {
+		err = fmt.Errorf("the registry at %s no longer answers a dry run of %q", s.client, s.Name)
+	}
+	return answer, err
 }
 
 // listReferences returns a source's references as a dry run takes them. It adds each

@@ -27,7 +27,7 @@ func (s *Subject) imitate(ctx context.Context, q Question, twins []remote.Versio
 	if err := json.Unmarshal(jsontree.AppendAny(nil, s.config), &defaults); err != nil {
 		return outcome, fmt.Errorf("in the config of %q: %w", s.Name, err)
 	}
-	sent, latest := remote.Metadata(q.Properties), s.Latest()
+	sent, latest := q.metadata(), s.Latest()
 	outcome.Metadata = contract.MergeMetadata(defaults.DefaultMetadata, cmp.Or(sent, latest.Metadata), defaults.OverrideMetadata)
 	outcome.RuleSet = contract.MergeRuleSets(defaults.DefaultRuleSet, cmp.Or(q.RuleSet, latest.RuleSet), defaults.OverrideRuleSet)
 	holds := func(v remote.Version) bool {
@@ -41,16 +41,22 @@ func (s *Subject) imitate(ctx context.Context, q Question, twins []remote.Versio
 	if !outcome.Held {
 		err = s.judgeNew(ctx, q, &outcome)
 	}
-	if err != nil || outcome.Held && q.Level == "" {
+	if err != nil || outcome.Held && !q.Settings.HasSettings() {
 		return outcome, err
 	}
+	outcome.Refusals = append(outcome.Refusals, s.modeRefusals(ctx, !outcome.Held)...)
+	return outcome, nil
+}
+
+// modeRefusals returns the refusal of a mode that takes no write, or no new version.
+func (s *Subject) modeRefusals(ctx context.Context, newVersion bool) []kanonapi.Refusal {
 	// A registry that does not tell its mode is taken to be writable.
 	mode, _ := s.client.EffectiveMode(ctx, s.Name)
-	if strings.HasPrefix(mode, "READONLY") || mode == remote.ModeImport && !outcome.Held {
+	if strings.HasPrefix(mode, "READONLY") || mode == remote.ModeImport && newVersion {
 		message := fmt.Sprintf("Subject %s is in %s mode.", s.Name, mode)
-		outcome.Refusals = append(outcome.Refusals, kanonapi.Refusal{Code: sr.ErrOperationNotPermitted.Code, Message: message})
+		return []kanonapi.Refusal{{Code: sr.ErrOperationNotPermitted.Code, Message: message}}
 	}
-	return outcome, nil
+	return nil
 }
 
 // inheritance is the part of a config that adds to each new version.
@@ -91,7 +97,7 @@ func (s *Subject) judgeNew(ctx context.Context, q Question, outcome *kanonapi.Ou
 		return err
 	}
 	options := s.Options
-	options.Level, options.Normalize = cmp.Or(q.Level, options.Level), q.Normalize || s.config.Enabled("normalize")
+	options.Normalize = q.Normalize || s.config.Enabled("normalize")
 	options = q.Assume.Over(options)
 	var earlier []compat.Version
 	for _, v := range s.comparedWith(options.Level, outcome.Metadata) {
@@ -111,7 +117,8 @@ func (s *Subject) judgeNew(ctx context.Context, q Question, outcome *kanonapi.Ou
 	}
 	report, err := judge.Explain(change, earlier)
 	outcome.Report, outcome.Level = &report, options.Level
-	if err != nil || !report.Compatible || q.Assume.AsNew || options.Level != s.Options.Level {
+	// The registry's own check would go by the settings that it has now.
+	if err != nil || !report.Compatible || q.Assume.AsNew || q.Settings.HasSettings() || options.Level != s.Options.Level {
 		return err
 	}
 	return s.confirm(ctx, q, outcome)

@@ -17,10 +17,10 @@ type sameness struct {
 	known     map[[2]*schemas.Source]bool
 }
 
-// twins returns the live versions that have the question's text and references,
+// Twins returns the live versions that have the question's text and references,
 // whatever their metadata and rules, newest first.
-func (s *Subject) twins(ctx context.Context, q Question) (twins []remote.Version, err error) {
-	comparison := sameness{q.File.Type, q.Normalize || s.config.Enabled("normalize"), make(map[[2]*schemas.Source]bool)}
+func (s *Subject) Twins(ctx context.Context, q Question) (twins []remote.Version, err error) {
+	comparison := sameness{q.File.Type, q.Normalize || s.after(q.Settings).config.Enabled("normalize"), make(map[[2]*schemas.Source]bool)}
 	for _, v := range slices.Backward(s.Versions) {
 		if v.Type() != q.File.Type {
 			continue

@@ -156,7 +156,7 @@ func (s *Subject) Parse(ctx context.Context, v remote.Version) (schemas.Schema, 
 // Request returns what registers a schema, and whether each of its references is
 // to a version that exists already.
 func (s *Subject) Request(q Question) (request remote.Version, registrable bool) {
-	request = remote.Version{Subject: s.Name, SchemaType: q.File.Type, Schema: q.Source.Text, Metadata: remote.Metadata(q.Properties), RuleSet: q.RuleSet}
+	request = remote.Version{Subject: s.Name, SchemaType: q.File.Type, Schema: q.Source.Text, Metadata: q.metadata(), RuleSet: q.RuleSet}
 	for _, reference := range q.Source.References {
 		request.References = append(request.References, kanonapi.Reference{Name: reference.Name, Subject: reference.Subject, Version: reference.Version})
 	}

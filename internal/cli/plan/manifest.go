@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -8,12 +9,13 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
 
-	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/cli/schemafile"
 	"github.com/kanon/kanon/internal/format/formats"
@@ -34,17 +36,35 @@ var namings = []string{namingTopic, namingRecord, namingTopicRecord}
 
 type manifest struct {
 	Naming string `yaml:"naming,omitempty"`
-	// Level applies to every subject that has none of its own here.
-	Level    string           `yaml:"level,omitempty"`
+	// Context holds every subject here whose name gives none.
+	Context string `yaml:"context,omitempty"`
+	// The settings apply to every subject here, unless its entry gives another value.
+	settings `yaml:",inline"`
+	// Owns has patterns for the subjects that should have a file here.
+	Owns []string `yaml:"owns,omitempty"`
+	// Ignore lists the files and subfolders that belong to no subject on purpose.
+	Ignore   []string         `yaml:"ignore,omitempty"`
 	Subjects map[string]entry `yaml:"subjects,omitempty"`
+	Readers  []readerEntry    `yaml:"readers,omitempty"`
+}
+
+// qualify returns the subject, or the pattern, that a name in the manifest means.
+func (m *manifest) qualify(name string) string {
+	if strings.HasPrefix(name, subjectname.AllContexts) {
+		return name
+	}
+	return subjectname.In(cmp.Or(m.Context, subjectname.DefaultContext), name)
 }
 
 // entry describes one subject. In YAML, a file name alone will do.
 type entry struct {
-	File       string       `yaml:"file"`
+	File string `yaml:"file,omitempty"`
+	// Alias is the subject that this one stands for. Such an entry has nothing else.
+	Alias      string       `yaml:"alias,omitempty"`
 	Type       schemas.Type `yaml:"type,omitempty"`
-	Level      string       `yaml:"level,omitempty"`
-	References []link       `yaml:"references,omitempty"`
+	settings   `yaml:",inline"`
+	References []link `yaml:"references,omitempty"`
+	terms      `yaml:",inline"`
 
 	line int
 }
@@ -63,13 +83,13 @@ func (e *entry) UnmarshalYAML(node *yaml.Node) error {
 		return node.Decode(&e.File)
 	}
 	type plain entry
-	return decodeMapping(node, (*plain)(e), "file", "type", "level", "references")
+	return decodeMapping(node, (*plain)(e))
 }
 
 // UnmarshalYAML refuses a link that is not whole.
 func (l *link) UnmarshalYAML(node *yaml.Node) error {
 	type plain link
-	if err := decodeMapping(node, (*plain)(l), "name", "subject", "version"); err != nil {
+	if err := decodeMapping(node, (*plain)(l)); err != nil {
 		return err
 	}
 	if l.Name == "" || l.Subject == "" || l.Version < 0 {
@@ -81,10 +101,17 @@ func (l *link) UnmarshalYAML(node *yaml.Node) error {
 // UnmarshalYAML refuses unknown settings.
 func (m *manifest) UnmarshalYAML(node *yaml.Node) error {
 	type plain manifest
-	return decodeMapping(node, (*plain)(m), "naming", "level", "subjects")
+	return decodeMapping(node, (*plain)(m))
 }
 
-func decodeMapping(node *yaml.Node, into any, keys ...string) error {
+// decodeMapping fills the struct that into points to, and refuses keys that it lacks.
+func decodeMapping(node *yaml.Node, into any) error {
+	var keys []string
+	for _, field := range reflect.VisibleFields(reflect.TypeOf(into).Elem()) {
+		if name := tagName(field, "yaml"); name != "" {
+			keys = append(keys, name)
+		}
+	}
 	if node.Kind != yaml.MappingNode {
 		return faultAt(node.Line, "expected settings such as %s", strings.Join(keys, ", "))
 	}
@@ -94,6 +121,11 @@ func decodeMapping(node *yaml.Node, into any, keys ...string) error {
 		}
 	}
 	return node.Decode(into)
+}
+
+func tagName(field reflect.StructField, key string) string {
+	name, _, _ := strings.Cut(field.Tag.Get(key), ",")
+	return name
 }
 
 // faultAt returns an error whose path readManifest fills in.
@@ -127,49 +159,96 @@ func readManifest(dir string) (*manifest, error) {
 func parseManifest(text string) (*manifest, error) {
 	m := &manifest{}
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	if err := decoder.Decode(m); err != nil && !errors.Is(err, io.EOF) {
+	var document yaml.Node
+	if err := decoder.Decode(&document); err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	var lines [][]rune
+	for line := range strings.Lines(text) {
+		lines = append(lines, []rune(line))
+	}
+	if err := refuseTags(&document, lines); err != nil {
+		return nil, err
+	}
+	if err := document.Decode(m); err != nil {
 		return nil, err
 	}
 	var further yaml.Node
 	if err := decoder.Decode(&further); !errors.Is(err, io.EOF) {
 		return nil, faultAt(further.Line, "a manifest is one YAML document")
 	}
-	if m.Naming != "" && !slices.Contains(namings, m.Naming) {
-		return nil, faultAt(0, "%q is not a naming; the namings are %s", m.Naming, strings.Join(namings, ", "))
+	return m, m.tidy()
+}
+
+// refuseTags refuses a value that starts with an unquoted "!". YAML takes that for a
+// tag and drops it, which would turn a rule's expression into its opposite.
+func refuseTags(node *yaml.Node, lines [][]rune) error {
+	if node.Kind == yaml.ScalarNode && node.Line >= 1 && node.Line <= len(lines) {
+		line := lines[node.Line-1]
+		start := min(max(node.Column-1, 0), len(line))
+		rest := string(line[start:min(start+2, len(line))])
+		if strings.HasPrefix(rest, "!") && rest != "!!" {
+			return faultAt(node.Line, "put a text that starts with ! in quotes")
+		}
 	}
-	if err := tidyLevel(&m.Level); err != nil {
-		return nil, err
+	for _, child := range node.Content {
+		if err := refuseTags(child, lines); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *manifest) tidy() error {
+	if m.Naming != "" && !slices.Contains(namings, m.Naming) {
+		return faultAt(0, "%q is not a naming; the namings are %s", m.Naming, strings.Join(namings, ", "))
+	}
+	m.Context = subjectname.DefaultContext + strings.TrimPrefix(strings.Trim(m.Context, ":"), ".")
+	if strings.Contains(m.Context, ":") {
+		return faultAt(0, "the context %q has a colon in its name", m.Context)
 	}
 	for _, subject := range slices.Sorted(maps.Keys(m.Subjects)) {
 		e := m.Subjects[subject]
 		if err := e.tidy(subject); err != nil {
-			return nil, faultAt(e.line, "subject %q: %v", subject, err)
+			return faultAt(e.line, "subject %q: %v", subject, err)
 		}
 		m.Subjects[subject] = e
 	}
-	return m, nil
+	declared := map[[2]string]bool{}
+	for _, r := range m.Readers {
+		key := [2]string{m.qualify(r.Subject), r.Name}
+		if declared[key] {
+			return faultAt(r.line, "the reader %q of %q is listed twice", r.Name, r.Subject)
+		}
+		declared[key] = true
+	}
+	return m.settings.tidy()
 }
 
 func (e *entry) tidy(subject string) error {
-	e.Type = schemas.Type(strings.ToUpper(string(e.Type)))
 	switch {
 	case subject == "":
 		return errors.New("the name is empty")
-	case e.File == "":
-		return errors.New("it needs a file")
-	case !filepath.IsLocal(filepath.FromSlash(e.File)):
-		return fmt.Errorf("the file %q lies outside the folder", e.File)
-	case e.Type != "" && !slices.Contains(formats.Types(), e.Type):
-		return fmt.Errorf("%q is not a schema type; the types are %v", e.Type, formats.Types())
+	case e.Alias == "":
+		return cmp.Or(tidyFile(e.File, &e.Type), e.settings.tidy())
+	case e.Alias == subject:
+		return errors.New("it cannot be its own alias")
+	case !reflect.DeepEqual(*e, entry{Alias: e.Alias, line: e.line}):
+		return fmt.Errorf("an alias has no file or settings; give those to %q", e.Alias)
 	}
-	return tidyLevel(&e.Level)
+	return nil
 }
 
-func tidyLevel(name *string) error {
-	if *name == "" {
-		return nil
+// tidyFile checks a file's name, and puts its type in upper case.
+func tidyFile(file string, t *schemas.Type) error {
+	*t = schemas.Type(strings.ToUpper(string(*t)))
+	switch {
+	case file == "":
+		return errors.New("it needs a file")
+	case !filepath.IsLocal(filepath.FromSlash(file)):
+		return fmt.Errorf("the file %q lies outside the folder", file)
+	case *t != "" && !slices.Contains(formats.Types(), *t):
+		return fmt.Errorf("%q is not a schema type; the types are %v", *t, formats.Types())
 	}
-	level, err := compat.ParseLevel(*name)
-	*name = string(level)
-	return err
+	return nil
 }

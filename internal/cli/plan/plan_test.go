@@ -18,7 +18,7 @@ import (
 
 func mustMake(t *testing.T, client *remote.Client, dir, wantChanges string) *Plan {
 	t.Helper()
-	p, err := Make(t.Context(), client, dir, false)
+	p, err := Make(t.Context(), client, dir, Options{})
 	rt.Must(t, err)
 	var changes []string
 	for _, step := range p.Changes() {
@@ -103,7 +103,7 @@ func TestAFailedApplyLeavesNothingOnKanonAndSaysWhatItLeftElsewhere(t *testing.T
 		if err == nil || errors.Is(err, ErrStale) != p.Atomic() || len(results) != want || len(subjects) != want {
 			t.Errorf("got %v, the results %v and the subjects %v; want %d of each", err, results, subjects, want)
 		}
-		if p, err = Make(t.Context(), client, dir, false); err != nil || p.Compatible {
+		if p, err = Make(t.Context(), client, dir, Options{}); err != nil || p.Compatible {
 			t.Errorf("a plan for a read-only subject is green, or failed with %v", err)
 		}
 	})
@@ -142,7 +142,7 @@ func TestAPlanAgreesWithTheRegistryOnInheritedMetadata(t *testing.T) {
 			rt.Register(t, client, remote.Version{Subject: subject, Schema: `"string"`})
 			value := map[bool]any{true: false, false: map[string]any{"properties": map[string]string{"team": "x"}, "enableAt": "ALL"}}[want]
 			rt.Must(t, client.SetConfig(t.Context(), subject, remote.Config{remote.LevelKey: "BACKWARD", setting: value}))
-			p, err := Make(t.Context(), client, rt.WriteFiles(t, t.TempDir(), map[string]string{subject + ".avsc": `"int"`}), false)
+			p, err := Make(t.Context(), client, rt.WriteFiles(t, t.TempDir(), map[string]string{subject + ".avsc": `"int"`}), Options{})
 			rt.Must(t, err)
 			_, err = client.Register(t.Context(), remote.Version{Subject: subject, Schema: `"int"`}, false)
 			if p.Compatible != want || (err == nil) != want {
@@ -200,22 +200,29 @@ func TestASharedFileKeepsItsSubjectWhoeverRefersToIt(t *testing.T) {
 func TestFaultsInAFolderAreNamed(t *testing.T) {
 	client := rt.Client(t, registrytest.Start(t).URL)
 	for want, files := range map[string]map[string]string{
-		"a-value.avsc -> b.avsc -> a-value.avsc":   {"a-value.avsc": rt.Record("A", "b B"), "b.avsc": rt.Record("B", "a A")},
-		`its subject would be "a-value"`:           {"a-value.avsc": `"int"`, "x/a-value.avsc": `"int"`},
-		"a-value.avsc:2:":                          {"a-value.avsc": "\n" + rt.Record("A", "b Missing")},
-		"could be Avro or JSON Schema":             {"a-value.json": `{"type":"string"}`},
-		"no file in . has a subject":               {"a.avsc": `"int"`},
-		`kanon.yaml:2: "lvl" is not a setting`:     {ManifestName: "subjects:\n  a: {file: a.avsc, lvl: FULL}"},
-		`kanon.yaml:2: subject "a": cannot read`:   {ManifestName: "subjects:\n  a: a.avsc"},
-		`"../a.avsc" lies outside the folder`:      {ManifestName: "subjects:\n  a: ../a.avsc"},
-		`subject "a": it needs a file`:             {ManifestName: "subjects:\n  a:"},
-		"must be named kanon.yaml":                 {"a-value.avsc": `"int"`, "kanon.yml": "level: FULL"},
-		`"SOME" is not a compatibility level`:      {ManifestName: "level: SOME"},
-		`line 3: mapping key "a" already defined`:  {ManifestName: "subjects:\n  a: a.avsc\n  a: b.avsc"},
-		`its reference "B": reading the latest ve`: {"a.avsc": rt.Record("A", "b B"), ManifestName: "subjects: {a: {file: a.avsc, references: [{name: B, subject: b}]}}"},
+		"a-value.avsc -> b.avsc -> a-value.avsc":      {"a-value.avsc": rt.Record("A", "b B"), "b.avsc": rt.Record("B", "a A")},
+		`its subject would be "a-value"`:              {"a-value.avsc": `"int"`, "x/a-value.avsc": `"int"`},
+		"a-value.avsc:2:":                             {"a-value.avsc": "\n" + rt.Record("A", "b Missing")},
+		"could be Avro or JSON Schema":                {"a-value.json": `{"type":"string"}`},
+		"no file in . has a subject":                  {"a.avsc": `"int"`},
+		`kanon.yaml:2: "lvl" is not a setting`:        {ManifestName: "subjects:\n  a: {file: a.avsc, lvl: FULL}"},
+		`kanon.yaml:2: subject "a": cannot read`:      {ManifestName: "subjects:\n  a: a.avsc"},
+		`"../a.avsc" lies outside the folder`:         {ManifestName: "subjects:\n  a: ../a.avsc"},
+		`subject "a": it needs a file`:                {ManifestName: "subjects:\n  a:"},
+		`kanon.yaml:4: "exp" is not a setting`:        {ManifestName: "subjects:\n  a:\n    rules:\n      domainRules: [{name: r, exp: x}]"},
+		`kanon.yaml:2: the rule "r" has no type`:      {ManifestName: "subjects:\n  a: {rules: {domainRules: [{name: r}]}}"},
+		"kanon.yaml:4: put a text that starts with !": {ManifestName: "defaultRules:\n  domainRules:\n  - name: r\n    expr: ! has(message.a)"},
+		"an alias has no file":                        {ManifestName: "subjects:\n  a: {alias: b, level: FULL}"},
+		`"a-value", which is an alias`:                {"a-value.avsc": `"int"`, ManifestName: "subjects:\n  a-value: {alias: b}"},
+		`"LAX" is not a policy`:                       {ManifestName: "policy: lax"},
+		"kanon.yaml:1: a reader needs":                {ManifestName: "readers: [{name: n}]"},
+		"must be named kanon.yaml":                    {"a-value.avsc": `"int"`, "kanon.yml": "level: FULL"},
+		`"SOME" is not a compatibility level`:         {ManifestName: "level: SOME"},
+		`line 3: mapping key "a" already defined`:     {ManifestName: "subjects:\n  a: a.avsc\n  a: b.avsc"},
+		`its reference "B": reading the latest ve`:    {"a.avsc": rt.Record("A", "b B"), ManifestName: "subjects: {a: {file: a.avsc, references: [{name: B, subject: b}]}}"},
 	} {
 		t.Chdir(rt.WriteFiles(t, t.TempDir(), files))
-		if _, err := Make(t.Context(), client, ".", false); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Make(t.Context(), client, ".", Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
@@ -247,8 +254,9 @@ func TestPullThenPlanChangesNothing(t *testing.T) {
 
 	parent := t.TempDir()
 	dir := filepath.Join(parent, "one", "two")
-	count, err := Pull(t.Context(), client, dir, "", false)
+	pulled, err := Pull(t.Context(), client, dir, "", false)
 	rt.Must(t, err)
+	count := pulled.Schemas
 	inside, _ := os.ReadDir(dir)
 	outside, _ := filepath.Glob(filepath.Join(parent, "*"))
 	if want := len(names) + 5; count != want || len(inside) != want+1 || len(outside) != 1 {
@@ -269,13 +277,14 @@ func TestPullThenPlanChangesNothing(t *testing.T) {
 
 func FuzzManifest(f *testing.F) {
 	f.Add("naming: record\nlevel: full\nsubjects:\n  a: a.avsc\n  b: {file: b.json, type: json, references: [{name: n, subject: s, version: 1}]}")
+	f.Add(contractManifest)
 	f.Fuzz(func(t *testing.T, text string) {
 		m, err := parseManifest(text)
 		if err != nil {
 			return
 		}
 		for subject, e := range m.Subjects {
-			if !filepath.IsLocal(e.File) {
+			if e.Alias == "" && !filepath.IsLocal(e.File) {
 				t.Errorf("subject %q has the file %q", subject, e.File)
 			}
 		}

@@ -17,8 +17,8 @@ type Revision struct {
 // Reference names a registered schema. Version -1 is the latest.
 type Reference = contract.Reference
 
-// Change sets a subject's level, if one is given, and then registers a schema,
-// if one is given.
+// Change sets those of a subject's settings that are given, and then registers a
+// schema, if one is given.
 type Change struct {
 	Subject    string             `json:"subject"`
 	Level      string             `json:"level,omitempty"`
@@ -28,7 +28,15 @@ type Change struct {
 	Metadata   *contract.Metadata `json:"metadata,omitempty"`
 	RuleSet    *contract.RuleSet  `json:"ruleSet,omitempty"`
 	Normalize  bool               `json:"normalize,omitempty"`
+	// Config is merged into the subject's own config. It has the members that
+	// GET /config answers with, and null clears one.
+	Config map[string]any `json:"config,omitempty"`
+	// Strict says whether the subject refuses hazards from now on.
+	Strict *bool `json:"strict,omitempty"`
 }
+
+// HasSettings reports whether the change does more than register a schema.
+func (c Change) HasSettings() bool { return c.Level != "" || len(c.Config) > 0 || c.Strict != nil }
 
 // ApplyRequest is the body of POST /kanon/v1/apply. Each change sees those
 // before it, and either all are made or none.

@@ -41,6 +41,11 @@ func (c *Client) DeclareReader(ctx context.Context, reader readerset.Reader) (st
 	return stored, err
 }
 
+// TryReader returns the error that DeclareReader would, and stores nothing.
+func (c *Client) TryReader(ctx context.Context, reader readerset.Reader) error {
+	return c.do(ctx, http.MethodPost, reader.Path()+"/dry-run", nil, reader, nil)
+}
+
 // RemoveReader removes a declaration.
 func (c *Client) RemoveReader(ctx context.Context, key readerset.Key) error {
 	return c.do(ctx, http.MethodDelete, key.Path(), nil, nil, nil)

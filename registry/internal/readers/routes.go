@@ -35,6 +35,7 @@ func (s *Service) Mount(handler *httpd.Handler, consumes, produces []string) {
 		Routes: []httpd.Route[*httpd.Call]{
 			{Method: httpd.Get, Path: "/kanon/v1/subjects/{subject}/readers", Handle: s.listOfSubject, Summary: "List a subject's declared readers", Answer: "[Reader]"},
 			{Method: httpd.Put, Path: one, Handle: s.declare, Summary: "Declare the schema that an application reads a subject with", Body: "Reader", Answer: "Reader"},
+			{Method: httpd.Post, Path: one + "/dry-run", Handle: s.tryDeclaring, Summary: "Tell whether a reader could be declared", Body: "Reader", Answer: "Reader"},
 			{Method: httpd.Delete, Path: one, Handle: s.remove, Summary: "Remove a declared reader"},
 			{Method: httpd.Get, Path: "/kanon/v1/readers", Handle: s.listAll, Summary: "List the declared readers of all subjects", Query: "complete", Answer: "[Reader]"},
 			{Method: httpd.Post, Path: "/kanon/v1/readers", Handle: s.importAll, Summary: "Store declared readers with the owners that they have", Body: "ReaderChanges"},
@@ -78,41 +79,65 @@ func owns(c *httpd.Call, held readerset.Reader) bool {
 	return c.Principal == nil || held.Owner == "" || held.Owner == c.Principal.Name
 }
 
-func (s *Service) declare(c *httpd.Call) (any, error) {
+// received returns the declaration in a request, as it would be stored.
+func (s *Service) received(c *httpd.Call) (reader readerset.Reader, err error) {
 	key, err := s.keyOf(c)
+	if err != nil {
+		return reader, err
+	}
+	if err := c.DecodeBody(&reader); err != nil {
+		return reader, err
+	}
+	reader.Key, reader.Owner, reader.Version = key, callerName(c), 0
+	if err := requireSize(reader); err != nil {
+		return reader, err
+	}
+	err = s.registry.For(c).PrepareReader(c.Context(), &reader)
+	return reader, err
+}
+
+// decide dates a declaration and returns the record that stores it, or none if the set has it.
+func (s *Service) decide(c *httpd.Call, set *readerset.Set, reader *readerset.Reader) ([]registry.Record, error) {
+	key := reader.Key
+	held, heldBytes := set.Get(key)
+	if !owns(c, held) {
+		return nil, httpd.Errorf(registry.CodeForbidden, "The %v belongs to %s. Choose another name, or have the subject's admin remove it.", key, held.Owner)
+	}
+	reader.DeclaredAt = held.DeclaredAt
+	if bytes.Equal(reader.RecordValue(), held.RecordValue()) {
+		return nil, nil
+	}
+	reader.DeclaredAt = time.Now().UTC().Truncate(time.Second)
+	record := registry.Record{Key: key.RecordKey(), Value: reader.RecordValue()}
+	if heldBytes == 0 && len(set.Of(key.Subject)) >= maxPerSubject {
+		return nil, httpd.Errorf(registry.CodeTooLarge, "A subject may have at most %d declared readers.", maxPerSubject)
+	}
+	return []registry.Record{record}, cmp.Or(s.registry.For(c).RequirePrimary(), requireSize(*reader), requireRoom(set, len(record.Value)-heldBytes))
+}
+
+// tryDeclaring answers as declare would, and writes nothing.
+func (s *Service) tryDeclaring(c *httpd.Call) (any, error) {
+	reader, err := s.received(c)
 	if err != nil {
 		return nil, err
 	}
-	var reader readerset.Reader
-	if err := c.DecodeBody(&reader); err != nil {
+	if err := s.log.CatchUp(c.Context()); err != nil {
 		return nil, err
 	}
-	reader.Key, reader.Owner, reader.Version = key, callerName(c), 0
-	caller := s.registry.For(c)
-	if err := requireSize(reader); err != nil {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	_, err = s.decide(c, &s.set, &reader)
+	return reader, err
+}
+
+func (s *Service) declare(c *httpd.Call) (any, error) {
+	reader, err := s.received(c)
+	if err != nil {
 		return nil, err
 	}
-	if err := caller.PrepareReader(c.Context(), &reader); err != nil {
-		return nil, err
-	}
-	changed, err := s.write(c.Context(), func(set *readerset.Set) ([]registry.Record, error) {
-		held, heldBytes := set.Get(key)
-		if !owns(c, held) {
-			return nil, httpd.Errorf(registry.CodeForbidden, "The %v belongs to %s. Choose another name, or have the subject's admin remove it.", key, held.Owner)
-		}
-		reader.DeclaredAt = held.DeclaredAt
-		if bytes.Equal(reader.RecordValue(), held.RecordValue()) {
-			return nil, nil
-		}
-		reader.DeclaredAt = time.Now().UTC().Truncate(time.Second)
-		record := registry.Record{Key: key.RecordKey(), Value: reader.RecordValue()}
-		if heldBytes == 0 && len(set.Of(key.Subject)) >= maxPerSubject {
-			return nil, httpd.Errorf(registry.CodeTooLarge, "A subject may have at most %d declared readers.", maxPerSubject)
-		}
-		return []registry.Record{record}, cmp.Or(caller.RequirePrimary(), requireSize(reader), requireRoom(set, len(record.Value)-heldBytes))
-	})
+	changed, err := s.write(c.Context(), func(set *readerset.Set) ([]registry.Record, error) { return s.decide(c, set, &reader) })
 	if changed {
-		c.Audit(auth.Changed, "change", "reader.declared", "subject", key.Subject, "reader", key.Name)
+		c.Audit(auth.Changed, "change", "reader.declared", "subject", reader.Subject, "reader", reader.Name)
 	}
 	return reader, err
 }

@@ -13,7 +13,7 @@ import (
 func (c *call) changes(sent []kanonapi.Change) []registry.Change {
 	return mapped(sent, func(change kanonapi.Change) registry.Change {
 		request := registry.Request{Subject: c.Qualify(change.Subject), Definition: definitionOf(change), Normalize: change.Normalize}
-		return registry.Change{Request: request, Level: compat.Level(change.Level)}
+		return registry.Change{Request: request, Level: compat.Level(change.Level), Config: change.Config, Strict: change.Strict}
 	})
 }
 

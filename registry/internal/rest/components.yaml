@@ -251,7 +251,7 @@ schemas:
     properties: {revision: *long}
   Change:
     type: object
-    properties: {<<: *definition, subject: *string, level: *level, normalize: *boolean}
+    properties: {<<: *definition, subject: *string, level: *level, normalize: *boolean, strict: *boolean, config: {$ref: '#/components/schemas/Config'}}
   ApplyRequest:
     type: object
     properties:
