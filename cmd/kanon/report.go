@@ -78,8 +78,11 @@ func (v *reportView) details(finding compat.Finding) []findingDetail {
 			old = v.nameOf(finding.Version)
 		}
 		written := "written with " + old
-		if finding.Direction == compat.OldReadsNew {
+		switch finding.Direction {
+		case compat.OldReadsNew:
 			written = fmt.Sprintf("written with %s, read with %s", v.file.Path, old)
+		case "":
+			written = "written with " + v.file.Path
 		}
 		record := example.JSON
 		if characters := []rune(record); len(characters) > longestExample {

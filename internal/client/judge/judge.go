@@ -4,7 +4,6 @@
 package judge
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -65,7 +64,7 @@ func Hazards(change hazard.Change) []compat.Finding {
 	var findings []compat.Finding
 	for _, find := range finders {
 		for _, finding := range find(change) {
-			finding.Severity, finding.Direction = severity, cmp.Or(finding.Direction, compat.NewReadsOld)
+			finding.Severity = severity
 			findings = append(findings, finding)
 		}
 	}
