@@ -71,7 +71,7 @@ func (c Caller) PrepareReader(ctx context.Context, reader *readerset.Reader) err
 // time, so room stands for the largest of them when memory is reserved.
 func (op *operation) declaredReaders(subject string) (readers []hazard.Reader, room *parsable, err error) {
 	room = &parsable{}
-	if op.registry.readersOf == nil {
+	if op.registry.readersOf == nil || subject == "" {
 		return nil, room, nil
 	}
 	if op.inSequencer {

@@ -154,6 +154,8 @@ func (f *deleteFlags) requireUnused(cmd *cobra.Command, client *remote.Client, v
 	if !f.allowUnread && slices.ContainsFunc(report.Gaps, func(gap dependants.Gap) bool { return gap.Cause != dependants.NoRights }) {
 		return errors.New("not every topic was read in full; raise --scan-records or --scan-time, or accept that with --allow-unread")
 	}
+	terminal.New(cmd.ErrOrStderr()).Printf("Found no record in the %s read in full. Any topic that the cluster hides from you was not looked at.\n",
+		terminal.Count(report.TopicsRead, "topic"))
 	return nil
 }
 

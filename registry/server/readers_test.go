@@ -32,6 +32,9 @@ func TestADeclarationBelongsToWhoeverMadeIt(t *testing.T) {
 	if got := r.as("writer").want("GET /kanon/v1/readers", "", 200, "billing"); strings.Contains(got.body, "spy") {
 		t.Errorf("a reader of a hidden subject is listed: %s", got.body)
 	}
+	if got := r.as("writer").call("POST /kanon/v1/subjects/:.:/check", schemaBody(withTotal)); strings.Contains(got.body, "spy") {
+		t.Errorf("a check without a subject names a reader of a hidden one: %s", got.body)
+	}
 	r.as("reader").want("GET /schemas/ids/2", "", 200)
 	must(t, r.Close())
 
