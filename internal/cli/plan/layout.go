@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"maps"
+	"net/http"
 	"path"
 	"regexp"
 	"slices"
@@ -52,7 +53,7 @@ func layOut(ctx context.Context, resolver *remote.Resolver, latest map[string]pu
 			continue
 		}
 		source, err := resolver.Source(ctx, v)
-		if remote.IsAbsent(err) {
+		if remote.IsAbsent(err) || remote.Status(err) == http.StatusForbidden {
 			l.notes = append(l.notes, fmt.Sprintf("the imports of %s were not written: %v", subject, err))
 			continue
 		} else if err != nil {

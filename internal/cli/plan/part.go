@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"os"
@@ -8,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kanon/kanon/internal/cli/schemafile"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
@@ -27,7 +29,8 @@ func (p Part) in(dir string, m *manifest) (Part, error) {
 	for _, given := range p.Paths {
 		path := filepath.Join(dir, given)
 		if _, err := os.Stat(path); err != nil {
-			path = filepath.Clean(given)
+			// One of the two may be absolute, and the other not.
+			path = filepath.Join(dir, cmp.Or(schemafile.Within(dir, given), ".."))
 		}
 		if _, err := os.Stat(path); err != nil || !isWithin(dir, path) {
 			return Part{}, fmt.Errorf("there is no %s in %s", given, dir)

@@ -14,6 +14,8 @@ import (
 	rt "github.com/kanon/kanon/internal/testkit/remotetest"
 	"github.com/kanon/kanon/registry/registrytest"
 	"github.com/kanon/kanon/registry/server"
+	"github.com/kanon/kanon/schemas"
+	"github.com/kanon/kanon/schemas/contract"
 )
 
 // wantWarnings compares each warning's kind and subject, with a "!" if it fails the plan.
@@ -128,6 +130,16 @@ readers:
 		t.Errorf("got %+v, want version 2 with its rule and the applied Money", v)
 	}
 
+	// A pull goes on without an import that the team may not read.
+	rt.Register(t, root, remote.Version{Subject: ":.eu:secret", SchemaType: schemas.Protobuf, Schema: `syntax = "proto3"; message S {}`})
+	rt.Register(t, root, remote.Version{
+		Subject: ":.eu:orders-key", SchemaType: schemas.Protobuf, Schema: `syntax = "proto3"; import "s.proto"; message K { S s = 1; }`,
+		References: []contract.Reference{{Name: "s.proto", Subject: "secret", Version: 1}},
+	})
+	if pulled, err := Pull(ctx, shop, t.TempDir(), ":.eu:orders-", false); err != nil || pulled.Schemas != 2 || len(pulled.Warnings) != 1 {
+		t.Errorf("got %+v, %v; want two schemas and a warning", pulled, err)
+	}
+
 	// The reader's import has changed, and only its owner may declare it again.
 	for user, want := range map[string]bool{"shop": false, "billing": true} {
 		p, err := Make(ctx, as(user), dir, Options{Part: Part{Subjects: []string{"billing"}}})
@@ -138,7 +150,7 @@ readers:
 
 	// Billing's reader stops the shop, and billing cannot change a setting.
 	rt.WriteFiles(t, dir, map[string]string{"shop/order.avsc": rt.Record("Order", "total Money"), "billing/invoices-key.avsc": `"int"`})
-	p, err := Make(ctx, shop, dir, only("shop"))
+	p, err := Make(ctx, shop, dir, Options{Part: only("shop").Part})
 	if err != nil || p.Compatible || !strings.Contains(fmt.Sprint(p.Steps[0].Report.Findings), "billing") {
 		t.Errorf("got %v and %+v, want billing's reader named", err, p)
 	}

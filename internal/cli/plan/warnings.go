@@ -172,6 +172,11 @@ func (p *planner) ownership() func(subject string) bool {
 			known[remote.Qualify(step.Subject, reference.Subject)] = true
 		}
 	}
+	for _, u := range p.units { // Those of other parts have no steps.
+		for _, l := range u.links {
+			known[remote.Qualify(u.subject, l.Subject)] = true
+		}
+	}
 	for name, target := range p.aliases {
 		known[remote.Qualify(name, target)] = true
 	}
