@@ -37,6 +37,7 @@ func TestResults(t *testing.T) {
 		`[none = null, n = null, none != null, null in [none]]`:          `[true,false,false,true]`,
 		`s ~> $substringBefore(' ') ~> $uppercase()`:                     `"A"`,
 		`'see a.' & s & '/* no comment */' /* a comment */`:              `"see a.a b/* no comment */"`,
+		`function($x)<n?:n>{$x}(n)`:                                      `3`,
 		`$split(s, / |'/)`:                                               `["a","b"]`,
 		`{'a': $lookup({'x': 1}, s), 'b': missing > 1, 'c': $not(nope)}`: `{}`,
 		`$type(n) = 'string' and $length(n) > 1`:                         `false`,
@@ -89,6 +90,7 @@ func TestWhatCannotRunIsAnError(t *testing.T) {
 	doubling := "($a := [1];" + strings.Repeat("$a := [[$a], [$a]];", 60) + "$string($a))"
 	for expr, want := range map[string]string{
 		`n ?? 1`:                                 "does not compile",
+		`function($x)<n~>{1}`:                    "signature",
 		`list.%.n`:                               "does not compile",
 		`list#$i.$i`:                             "@ and # are not supported",
 		`$formatInteger(n, 'w')`:                 "$formatInteger is not supported",

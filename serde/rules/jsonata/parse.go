@@ -38,7 +38,11 @@ func parse(text string) (_ *program, err error) {
 			err = fmt.Errorf("%v", cause)
 		}
 	}()
-	tree, err := jparse.Parse(clean(text))
+	text = clean(text)
+	if badSignature.MatchString(text) {
+		return nil, errors.New("a function's signature has a character that cannot stand there")
+	}
+	tree, err := jparse.Parse(text)
 	if err != nil {
 		return nil, err
 	}
@@ -63,6 +67,10 @@ func parse(text string) (_ *program, err error) {
 	}
 	return p, r.err
 }
+
+// badSignature matches a function signature with a stray character. On some of
+// those, such as ~, the parser would never return.
+var badSignature = regexp.MustCompile(`(function|λ)\x60?[\s\v]*\([^)]*\)[\s\v]*<[a-z<>():+?\s-]*[^a-z<>():+?\s{-]`)
 
 // token matches a comment, a string, a quoted name, a regular expression after the
 // sign that announces it, a run of dots, or any other character.
