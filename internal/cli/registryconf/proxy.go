@@ -47,6 +47,12 @@ func readProxy(f *file) (s ProxySettings, err error) {
 	if err := f.refuseProtections(); err != nil {
 		return s, err
 	}
+	// A registry's file with these has always started, with a warning.
+	for _, name := range []string{"dos.filter.enabled", "csrf.prevention.enable"} {
+		if strings.EqualFold(f.Peek(name), "true") {
+			return s, ignoredProtection(name)
+		}
+	}
 	l, err := f.chooseListener(proxyPort, "bootstrap.servers")
 	if err != nil {
 		return s, err

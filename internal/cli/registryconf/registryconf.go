@@ -85,11 +85,15 @@ func (f *file) refuseProtections() error {
 			}
 		}
 		if protects {
-			return fmt.Errorf("%s would have no effect and could leave the server open; "+
-				"set up Kanon's own access control (see 'kanon serve --help') and remove that line", name)
+			return ignoredProtection(name)
 		}
 	}
 	return nil
+}
+
+func ignoredProtection(name string) error {
+	return fmt.Errorf("%s would have no effect and could leave the server open; "+
+		"set up Kanon's own access control (see 'kanon serve --help') and remove that line", name)
 }
 
 // readBrokers keeps, as Confluent does, the brokers of the chosen security protocol.

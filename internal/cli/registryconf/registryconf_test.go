@@ -84,8 +84,8 @@ func TestRefusals(t *testing.T) {
 	https := "listeners=https://:1\nssl.keystore.password=p\nssl.keystore.location=" + certtest.NewAuthority(t).KeyStore(t, "p") + "\n"
 	for text, want := range map[string]string{
 		"authentication.method=BASIC":                                 "authentication.method would have no effect",
-		"rest.servlet.initializor.classes=a.Bearer":                   "could leave the registry open",
-		"schema.registry.resource.extension.class=com.example.Keeper": "could leave the registry open",
+		"rest.servlet.initializor.classes=a.Bearer":                   "could leave the server open",
+		"schema.registry.resource.extension.class=com.example.Keeper": "could leave the server open",
 		"# only a comment":                                            "holds no settings",
 		"config.providers=file":                                       "config.providers is not supported",
 		"kafkastore.connection.url=zk:2181":                           "ZooKeeper",

@@ -178,6 +178,18 @@ func TestInstancesAreLimitedAndExpire(t *testing.T) {
 	}
 }
 
+func TestLargeBatchCountsWithItsAnswer(t *testing.T) {
+	const size = 5 << 20
+	s := start(t)
+	s.createTopic("t", 1)
+	producer := s.kafka(kgo.ProducerBatchCompression(kgo.ZstdCompression()), kgo.ProducerBatchMaxBytes(2*size))
+	must(0, producer.ProduceSync(t.Context(), &kgo.Record{Topic: "t", Value: append(bytes.Repeat([]byte(" "), size), '1')}).FirstErr())
+	s.wantNumbers(s.subscribe("g", "a", "json", "t"), 1)
+	if held := s.metric("kanon_proxy_fetched_bytes"); held < 2*size {
+		t.Errorf("%v bytes are held", held)
+	}
+}
+
 func TestCompressedBatchesAreExpandedOnlyAsTheyAreRead(t *testing.T) {
 	const batches, size = 12, 3 << 20
 	s := start(t, func(c *server.Config) { c.Proxy.MaxBufferedBytes = 4 << 20 })

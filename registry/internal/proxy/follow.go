@@ -30,7 +30,8 @@ var followFormats = append([]format{formatAuto, formatString}, v2Formats...)
 // node can resume from it.
 type follower struct {
 	*printer
-	topic string
+	topic   string
+	topicID consumer.TopicID
 	// next holds the offset of each partition's next record.
 	next    []int64
 	fetcher *consumer.Fetcher
@@ -49,6 +50,7 @@ func followTopic(c *call) (any, error) {
 	if err := f.setFilter(c.Query("filter")); err != nil {
 		return nil, err
 	}
+	f.topicID = topic.TopicID
 	if err := f.start(len(topic.Partitions)); err != nil {
 		return nil, err
 	}
@@ -145,9 +147,10 @@ func (f *follower) beat(w *httpd.Stream) error {
 			}
 		}
 		record, err := f.fetcher.Peek(ctx)
+		_, replaced := errors.AsType[*consumer.ReplacedError](err)
 		if err == nil {
 			err = f.forward(w, record)
-		} else if ctx.Err() != nil {
+		} else if replaced || ctx.Err() != nil {
 			break
 		}
 		if err != nil {
@@ -162,6 +165,9 @@ func (f *follower) beat(w *httpd.Stream) error {
 	if err != nil {
 		return err
 	}
+	if consumer.TopicID(topic.TopicID).Replaces(f.topicID) {
+		f.topicID, f.next = topic.TopicID, nil
+	}
 	return f.extend(len(topic.Partitions), consumer.Beginning)
 }
 
@@ -169,9 +175,9 @@ func (f *follower) startFetcher() (err error) {
 	if f.fetcher != nil {
 		return nil
 	}
-	from := map[consumer.Partition]int64{}
+	from := map[consumer.Partition]consumer.Start{}
 	for index, offset := range f.next {
-		from[f.partition(index)] = offset
+		from[f.partition(index)] = consumer.Start{Offset: offset, TopicID: f.topicID}
 	}
 	c := f.call
 	options := slices.Concat(c.config.Consumer(c.user()), c.config.consumerOptions, []kgo.Opt{kgo.ConsumeResetOffset(kgo.NewOffset().AtStart())})

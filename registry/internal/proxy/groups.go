@@ -120,8 +120,11 @@ func (c *call) ownerMark() string {
 	if c.Principal == nil {
 		return ""
 	}
-	return "kanon-proxy " + c.Principal.Name + ";"
+	return "kanon-proxy " + markEscaper.Replace(c.Principal.Name) + ";"
 }
+
+// markEscaper keeps one user's mark from being the start of another's.
+var markEscaper = strings.NewReplacer("%", "%25", ";", "%3B")
 
 // owns reports whether all of a group's members and commits are the caller's.
 func (c *call) owns(g group) bool {

@@ -29,6 +29,8 @@ type entry struct {
 	// Once the entry has been sent, it has either a shipment or a failure.
 	shipment *shipment
 	failure  error
+	// reported, if not nil, is closed once a stream has written the entry's report.
+	reported chan struct{}
 }
 
 // part is a key or a value with its own format.

@@ -13,8 +13,10 @@ import (
 )
 
 const (
-	// streamWindow is how many records of one stream may await their reports.
-	streamWindow = 256
+	// streamWindow is how many records of one stream may await their reports. After
+	// every streamWindowBytes, the stream waits for all reports before it reads on.
+	streamWindow      = 256
+	streamWindowBytes = 1 << 20
 	// reauthenticateInterval is how often a stream checks its caller's credentials and rights again.
 	reauthenticateInterval = 10 * time.Second
 )
@@ -58,6 +60,8 @@ func produceStream(c *call) (any, error) {
 			if c.writeReports(w, c.Var("cluster"), sent) != nil {
 				cancel()
 			}
+			for range sent { //nolint:revive // The client has gone, and these reports are dropped.
+			}
 		}()
 		defer func() {
 			close(sent)
@@ -71,6 +75,7 @@ func produceStream(c *call) (any, error) {
 func (c *call) readEntries(ctx context.Context, w *httpd.Stream, sent chan<- *entry) {
 	objects := w.Objects(ctx, time.Now().Add(c.config.maxStreamDuration))
 	defer objects.Close()
+	unreportedBytes := 0
 	for fatal := false; !fatal; {
 		text, err := objects.Next()
 		if errors.Is(err, io.EOF) || ctx.Err() != nil {
@@ -85,10 +90,18 @@ func (c *call) readEntries(ctx context.Context, w *httpd.Stream, sent chan<- *en
 			e.failure = readEntry(text, e, c.Var("topic"))
 			c.sendEntry(e)
 		}
-		select {
-		case sent <- e:
-		case <-ctx.Done():
-			return
+		unreportedBytes += len(text)
+		if unreportedBytes > streamWindowBytes {
+			e.reported, unreportedBytes = make(chan struct{}), 0
+		}
+		// The channel is always emptied, so a record that was sent gets its report even while the server stops.
+		sent <- e
+		if e.reported != nil {
+			select {
+			case <-e.reported:
+			case <-ctx.Done():
+				return
+			}
 		}
 	}
 }
@@ -120,6 +133,9 @@ func (p *Proxy) writeReports(w *httpd.Stream, cluster string, sent <-chan *entry
 		}
 		if err != nil {
 			return err
+		}
+		if e.reported != nil {
+			close(e.reported)
 		}
 	}
 	return nil

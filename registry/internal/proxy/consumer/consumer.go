@@ -88,8 +88,11 @@ type position struct {
 	next int64
 	// committed is what this consumer last committed, or unknown.
 	committed int64
-	// used is set by a read or a seek. Before that, next is not committed.
-	used bool
+	// used is set by a read or a seek. Before that, next is not committed, except
+	// that a rebalance hands on where "latest" was.
+	used, fromLatest bool
+	// topicID is that of the topic in which next counts.
+	topicID TopicID
 }
 
 const unknown = -1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -22,6 +23,8 @@ const (
 	recordOverhead = 200
 	// budgetPause is how long a fetcher waits for others to release memory.
 	budgetPause = 50 * time.Millisecond
+	// verifyTimeout bounds the request for the topics' IDs that follows a poll.
+	verifyTimeout = 5 * time.Second
 )
 
 // ErrBudget is the error of a read that could not fetch, because the records
@@ -56,11 +59,18 @@ func (b *Budget) Held() int64 {
 
 func (b *Budget) spent() bool { return b.Held() >= b.limit }
 
+// Start is a partition's first offset to fetch, with the ID of the topic in which it counts.
+type Start struct {
+	Offset  int64
+	TopicID TopicID
+}
+
 // Fetcher reads given partitions from given offsets, outside any group. One
 // goroutine at a time may use it.
 type Fetcher struct {
 	client *kgo.Client
 	budget *Budget
+	from   map[Partition]Start
 	// records have been polled and not yet popped. failure follows them.
 	records []*kgo.Record
 	failure error
@@ -72,19 +82,20 @@ type Fetcher struct {
 }
 
 // NewFetcher starts fetching. Transaction markers are among its records, so that
-// a reader's position can pass them.
-func NewFetcher(kafka []kgo.Opt, budget *Budget, from map[Partition]int64) (*Fetcher, error) {
+// a reader's position can pass them. It fails with a [ReplacedError] rather than
+// apply an offset to a later topic of the same name.
+func NewFetcher(kafka []kgo.Opt, budget *Budget, from map[Partition]Start) (*Fetcher, error) {
 	if budget.spent() {
 		return nil, ErrBudget
 	}
 	offsets := map[string]map[int32]kgo.Offset{}
-	for p, offset := range from {
+	for p, start := range from {
 		if offsets[p.Topic] == nil {
 			offsets[p.Topic] = map[int32]kgo.Offset{}
 		}
-		offsets[p.Topic][p.Index] = kgo.NewOffset().At(offset)
+		offsets[p.Topic][p.Index] = kgo.NewOffset().At(start.Offset)
 	}
-	f := &Fetcher{budget: budget}
+	f := &Fetcher{budget: budget, from: from}
 	var err error
 	f.client, err = kgo.NewClient(slices.Concat(kafka, []kgo.Opt{
 		kgo.ConsumePartitions(offsets), kgo.KeepControlRecords(), kgo.FetchMaxBytes(fetchBytes),
@@ -137,6 +148,28 @@ func (f *Fetcher) poll(ctx context.Context) {
 			f.failure = fmt.Errorf("reading %v: %w", Partition{topic, partition}, err)
 		}
 	})
+	if len(f.records) == 0 && errors.Is(ctx.Err(), context.Canceled) {
+		return
+	}
+	// An empty poll is verified too, as the new topic may not have reached the old offsets.
+	err := f.verifyTopics(ctx)
+	_, replaced := errors.AsType[*ReplacedError](err)
+	if replaced || err != nil && len(f.records) > 0 {
+		f.records, f.failure = nil, err
+	}
+}
+
+// verifyTopics must follow each poll, because a fetch may name its topics without their IDs.
+func (f *Fetcher) verifyTopics(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), verifyTimeout)
+	defer cancel()
+	current, err := describeTopics(ctx, f.client, topicsOf(slices.Collect(maps.Keys(f.from)))...)
+	for p, start := range f.from {
+		if id := current[p.Topic].id; id.Replaces(start.TopicID) {
+			return &ReplacedError{p.Topic, id}
+		}
+	}
+	return err
 }
 
 // Close drops the buffered records and the connections.
@@ -182,6 +215,11 @@ func (m meter) Decompress(compressed []byte, codec kgo.CompressionCodecType) ([]
 		return nil, errEnough
 	}
 	expanded, err := decompressor().Decompress(compressed, codec)
-	m.account(func() { m.unpolled += int64(len(expanded)) })
+	size := int64(len(expanded))
+	if size > expandedBytes {
+		// The batch may be one record, whose answer takes as much again whatever the limit on a read.
+		size *= 2
+	}
+	m.account(func() { m.unpolled += size })
 	return expanded, err
 }

@@ -3,6 +3,7 @@ package consumer
 import (
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,7 +19,8 @@ const (
 	heartbeatInterval = 500 * time.Millisecond
 	// metadataMinAge is how soon a client may ask again about a missing topic.
 	metadataMinAge = 250 * time.Millisecond
-	// rematchInterval is how often reads match a pattern against the topics anew.
+	// rematchInterval is how often reads match a pattern against the topics anew,
+	// and how often a member looks for new partitions.
 	rematchInterval = 5 * time.Second
 	// deliveryGrace is how long a rebalance waits for records that are on their
 	// way to the client. After that, the partition's next owner reads them again.
@@ -33,9 +35,14 @@ type subscription struct {
 	topics    []string
 	matches   func(topic string) bool
 	matchedAt time.Time
-	// older holds the topics that existed when the consumer subscribed. Any other
-	// is read from its start, since all its records are newer than the subscription.
-	older map[string]bool
+	// older holds the topics that existed when the consumer subscribed.
+	older map[string]topicState
+}
+
+// predates reports whether a partition is newer than the subscription, and so are all its records.
+func (s subscription) predates(p Partition, id TopicID) bool {
+	older := s.older[p.Topic]
+	return p.Index >= older.partitions || id.Replaces(older.id)
 }
 
 // membership is what the callbacks of one group client know.
@@ -43,6 +50,8 @@ type membership struct {
 	// joined is set by the first assignment, and rebalancing from a revocation to
 	// the next assignment.
 	joined, rebalancing bool
+	// leaving is set when the consumer gives up its partitions by its own choice.
+	leaving bool
 	// revoked are the positions that were given up in revokedIn, a generation of the group.
 	revoked   map[Partition]*position
 	revokedIn int32
@@ -66,14 +75,11 @@ func (c *Consumer) subscribe(ctx context.Context, source source, wanted subscrip
 		if err := c.requireSource(source); err != nil {
 			return err
 		}
-		existing, err := c.existingTopics(ctx, wanted.topics...)
+		existing, err := describeTopics(ctx, c.client, wanted.topics...)
 		if err != nil {
 			return err
 		}
-		wanted.older = map[string]bool{}
-		for _, topic := range existing {
-			wanted.older[topic] = true
-		}
+		wanted.older = existing
 		if source == byPattern {
 			wanted.topics, wanted.matchedAt = wanted.matching(existing), time.Now()
 		}
@@ -89,20 +95,8 @@ func (c *Consumer) subscribe(ctx context.Context, source source, wanted subscrip
 	})
 }
 
-func (s subscription) matching(topics []string) []string {
-	return slices.DeleteFunc(topics, func(topic string) bool { return !s.matches(topic) })
-}
-
-// existingTopics returns those of the topics that exist, or without any, all
-// that are not Kafka's own. They are sorted.
-func (c *Consumer) existingTopics(ctx context.Context, topics ...string) ([]string, error) {
-	details, err := c.admin().ListTopics(uncached(ctx), topics...)
-	if err != nil {
-		return nil, err
-	}
-	return slices.DeleteFunc(details.Names(), func(topic string) bool {
-		return errors.Is(details[topic].Err, kerr.UnknownTopicOrPartition)
-	}), nil
+func (s subscription) matching(topics map[string]topicState) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(topics)), func(topic string) bool { return !s.matches(topic) })
 }
 
 // Subscription lists the topics that were named, or that the pattern has matched.
@@ -121,7 +115,7 @@ func (c *Consumer) rematch(ctx context.Context) error {
 	if c.source != byPattern || len(s.topics) > 0 && time.Since(s.matchedAt) < rematchInterval {
 		return nil
 	}
-	existing, err := c.existingTopics(ctx)
+	existing, err := describeTopics(ctx, c.client)
 	if err != nil {
 		return err
 	}
@@ -154,7 +148,7 @@ func (c *Consumer) groupOptions() []kgo.Opt {
 	}
 	return []kgo.Opt{
 		kgo.ConsumerGroup(c.config.Group), kgo.ConsumeTopics(c.subscription.topics...),
-		kgo.HeartbeatInterval(heartbeatInterval), kgo.SessionTimeout(c.config.SessionTimeout),
+		kgo.HeartbeatInterval(heartbeatInterval), kgo.SessionTimeout(c.config.SessionTimeout), kgo.MetadataMaxAge(rematchInterval),
 		// An eager rebalance takes one round, so a new member's first assignment is its real one.
 		kgo.Balancers(kgo.StickyBalancer(), kgo.RangeBalancer(), kgo.RoundRobinBalancer()),
 		kgo.DisableAutoCommit(), kgo.AdjustFetchOffsetsFn(fetchNothing), kgo.ConsumeResetOffset(kgo.NewOffset()),
@@ -175,6 +169,7 @@ func (c *Consumer) replaceClient(ctx context.Context, options ...kgo.Opt) error 
 }
 
 func (c *Consumer) closeClient(ctx context.Context) {
+	c.change(func() { c.member.leaving = true })
 	_ = c.client.LeaveGroupContext(ctx) // Otherwise the group drops the member after its session timeout.
 	c.client.Close()
 }
@@ -188,7 +183,7 @@ func (c *Consumer) awaitJoin(ctx context.Context) error {
 	if joined || len(c.subscription.topics) == 0 {
 		return nil
 	}
-	existing, err := c.existingTopics(ctx, c.subscription.topics...)
+	existing, err := describeTopics(ctx, c.client, c.subscription.topics...)
 	if len(existing) == 0 {
 		return err
 	}
@@ -245,6 +240,10 @@ func (c *Consumer) onRevoked(ctx context.Context, client *kgo.Client, _ map[stri
 	c.change(func() {
 		revoked, c.positions = c.positions, nil
 		c.member.revoked, c.member.revokedIn, c.member.rebalancing = revoked, generation, true
+		for _, at := range revoked {
+			// The next owner would look for "latest" anew, and skip what has come since.
+			at.used = at.used || at.fromLatest && !c.member.leaving
+		}
 	})
 	select {
 	case c.delivering <- struct{}{}:

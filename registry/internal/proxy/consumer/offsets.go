@@ -27,6 +27,8 @@ type Offset struct {
 	Partition
 	Offset   int64  `json:"offset"`
 	Metadata string `json:"metadata"`
+	// topicID, if known, keeps the offset from being committed for a later topic of the name.
+	topicID TopicID
 }
 
 // Target is where a seek leads: to an offset, or else to the first record at or after a time.
@@ -100,6 +102,10 @@ func topicsOf(partitions []Partition) []string {
 // Seek moves positions. The partitions must be the consumer's own.
 func (c *Consumer) Seek(ctx context.Context, targets map[Partition]Target) error {
 	return c.inTurn(ctx, func(ctx context.Context) error {
+		topics, err := describeTopics(ctx, c.client, topicsOf(slices.Collect(maps.Keys(targets)))...)
+		if err != nil {
+			return err
+		}
 		offsets, err := Locate(ctx, c.admin(), targets)
 		if err != nil {
 			return err
@@ -115,7 +121,8 @@ func (c *Consumer) Seek(ctx context.Context, targets map[Partition]Target) error
 				}
 			}
 			for p, offset := range offsets {
-				c.positions[p].next, c.positions[p].used = offset, true
+				at := c.positions[p]
+				at.next, at.topicID, at.used = offset, topics[p.Topic].id, true
 			}
 		})
 		return err
@@ -132,7 +139,12 @@ func (c *Consumer) locate(ctx context.Context) error {
 		return nil
 	}
 
-	commits, err := c.committed(ctx, slices.Collect(maps.Keys(unlocated)))
+	partitions := slices.Collect(maps.Keys(unlocated))
+	topics, err := describeTopics(ctx, c.client, topicsOf(partitions)...)
+	if err != nil {
+		return err
+	}
+	commits, err := c.committed(ctx, partitions)
 	if err != nil {
 		return err
 	}
@@ -142,12 +154,12 @@ func (c *Consumer) locate(ctx context.Context) error {
 	}
 	for p := range unlocated {
 		_, committed := targets[p]
-		newerTopic := c.source != byHand && !c.subscription.older[p.Topic]
+		newer := c.source != byHand && c.subscription.predates(p, topics[p.Topic].id)
 		switch {
 		case committed:
 		case c.config.Reset == None:
 			return StateError(fmt.Sprintf("the group has no offset for %v, and auto.offset.reset is none; seek first", p))
-		case c.config.Reset == Earliest || newerTopic:
+		case c.config.Reset == Earliest || newer:
 			targets[p] = Beginning
 		default:
 			targets[p] = End
@@ -159,10 +171,23 @@ func (c *Consumer) locate(ctx context.Context) error {
 	}
 	c.change(func() {
 		for p, offset := range offsets {
-			unlocated[p].next = offset
+			at := unlocated[p]
+			at.next, at.topicID, at.fromLatest = offset, topics[p.Topic].id, targets[p] == End
 		}
 	})
 	return nil
+}
+
+// startOver moves to the start of a topic that has replaced another. The positions
+// are new ones, so that a delivery under way cannot move them.
+func (c *Consumer) startOver(replaced *ReplacedError) {
+	c.change(func() {
+		for p, at := range c.positions {
+			if p.Topic == replaced.topic && replaced.newID.Replaces(at.topicID) {
+				c.positions[p] = &position{committed: unknown, topicID: replaced.newID}
+			}
+		}
+	})
 }
 
 // locateEarly fixes where "latest" is when partitions are taken, and not only at
@@ -196,7 +221,7 @@ func (c *Consumer) committed(ctx context.Context, partitions []Partition) ([]Off
 			return nil, fmt.Errorf("%v: %w", p, commit.Err)
 		}
 		if ok && commit.At >= 0 {
-			offsets = append(offsets, Offset{p, commit.At, strings.TrimPrefix(commit.Metadata, c.config.Mark)})
+			offsets = append(offsets, Offset{Partition: p, Offset: commit.At, Metadata: strings.TrimPrefix(commit.Metadata, c.config.Mark)})
 		}
 	}
 	return offsets, nil
@@ -257,7 +282,7 @@ func (c *Consumer) commitPositions(ctx context.Context, client *kgo.Client, posi
 	c.mu.Lock()
 	for p, at := range positions {
 		if at.used && at.next != at.committed {
-			offsets = append(offsets, Offset{Partition: p, Offset: at.next})
+			offsets = append(offsets, Offset{Partition: p, Offset: at.next, topicID: at.topicID})
 		}
 	}
 	c.mu.Unlock()
@@ -277,21 +302,29 @@ func (c *Consumer) commit(ctx context.Context, client *kgo.Client, offsets []Off
 	request := kmsg.NewPtrOffsetCommitRequest()
 	request.Group = c.config.Group
 	request.MemberID, request.Generation = client.GroupMetadata()
+	// Newer brokers know a commit's topics only by their IDs.
+	var partitions []Partition
+	for _, offset := range offsets {
+		partitions = append(partitions, offset.Partition)
+	}
+	topics, err := describeTopics(ctx, client, topicsOf(partitions)...)
+	if err != nil {
+		return err
+	}
+	offsets = slices.DeleteFunc(slices.Clone(offsets), func(o Offset) bool { return topics[o.Topic].id.Replaces(o.topicID) })
+	if len(offsets) == 0 {
+		return nil
+	}
 	byTopic := map[string][]kmsg.OffsetCommitRequestTopicPartition{}
 	for _, offset := range offsets {
 		byTopic[offset.Topic] = append(byTopic[offset.Topic], kmsg.OffsetCommitRequestTopicPartition{
 			Partition: offset.Index, Offset: offset.Offset, LeaderEpoch: -1, Metadata: new(c.config.Mark + offset.Metadata),
 		})
 	}
-	// Newer brokers know a commit's topics only by their IDs.
-	topics, err := kadm.NewClient(client).ListTopics(ctx, slices.Collect(maps.Keys(byTopic))...)
-	if err != nil {
-		return err
-	}
-	names := map[kadm.TopicID]string{}
+	names := map[TopicID]string{}
 	for topic, partitions := range byTopic {
-		names[topics[topic].ID] = topic
-		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, TopicID: topics[topic].ID, Partitions: partitions})
+		names[topics[topic].id] = topic
+		request.Topics = append(request.Topics, kmsg.OffsetCommitRequestTopic{Topic: topic, TopicID: topics[topic].id, Partitions: partitions})
 	}
 	response, err := request.RequestWith(ctx, client)
 	if err != nil {

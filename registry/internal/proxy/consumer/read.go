@@ -115,6 +115,11 @@ func (d *Delivery) collect(ctx context.Context, deadline time.Time, sink Sink) e
 
 	for d.taken == 0 || c.fetcher.Buffered() || !sink.Satisfied() {
 		record, err := c.fetcher.Peek(ctx)
+		if replaced, ok := errors.AsType[*ReplacedError](err); ok {
+			c.dropFetcher()
+			c.startOver(replaced)
+			return nil
+		}
 		if err != nil && ctx.Err() != nil {
 			return d.interrupted(ctx, changed)
 		}
@@ -179,7 +184,7 @@ func (d *Delivery) blockRebalance(changed <-chan struct{}) bool {
 func (c *Consumer) startFetcher() (map[Partition]*position, <-chan struct{}, error) {
 	c.mu.Lock()
 	positions, epoch, changed, failure := maps.Clone(c.positions), c.epoch, c.changed, c.member.failure
-	from := map[Partition]int64{}
+	from := map[Partition]Start{}
 	for p, at := range positions {
 		if at.next == unknown {
 			// The partition came after locate, which the next round runs again.
@@ -189,7 +194,7 @@ func (c *Consumer) startFetcher() (map[Partition]*position, <-chan struct{}, err
 			close(again)
 			return nil, again, nil
 		}
-		from[p], at.used = at.next, true
+		from[p], at.used = Start{at.next, at.topicID}, true
 	}
 	c.mu.Unlock()
 
