@@ -138,3 +138,11 @@ func TestRequestsAreBounded(t *testing.T) {
 	s.want("POST /topics/t json", `{"records":[{"value":`+strings.Repeat("[", 1<<20), 400)
 	s.want("POST /topics/t json", `{"records":[{"value":1,"partition":"x"}]}`, 400, "element 0: partition")
 }
+
+func TestRecordsAreTakenUnderAnyClusterID(t *testing.T) {
+	s := start(t)
+	const topic = "/v3/clusters/made-up/topics/t"
+	s.want("POST "+topic+"/records", `{}`, 200, `"cluster_id":"made-up"`, `"offset":0`)
+	s.want("POST "+topic+"/records:batch", `{"entries":[{"id":"a"}]}`, 207, `"cluster_id":"made-up"`, `"offset":1`)
+	s.want("DELETE "+topic, "", 404, "no cluster")
+}

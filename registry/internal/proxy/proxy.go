@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -143,7 +144,10 @@ type call struct {
 
 func (p *Proxy) begin(request *httpd.Call) (*call, error) {
 	c := &call{Call: request, Proxy: p, context: request.WithCaller(request.Context())}
-	if c.Var("cluster") != "" {
+	// Confluent's proxy takes records under any cluster ID, so its clients may have a made-up one.
+	path := c.Request.URL.Path
+	produces := c.Request.Method == post && (strings.HasSuffix(path, "/records") || strings.HasSuffix(path, "/records:batch"))
+	if c.Var("cluster") != "" && !produces {
 		return c, c.requireCluster()
 	}
 	return c, nil
