@@ -55,7 +55,7 @@ func TestReplacedTopicIsReadFromItsStart(t *testing.T) {
 func TestFollowStartsOverInAReplacedTopic(t *testing.T) {
 	s := start(t)
 	s.produceNumbers("/topics/t", 0, 1)
-	stream := s.follow("t", "from=earliest", "")
+	stream := s.follow("from=earliest", "")
 	stream.want(`"value":0`)
 	s.replaceTopic("t")
 	s.produceNumbers("/topics/t", 10, 2)
