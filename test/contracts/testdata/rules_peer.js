@@ -39,11 +39,14 @@ async function run(client, orders, task) {
   const side = confluent.SerdeType.VALUE;
   const written = orders[task.write - 1];
   const protobuf = task.format === "PROTOBUF";
-  const writing = { useLatestWithMetadata: { major: String(task.write) }, registry: proto.createMutableRegistry(written) };
+  const writing = { useLatestWithMetadata: { major: String(task.write) } };
   const reading = { useLatestWithMetadata: { major: String(task.read) } };
-  const Serializer = { AVRO: confluent.AvroSerializer, JSON: confluent.JsonSerializer, PROTOBUF: confluent.ProtobufSerializer }[task.format];
   const Deserializer = { AVRO: confluent.AvroDeserializer, JSON: confluent.JsonDeserializer, PROTOBUF: confluent.ProtobufDeserializer }[task.format];
-  const serializer = new Serializer(client, side, writing);
+  const serializer = {
+    AVRO: () => new confluent.AvroSerializer(client, side, writing),
+    JSON: () => new confluent.JsonSerializer(client, side, writing),
+    PROTOBUF: () => new confluent.ProtobufSerializer(client, side, { ...writing, registry: proto.createMutableRegistry(written) }),
+  }[task.format]();
   const deserializer = new Deserializer(client, side, reading);
 
   /** @param {proto.JsonValue} record */
