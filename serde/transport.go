@@ -32,7 +32,8 @@ type endpoint struct {
 func parseEndpoints(list, defaultScheme string) ([]*endpoint, error) {
 	var endpoints []*endpoint
 	for text := range strings.SplitSeq(list, ",") {
-		if text = strings.TrimSpace(text); text == "" {
+		text = strings.TrimSpace(text)
+		if text == "" {
 			continue
 		}
 		if !strings.Contains(text, "://") {

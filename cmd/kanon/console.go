@@ -70,13 +70,15 @@ func (f *consoleFlags) addClassFlag(cmd *cobra.Command, flag, suffix string, sto
 // readFormat lets a class win over --format, which a link always gives.
 func (f *consoleFlags) readFormat(config *console.Config) error {
 	var known bool
-	if config.Type, known = consoleFormats[strings.ToLower(f.format)]; !known {
+	config.Type, known = consoleFormats[strings.ToLower(f.format)]
+	if !known {
 		return usageErrorf("--format must be avro, protobuf or json, not %q", f.format)
 	}
 	if f.class == "" {
 		return nil
 	}
-	if f.format, known = f.classes[f.class[strings.LastIndexByte(f.class, '.')+1:]]; !known {
+	f.format, known = f.classes[f.class[strings.LastIndexByte(f.class, '.')+1:]]
+	if !known {
 		return usageErrorf("Kanon cannot run the Java class %s; it stands in for %s", f.class, strings.Join(slices.Sorted(maps.Keys(f.classes)), ", "))
 	}
 	config.Type, config.Plain = consoleFormats[f.format], f.format == textFormat || f.format == silentFormat

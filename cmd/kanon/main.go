@@ -60,7 +60,8 @@ func run(ctx context.Context, args []string) int {
 		return 0
 	}
 	exit := &exitError{status: 1, err: err}
-	if errors.As(err, &exit); exit.err != nil {
+	errors.As(err, &exit)
+	if exit.err != nil {
 		fmt.Fprintf(os.Stderr, "%s: %s\n", name, terminal.Escape(err.Error()))
 	}
 	return exit.status

@@ -228,7 +228,8 @@ func mapDecoder(t reflect.Type, decode decoder) decoder {
 			if !r.reserve(size) || decodeKey(r, i, key) == bad {
 				return r.within(string(name))
 			}
-			if end = decode(r, end, value); end == bad {
+			end = decode(r, end, value)
+			if end == bad {
 				return r.within(string(name))
 			}
 			into.SetMapIndex(key, value)

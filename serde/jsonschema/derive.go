@@ -30,7 +30,8 @@ func SchemaOf[T any]() (string, error) {
 	if err != nil {
 		return "", fmt.Errorf("deriving a JSON Schema from %s: %w", d.root, err)
 	}
-	if schema.Members = append(schema.Members, body.Members...); d.definitions.Members != nil {
+	schema.Members = append(schema.Members, body.Members...)
+	if d.definitions.Members != nil {
 		put(schema, "definitions", d.definitions)
 	}
 	return schema.String(), nil
@@ -174,7 +175,8 @@ func (d *deriver) structure(t reflect.Type) (*jsontree.Value, error) {
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.name, err)
 		}
-		if put(properties, f.name, schema); !f.optional {
+		put(properties, f.name, schema)
+		if !f.optional {
 			required.Items = append(required.Items, text(f.name))
 		}
 	}

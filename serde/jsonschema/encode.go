@@ -53,7 +53,8 @@ const searchedValues = 10_000
 
 // findNonFinite returns the path of a NaN or an infinity, which encoding/json does not give.
 func findNonFinite(v reflect.Value, path string, left *int) (string, bool) {
-	if *left--; *left < 0 {
+	*left--
+	if *left < 0 {
 		return "", false
 	}
 	switch v.Kind() {

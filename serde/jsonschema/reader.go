@@ -80,7 +80,8 @@ func (r *reader) mismatch(start int, t reflect.Type) int {
 
 // reserve counts memory that is about to be allocated.
 func (r *reader) reserve(bytes int) bool {
-	if r.used += bytes; r.used > r.limit {
+	r.used += bytes
+	if r.used > r.limit {
 		r.fail("the record needs more memory than the limit of %d bytes", r.limit)
 	}
 	return r.used <= r.limit

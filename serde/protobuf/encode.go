@@ -32,7 +32,8 @@ type vtMessage interface {
 // cannot handle extensions or groups, and on a flat message with strings the
 // checks cost more than the methods save.
 func vtUse(m proto.Message) (usable, unchecked bool) {
-	if _, usable = m.(vtMessage); !usable {
+	_, usable = m.(vtMessage)
+	if !usable {
 		return false, false
 	}
 	kinds := map[protoreflect.Kind]bool{}

@@ -73,7 +73,8 @@ func configure[T any, P Pointer[T]](options []serde.Option) (*config, binding.Se
 	if err != nil {
 		return nil, settings, err
 	}
-	if _, own.dynamic = any(new(T)).(*dynamicpb.Message); !own.dynamic {
+	_, own.dynamic = any(new(T)).(*dynamicpb.Message)
+	if !own.dynamic {
 		if own.descriptor != nil || own.message != "" {
 			return nil, settings, errors.New("the options Descriptor and Message are for dynamicpb.Message; a generated type knows its own")
 		}

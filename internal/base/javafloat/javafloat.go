@@ -21,7 +21,8 @@ func Append(dst []byte, f float64, bits int) []byte {
 		return appendScientific(dst, f, bits)
 	}
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, f, 'f', -1, bits); bytes.IndexByte(dst[start:], '.') < 0 {
+	dst = strconv.AppendFloat(dst, f, 'f', -1, bits)
+	if bytes.IndexByte(dst[start:], '.') < 0 {
 		dst = append(dst, ".0"...)
 	}
 	return dst
@@ -37,7 +38,8 @@ func AppendJSON(dst []byte, f float64, bits int) []byte {
 
 func appendScientific(dst []byte, f float64, bits int) []byte {
 	start := len(dst)
-	if dst = strconv.AppendFloat(dst, f, 'E', -1, bits); bytes.IndexByte(dst[start:], '.') < 0 {
+	dst = strconv.AppendFloat(dst, f, 'E', -1, bits)
+	if bytes.IndexByte(dst[start:], '.') < 0 {
 		// Java prints the two nearest digits, as in 4.9E-324.
 		dst = strconv.AppendFloat(dst[:start], f, 'E', 1, bits)
 	}

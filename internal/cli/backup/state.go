@@ -159,7 +159,8 @@ func FromLines(r io.Reader, name string, ignoreSeq bool) (*State, error) {
 		}
 		record.Offset = int64(len(s.lines))
 		s.lines = append(s.lines, number)
-		if batch = append(batch, record); len(batch) == replayBatch {
+		batch = append(batch, record)
+		if len(batch) == replayBatch {
 			s.apply(batch)
 			batch = nil
 		}

@@ -38,7 +38,8 @@ func appendList(dst, data []byte, item *plainClass) ([]byte, error) {
 	}
 	sized, rest, short := data[0] == 1, data[1:], false
 	next := func() int {
-		if short = short || len(rest) < 4; short {
+		short = short || len(rest) < 4
+		if short {
 			return 0
 		}
 		number := int32(binary.BigEndian.Uint32(rest))

@@ -254,7 +254,8 @@ func (r *production) send(ctx context.Context, noun string, number int, headers 
 			offer(r.failure, fmt.Errorf("%s %d: not delivered: %w", noun, number, err))
 		}
 	})
-	if r.unsent += cmp.Or(size, 1); r.unsent >= r.batchSize {
+	r.unsent += cmp.Or(size, 1)
+	if r.unsent >= r.batchSize {
 		r.unsent = 0
 		offer(r.batchFull, struct{}{})
 	}

@@ -100,7 +100,8 @@ func (s *ruleSet) contract() *contract.RuleSet {
 
 // termsOf returns a version's terms in a form that can be compared. Empty parts are nil.
 func termsOf(m *contract.Metadata, rules *contract.RuleSet) (t terms) {
-	if m = contract.MergeMetadata(m); m != nil {
+	m = contract.MergeMetadata(m)
+	if m != nil {
 		delete(m.Properties, versionProperty)
 	}
 	if m != nil && len(m.Tags)+len(m.Properties)+len(m.Sensitive) > 0 {

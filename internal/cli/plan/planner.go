@@ -359,7 +359,8 @@ func (p *planner) needs(step *Step) []*Step {
 func printAlike(ctx context.Context, subject *stored, proposed schemas.Schema) (before, after string) {
 	before, after = subject.Latest().Schema, proposed.Canonical()
 	if latest, err := subject.Parse(ctx, subject.Latest()); err == nil {
-		if before = latest.Canonical(); before == latest.Normalized() && before != proposed.Normalized() {
+		before = latest.Canonical()
+		if before == latest.Normalized() && before != proposed.Normalized() {
 			after = proposed.Normalized()
 		}
 	}

@@ -50,7 +50,8 @@ func (f *file) readListener() error {
 		return err
 	}
 	f.Flags["listen"] = net.JoinHostPort(l.host, l.port)
-	if f.Host = strings.Trim(f.Value("host.name"), "[]"); f.Host != "" {
+	f.Host = strings.Trim(f.Value("host.name"), "[]")
+	if f.Host != "" {
 		f.Port = f.Value("host.port")
 	}
 	_, err = f.listenerTLS(l)

@@ -151,7 +151,8 @@ func asText(text string) (string, error)  { return text, nil }
 func asLevel(text string) (string, error) { return strings.ToUpper(text), nil }
 
 func asBool(text string) (string, error) {
-	if text = strings.ToLower(text); text != "true" && text != "false" {
+	text = strings.ToLower(text)
+	if text != "true" && text != "false" {
 		return "", errors.New("must be true or false")
 	}
 	return text, nil

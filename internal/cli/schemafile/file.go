@@ -109,7 +109,8 @@ func (f *File) Assume(t schemas.Type) error {
 	if f.Text == "" && f.document != nil {
 		return f.noMainType()
 	}
-	if f.Type = cmp.Or(f.Type, t); f.Type != "" {
+	f.Type = cmp.Or(f.Type, t)
+	if f.Type != "" {
 		return nil
 	}
 	if _, err := parseJSON(f.Text); err != nil {

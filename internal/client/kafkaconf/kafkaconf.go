@@ -67,7 +67,8 @@ func Servers(list string) []string {
 		if _, addr, found := strings.Cut(server, "://"); found {
 			server = addr
 		}
-		if server = strings.TrimSpace(server); server != "" {
+		server = strings.TrimSpace(server)
+		if server != "" {
 			servers = append(servers, server)
 		}
 	}

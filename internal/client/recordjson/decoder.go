@@ -197,7 +197,8 @@ func withoutWindow(codec schemas.Codec, body []byte) []byte {
 		if end < 0 || key[end] != 0 || key[end+1] != 0 || codec.Validate(key) == nil {
 			break
 		}
-		if key = key[:end]; codec.Validate(key) == nil {
+		key = key[:end]
+		if codec.Validate(key) == nil {
 			return key
 		}
 	}

@@ -90,7 +90,8 @@ func (g *evolver) value(depth int) Evolved {
 	if wider := promotions[name]; len(wider) > 0 && g.oneIn(4) {
 		pair.Reader = g.pick(wider)
 	}
-	if pair = pair.in("%q"); g.oneIn(8) {
+	pair = pair.in("%q")
+	if g.oneIn(8) {
 		pair.Reader = `["null",` + pair.Reader + `]`
 	}
 	return pair

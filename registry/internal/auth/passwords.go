@@ -31,7 +31,8 @@ var hashFormats = []htpasswd.PasswdParser{htpasswd.AcceptBcrypt, htpasswd.Accept
 func parsePasswords(text string) (*passwords, error) {
 	p := &passwords{hashes: map[string]htpasswd.EncodedPasswd{}}
 	for i, line := range strings.Split(lineEnds.Replace(text), "\n") {
-		if line = strings.TrimSpace(line); line == "" || line[0] == '#' {
+		line = strings.TrimSpace(line)
+		if line == "" || line[0] == '#' {
 			continue
 		}
 		// Apache and nginx allow a comment after a second colon.

@@ -35,7 +35,7 @@ func python(t testing.TB, requirements string) string {
 	t.Helper()
 	dir := install(t, requirements,
 		[]string{"python3", "-m", "venv", "venv"},
-		[]string{"venv/bin/python", "-m", "pip", "install", "-q", "-r", requirements})
+		[]string{"venv/bin/python", "-m", "pip", "install", "-q", "--no-compile", "-r", requirements})
 	return filepath.Join(dir, "venv", "bin", "python")
 }
 
