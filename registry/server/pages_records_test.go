@@ -106,6 +106,11 @@ func TestSendingARecord(t *testing.T) {
 		r.shows(r.submit("topic?name=t", 200, append(fields, "key", "7")...), "Sent to partition 0 at offset 1", `{"b":"typed"}`, "the topic's 2 records")
 	}
 	r.wantExactly("GET /ui/record/bytes?name=t&offset=1&part=key", "", "\x00\x00\x00\x00\x02\x0e")
+
+	r.addVersion("json", `{"type":"object","required":["id"]}`, asJSON)
+	invalid := &kgo.Record{Topic: "t", Value: []byte("\x00\x00\x00\x00\x04" + `{"di":1}`)}
+	must(t, kafkaClient(t, r.BrokerAddr()).ProduceSync(t.Context(), invalid).FirstErr())
+	r.page("topic?name=t&only=corrupt", `{"di":1}`, "is required")
 }
 
 func TestNewViewsKeepToTheVisitorsRights(t *testing.T) {
@@ -113,6 +118,7 @@ func TestNewViewsKeepToTheVisitorsRights(t *testing.T) {
 	config.AccessFile = certtest.File(t, []byte(accessFile+`
   - {who: [user:owner], right: read, subjects: [rides-value, driver-positions-value]}
   - {who: [user:owner], right: read, topics: [ratings]}
+  - {who: [user:writer], right: register, subjects: [fresh]}
 `))
 	r := start(t, config)
 	root, owner := r.as("root"), r.as("owner")
@@ -129,10 +135,15 @@ func TestNewViewsKeepToTheVisitorsRights(t *testing.T) {
 	root.page("subject/usage?name=rides-value", "billing declared", " in rides")
 	owner.page("subject/usage?name=rides-value", "billing declared", "! in rides", "topics that you may not read")
 	owner.page("topic?name=ratings&filter=message.stars+>+0", "No record matches", "!corrupt")
+	owner.page("topic?name=ratings", "not checked: 3", "!unknown schema")
 	owner.page("settings?name=rides-value", "needs the admin right", "!Change…")
 	if got := owner.page("try?name=rides-value"); strings.Contains(got.body, "ratings-value") {
 		t.Error("the editor lists a subject that may not be read")
 	}
+
+	r.as("writer").submit("try", 200, "name", "fresh", "type", "AVRO", "schema", `"int"`, "intent", "register")
+	root.wantExactly("GET /subjects/fresh/versions", "", "[1]")
+	owner.submit("try", 403, "name", "rides-value", "type", "AVRO", "schema", `"int"`, "intent", "register")
 
 	root.want("POST /dek-registry/v1/keks", `{"name":"k","kmsType":"local-kms","kmsKeyId":"id","kmsProps":{"secret":"hunter2"}}`, 200)
 	for _, subject := range []string{"rides-value", "ratings-value"} {
@@ -140,4 +151,16 @@ func TestNewViewsKeepToTheVisitorsRights(t *testing.T) {
 	}
 	root.page("keys", "ratings-value", "!hunter2", "!d3JhcHBlZA")
 	owner.page("keys", "rides-value", "!ratings-value")
+}
+
+func TestPagesOnAFollower(t *testing.T) {
+	_, node := cluster(t, server.Config{})
+	leader := node(server.Config{})
+	leader.addVersion("s", avroRecord("R", fieldA))
+	follower := node(server.Config{})
+	base := follower.page("try?name=s").find(`name="base" value="([^"]+)"`)
+	form := []string{"name", "s", "type", "AVRO", "base", base, "intent", "register", "schema"}
+	follower.shows(follower.submit("try", 200, append(form, avroRecord("R", fieldA, fieldB))...), "Text of version 2")
+	leader.submit("try", 409, append(form, avroRecord("R", fieldA, fieldC))...)
+	follower.page("nodes", "Follower of "+leader.URL(), leader.URL()+"Leader", follower.URL()+"Follower")
 }

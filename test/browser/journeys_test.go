@@ -168,7 +168,7 @@ func TestJourneys(t *testing.T) {
 		b.sees("FULL, inherited from the top level")
 	})
 
-	journey("paste the snippets", func(b tab) { pasteSnippets(b, demo) })
+	journey("paste the snippets", pasteSnippets)
 
 	for _, name := range []string{"shop/" + hostile + "/注文 ?#%2F-value", ".."} {
 		journey("life of the subject "+name, func(b tab) {

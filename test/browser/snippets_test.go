@@ -1,6 +1,8 @@
 package browser
 
 import (
+	"crypto/sha1"
+	"encoding/base64"
 	"fmt"
 	"net/http"
 	"os"
@@ -17,6 +19,7 @@ const snippetProgram = `package main
 
 import (
 	"context"
+	"os"
 	"time"
 
 	"github.com/kanon/kanon/serde"
@@ -66,7 +69,23 @@ func payment(url string) *Payment {
 `
 
 // pasteSnippets runs what the schema pages offer to copy, and checks the ID that each writes.
-func pasteSnippets(b tab, demo string) {
+// The server has access control, so a snippet that does not sign in fails.
+func pasteSnippets(b tab) {
+	write := func(name, text string) string {
+		path := filepath.Join(b.t.TempDir(), name)
+		if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+			b.t.Fatal(err)
+		}
+		return path
+	}
+	hash := sha1.Sum([]byte("secret"))
+	server := kanontest.Serve(b.t, "--demo", "--htpasswd", write("users", "ada:{SHA}"+base64.StdEncoding.EncodeToString(hash[:])),
+		"--access-file", write("access.yaml", `grants: [{who: [user:ada], right: admin, contexts: ["*"], subjects: ["*"], topics: ["*"]}]`))
+	demo := strings.Replace(server.URL, "://", "://ada:secret@", 1)
+	b.t.Setenv("PASSWORD", "secret")
+	b.t.Setenv("KANON_COMMAND_CONFIG", write("client.properties", "security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.username=ada\nsasl.password=secret\n"))
+	b.t.Setenv("PATH", filepath.Dir(kanontest.Binary(b.t))+string(os.PathListSeparator)+os.Getenv("PATH"))
+
 	response, err := http.Post(demo+"/subjects/:.eu:notes-value/versions", "application/json", strings.NewReader(`{"schema": "\"string\""}`))
 	if err != nil {
 		b.t.Fatal(err)
@@ -89,15 +108,11 @@ func pasteSnippets(b tab, demo string) {
 		program += fmt.Sprintf("{\nrecord := %s\n%s\nif must(data, err)[4] != %d { panic(data[4]) }\n}\n", c.record, checked, c.id)
 
 		shell := exec.CommandContext(b.ctx, "sh", "-ec", snippets[1]+"\n"+snippets[2]+" --max-messages 10 --property print.schema.ids=true")
-		shell.Env = append(os.Environ(), "PATH="+filepath.Dir(kanontest.Binary(b.t))+string(os.PathListSeparator)+os.Getenv("PATH"))
 		if out, err := shell.CombinedOutput(); err != nil || strings.Count(string(out), fmt.Sprintf("\t%d\n", c.id)) < 5 {
 			b.t.Errorf("%s: %v\n%s", shell, err, out)
 		}
 	}
-	file := filepath.Join(b.t.TempDir(), "main.go")
-	if err := os.WriteFile(file, []byte(program+"}\n"), 0o644); err != nil {
-		b.t.Fatal(err)
-	}
+	file := write("main.go", program+"}\n")
 	if out, err := exec.CommandContext(b.ctx, "go", "run", file).CombinedOutput(); err != nil {
 		b.t.Errorf("%v\n%s\n%s", err, out, program)
 	}

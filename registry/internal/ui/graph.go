@@ -12,7 +12,7 @@ import (
 const (
 	graphDepth     = 3
 	nodesPerColumn = 20
-	maxLabel       = 24
+	maxLabel       = 21
 
 	nodeWidth, nodeHeight = 220, 52
 	columnStep, rowStep   = nodeWidth + 70, nodeHeight + 16

@@ -1,6 +1,7 @@
 package ui
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -61,8 +62,10 @@ type part struct {
 	Problem error
 
 	name records.Name
-	// decoded is valid only as long as the record is.
-	decoded recordjson.Decoded
+	// These are valid only as long as the record is. document is the body of a corrupt
+	// record if that looks like JSON, and so says more as text than in hexadecimal.
+	decoded  recordjson.Decoded
+	document []byte
 }
 
 // Coloured returns the text as one line.
@@ -179,6 +182,9 @@ func (in *inspector) inspect(s side, record *kgo.Record) (p part) {
 	}
 	if err := p.decode(in.Context(), s.stored, record); err != nil && p.Problem == nil {
 		p.Mark, p.Problem = markOf(err), err
+		if bytes.HasPrefix(frame.Payload, []byte("{")) {
+			p.document = frame.Payload
+		}
 	}
 	return p
 }
@@ -228,7 +234,10 @@ func (in *inspector) row(record *kgo.Record) recordRow {
 
 // detach gives a part a text of bounded size, and lets go of the record's memory.
 func (p *part) detach(data []byte, most int) {
-	p.decoded = recordjson.Decoded{}
+	if p.document != nil {
+		data = p.document
+	}
+	p.decoded, p.document = recordjson.Decoded{}, nil
 	if whole := p.Text; p.JSON {
 		p.Text = clip(most, whole)
 		p.Cut = p.Text != whole
