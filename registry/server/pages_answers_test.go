@@ -184,6 +184,8 @@ func TestEditorLosesNobodysWork(t *testing.T) {
 	r.shows(r.submit("try", 400, append(contract, "rules", `{"domainRule":[]}`)...), `unknown field "domainRule"`)
 	r.shows(r.submit("try", 200, append(contract, "metadata", `{"properties":{"owner":"ada"}}`)...), "Text of version 1", "r.c", "ownerada")
 	r.page("try?name=w", "This is already")
+	script := []string{"name", "w", "type", "AVRO", "intent", "register", "references", `[{"name":"R","subject":"s","version":3}]`}
+	r.shows(r.submit("try", 200, append(script, "schema", avroRecord("W", `{"name":"r","type":"R"}`, fieldB))...), "Text of version 2")
 	r.page("try?name=new&type=PROTOBUF", "message Greeting", "no earlier version")
 	r.page("try?name=new&type=JSON", "no earlier version")
 }

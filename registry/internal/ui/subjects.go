@@ -63,14 +63,6 @@ var idQuery = regexp.MustCompile(`^(?i:id[\s:=#]*)?(\d+)$`)
 
 // addHolders lists every subject that holds the ID or GUID that the query names.
 func (l *subjectList) addHolders(v *visit) {
-	add := func(id int, context, match string) {
-		holders, _ := v.registry.Holders(v.r.Context(), id, subjectname.Whole(context), true) // Most contexts lack the ID.
-		for _, holder := range holders {
-			if l.wants(holder) {
-				l.Rows = append(l.Rows, subjectRow{holder, match})
-			}
-		}
-	}
 	if guid, ok := registry.ParseGUID(l.Query); ok {
 		for version := range v.registry.Schemas(subjectname.AllContexts, true, false) {
 			if version.GUID == guid && l.wants(version) {
@@ -81,7 +73,12 @@ func (l *subjectList) addHolders(v *visit) {
 	if found := idQuery.FindStringSubmatch(l.Query); found != nil {
 		id, _ := strconv.Atoi(found[1]) // One that is too large is held by none.
 		for _, context := range l.Contexts {
-			add(id, context, "ID "+found[1])
+			holders, _ := v.registry.Holders(v.r.Context(), id, subjectname.Whole(context), true) // Most contexts lack the ID.
+			for _, holder := range holders {
+				if l.wants(holder) {
+					l.Rows = append(l.Rows, subjectRow{holder, "ID " + found[1]})
+				}
+			}
 		}
 	}
 }

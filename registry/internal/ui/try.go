@@ -26,6 +26,8 @@ type trial struct {
 	References                  []registry.Reference
 	// Base is the GUID of the subject's latest version when the editing began, or "".
 	Base string
+	// anyBase is set for a script that sends no base, and so registers over any version.
+	anyBase bool
 	// Untouched says that nobody has typed into the text, so that it may be replaced.
 	Untouched bool
 
@@ -92,7 +94,7 @@ func guidOf(version *registry.Version) string {
 func tryChange(v *visit) (page, error) {
 	t := &trial{
 		Name: v.field("name"), Type: schemas.Type(v.field("type")), Text: v.text("schema"), Metadata: v.text("metadata"), Rules: v.text("rules"),
-		Base: cmp.Or(v.field("overwrite"), v.field("base")),
+		Base: cmp.Or(v.field("overwrite"), v.field("base")), anyBase: !v.r.Form.Has("base"),
 	}
 	t.References, t.Problem = v.chosenReferences(t.Name)
 	v.judge(t)
@@ -233,7 +235,7 @@ func (v *visit) judge(t *trial) {
 		t.Repair = folded(sideBySide(t.Text+"\n", t.Verdict.Repaired+"\n"), 0)
 	}
 	// A version that comes after this look changes the basis, and so stops the registration.
-	if latest := v.latest(t.Subject); latest != nil && guidOf(latest) != t.Base {
+	if latest := v.latest(t.Subject); latest != nil && !t.anyBase && guidOf(latest) != t.Base {
 		if t.Version != nil {
 			draft = t.Version.Definition
 		}
