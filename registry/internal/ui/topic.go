@@ -65,7 +65,7 @@ func topicPage(searching throttle.Gate) func(*visit) (page, error) {
 }
 
 func showTopic(v *visit) (page, error) {
-	ctx, cancel := context.WithTimeout(v.Context(), kafkaTimeout+searchTime)
+	ctx, cancel := context.WithTimeout(v.Context(), kafkaTimeout)
 	defer cancel()
 	topic, err := v.openTopic(ctx, v.field("name"))
 	if err != nil {
@@ -124,13 +124,13 @@ func (view *topicView) readRecords(ctx context.Context, in *inspector, topic top
 			rows[i] = new(in.row(record))
 		}
 	})
-	if err != nil {
-		return kafkaFailure(err)
-	}
 	for _, row := range rows {
-		if row != nil { // Retention may have taken it since the search.
+		if row != nil { // The reading may have failed, or retention taken it since the search.
 			view.Records = append(view.Records, *row)
 		}
+	}
+	if err != nil {
+		return kafkaFailure(err)
 	}
 	view.Older, view.Newer = w.cursors()
 	view.Searched = w.offsets()

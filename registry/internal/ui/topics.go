@@ -45,6 +45,9 @@ func kafkaFailure(err error) error {
 	if errors.Is(err, topicscan.ErrNoTopic) {
 		return refusal(http.StatusNotFound, "There is no such topic. It can be created under Topics.")
 	}
+	if errors.Is(err, context.DeadlineExceeded) {
+		return refusal(http.StatusGatewayTimeout, "A page reads from Kafka for %v, and that was not enough. Kafka is slow or away, or the records are very large.", kafkaTimeout)
+	}
 	return refusal(http.StatusBadGateway, "Kafka gave no answer: %v.", err)
 }
 

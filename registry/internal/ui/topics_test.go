@@ -1,6 +1,8 @@
 package ui
 
 import (
+	"context"
+	"fmt"
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
@@ -21,5 +23,12 @@ func TestHiddenTopicsAreNeitherShownNorWritten(t *testing.T) {
 		if pages.ServeHTTP(answer, httptest.NewRequest(method, path, nil)); answer.Code != http.StatusForbidden {
 			t.Errorf("%s gives %d", line, answer.Code)
 		}
+	}
+}
+
+func TestAPageThatRunsOutOfTimeNamesItsLimit(t *testing.T) {
+	err := kafkaFailure(fmt.Errorf("reading: %w", context.DeadlineExceeded))
+	if statusOf(err) != http.StatusGatewayTimeout || !strings.Contains(err.Error(), "10s") {
+		t.Errorf("got %v", err)
 	}
 }
