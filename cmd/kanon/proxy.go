@@ -67,7 +67,7 @@ func (f *serveFlags) resolveProxy() error {
 		return fmt.Errorf("%s has an HTTPS listener of its own, and here every listener has the registry's TLS settings; use 'kanon proxy', or remove it", p.path)
 	}
 	for _, connection := range []map[string]string{p.file.Admin, p.file.Producer, p.file.Consumer} {
-		if connection["security.protocol"] != "" {
+		if protocol := connection["security.protocol"]; protocol != "" && !strings.EqualFold(protocol, "PLAINTEXT") {
 			return fmt.Errorf("%s gives the proxy a Kafka identity of its own, and here it would have the registry's; use 'kanon proxy', or remove security.protocol", p.path)
 		}
 	}

@@ -132,7 +132,10 @@ func TestAStreamIsAnsweredWhileItIsOpen(t *testing.T) {
 }
 
 func TestRequestsAreBounded(t *testing.T) {
-	s := start(t, func(c *server.Config) { c.Proxy.MaxBufferedBytes = 1 << 20 })
+	s := start(t, func(c *server.Config) {
+		c.Proxy.MaxBufferedBytes, c.Proxy.Properties = 1<<20, map[string]string{"api.v3.produce.request.size.limit.max.bytes": "10"}
+	})
+	s.want("POST "+s.cluster()+"/topics/t/records", `{} {"partition_id":0}`, 200, `"offset":0`, `"error_code":413`)
 	s.want("POST /topics/t json", `{"records":[`+strings.Repeat(`{},`, 10_000)+`{}]}`, 413, "10000 records")
 	s.want("POST /topics/t json", `{"records":[`+strings.Repeat(`{},`, 5_000)+`{}]}`, 413, "proxy-max-buffered-bytes")
 	s.want("POST /topics/t json", `{"records":[{"value":`+strings.Repeat("[", 1<<20), 400)

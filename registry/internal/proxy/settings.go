@@ -28,7 +28,9 @@ type Settings struct {
 	// readMaxBytes caps max_bytes.
 	readMaxBytes int64
 
-	maxBatchEntries   int
+	maxBatchEntries int
+	// maxEntryBytes bounds each record of a v3 stream, unless it is 0.
+	maxEntryBytes     int
 	maxStreamDuration time.Duration
 	// nullIsTombstone holds even under a schema that takes null.
 	nullIsTombstone bool
@@ -58,6 +60,7 @@ func ReadSettings(values map[string]string) (_ Settings, unused []string, _ erro
 		readMaxBytes:   int64(p.Count(4<<20, "consumer.request.max.bytes")),
 
 		maxBatchEntries:   p.Count(10, "api.v3.produce.batch.maximum.entries"),
+		maxEntryBytes:     p.Count(0, "api.v3.produce.request.size.limit.max.bytes"),
 		maxStreamDuration: p.Millis(86_400_000, "streaming.connection.max.duration.ms"),
 		nullIsTombstone:   p.Enabled(false, "null.request.body.always.publishes.empty.record"),
 	}

@@ -23,12 +23,13 @@ const (
 
 // stream is the answer of a route that lasts, counted against the limit on those.
 func (c *call) stream(send httpd.Streamed) (any, error) {
-	if c.openStreams.Load() >= int64(c.config.MaxStreams) {
+	open := c.openStreams.Add(1)
+	// The request's context ends with its handler, also if the answer is never sent.
+	context.AfterFunc(c.Context(), func() { c.openStreams.Add(-1) })
+	if open > int64(c.config.MaxStreams) {
 		return nil, refuse(http.StatusTooManyRequests, "This node has its limit of %d open streams (proxy-max-streams).", c.config.MaxStreams)
 	}
 	return httpd.Streamed(func(ctx context.Context, w *httpd.Stream) {
-		c.openStreams.Add(1)
-		defer c.openStreams.Add(-1)
 		c.context, c.authenticatedAt = c.WithCaller(ctx), time.Now()
 		send(ctx, w)
 	}), nil
@@ -83,6 +84,9 @@ func (c *call) readEntries(ctx context.Context, w *httpd.Stream, sent chan<- *en
 		}
 		if err == nil {
 			err = c.stillAllowed(registry.Write)
+		}
+		if limit := c.config.maxEntryBytes; err == nil && limit > 0 && len(text) > limit {
+			err = refuse(http.StatusRequestEntityTooLarge, "The record is larger than the limit of %d bytes (api.v3.produce.request.size.limit.max.bytes).", limit)
 		}
 		e := &entry{failure: err}
 		fatal = err != nil
