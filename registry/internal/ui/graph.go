@@ -120,7 +120,8 @@ func (g *graph) explore(start *graphNode, neighbours func(*registry.Version) []*
 				steps = append(steps, [2]*graphNode{node, next[i]})
 			}
 		}
-		if current = next; len(next) > 0 {
+		current = next
+		if len(next) > 0 {
 			columns = append(columns, next)
 		}
 	}

@@ -166,7 +166,8 @@ func (in *inspector) inspect(s side, record *kgo.Record) (p part) {
 		return part{Mark: unframed}
 	}
 	p.name = frame.Name
-	if p.Version, p.Problem = in.schemaOf(s, p.name); statusOf(p.Problem) == http.StatusNotFound {
+	p.Version, p.Problem = in.schemaOf(s, p.name)
+	if statusOf(p.Problem) == http.StatusNotFound {
 		p.Mark = unknownSchema
 		return p
 	} else if p.Problem != nil {

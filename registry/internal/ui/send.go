@@ -71,7 +71,8 @@ func (v *visit) keySubject(topic string) string {
 func (v *visit) prepare(form *recordForm) {
 	form.Once = cryptorand.Text()
 	version, err := v.registry.Version(v.Context(), form.Subject, registry.Latest, false)
-	if form.NoSchema = statusOf(err) == http.StatusNotFound; err != nil {
+	form.NoSchema = statusOf(err) == http.StatusNotFound
+	if err != nil {
 		return
 	}
 	schema, err := v.registry.Parse(version)

@@ -191,7 +191,8 @@ func (v *visit) describeDelete(c *change, s *subject) {
 	c.method, c.path, c.next, c.Destructive = http.MethodDelete, subjectname.Path(s.Name), Home, true
 	if v.field("version") != "" {
 		versions, number, what = []*registry.Version{s.Shown}, s.Shown.Number, fmt.Sprintf("version %d of %s", s.Shown.Number, what)
-		if c.path += fmt.Sprint("/versions/", s.Shown.Number); len(s.Versions) > 1 {
+		c.path += fmt.Sprint("/versions/", s.Shown.Number)
+		if len(s.Versions) > 1 {
 			c.next = link("subject", "name", s.Name)
 		}
 	}

@@ -125,7 +125,8 @@ func schemaPage(v *visit) (page, error) {
 		Topic string
 	}{subject: s, Lines: highlight(readable(s.Shown.Text))}
 	var schema schemas.Schema
-	if schema, data.Problem = v.registry.Parse(s.Shown); data.Problem == nil {
+	schema, data.Problem = v.registry.Parse(s.Shown)
+	if data.Problem == nil {
 		fields := schema.Fields()
 		data.Fields, data.MoreFields = fields[:min(len(fields), maxFieldRows)], max(0, len(fields)-maxFieldRows)
 		data.HasDocs = slices.ContainsFunc(data.Fields, func(f schemas.Field) bool { return f.Doc != "" })

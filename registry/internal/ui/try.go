@@ -218,7 +218,8 @@ func (v *visit) judge(t *trial) {
 	if err == nil && prediction.Outcomes[0].Verdict != nil {
 		err = prediction.Outcomes[0].Verdict.Explain(v.Context())
 	}
-	if t.Problem = err; err != nil {
+	t.Problem = err
+	if err != nil {
 		return
 	}
 	t.Outcome = prediction.Outcomes[0]

@@ -44,7 +44,8 @@ func usagePage(v *visit) (page, error) {
 		ctx, cancel := context.WithTimeout(v.Context(), kafkaTimeout)
 		defer cancel()
 		rows, partial, err := v.groups(ctx, func(topic string) bool { return slices.Contains(view.Topics, topic) })
-		if view.Groups = rows; partial || err != nil {
+		view.Groups = rows
+		if partial || err != nil {
 			view.Gaps = append(view.Gaps, dependant{Text: "some consumer groups: Kafka gave no answer"})
 		}
 	}
