@@ -118,6 +118,6 @@ func (o applyOutcome) print(out *terminal.Printer) {
 		out.Printf("%s\n", terminal.Green.Of("Applied "+terminal.Count(len(o.Results), "change")+" "+manner+"."))
 	}
 	for _, d := range o.Plan.Readers {
-		out.Printf("Declared the %s.\n", d.Reader.Key.String())
+		out.Printf("Declared the %s.\n", d.Reader.String())
 	}
 }

@@ -176,7 +176,7 @@ func printDeclaration(out *terminal.Printer, d *plan.Declaration) {
 	} else if d.Action == plan.Create {
 		mark, verdict = terminal.Green.Of("+"), terminal.Plain.Of("new reader")
 	}
-	out.Printf("%s %s from %s: %s\n", mark, terminal.Bold.Of(d.Reader.Key.String()), d.Path, verdict)
+	out.Printf("%s %s from %s: %s\n", mark, terminal.Bold.Of(d.Reader.String()), d.Path, verdict)
 	if d.Action == plan.Update {
 		out.Diff(stepIndent, d.Before, schemafile.Readable(d.Reader.Schema))
 	}

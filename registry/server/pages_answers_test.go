@@ -67,8 +67,8 @@ const (
 	fieldC     = `{"name":"c","type":"int","default":0}`
 )
 
-func refersTo(name, subject string, version int) string {
-	return fmt.Sprintf(`"references":[{"name":%q,"subject":%q,"version":%d}]`, name, subject, version)
+func refersToPart(version int) string {
+	return fmt.Sprintf(`"references":[{"name":"P","subject":"part","version":%d}]`, version)
 }
 
 func TestChangesPage(t *testing.T) {
@@ -95,9 +95,9 @@ func TestChangesPage(t *testing.T) {
 	}
 
 	whole := avroRecord("W", `{"name":"p","type":"P"}`)
-	r.addVersion("whole", whole, refersTo("P", "part", 1))
-	r.addVersion("whole", whole, refersTo("P", "part", 2))
-	r.addVersion("whole", whole, refersTo("P", "part", 2), `"metadata":{"properties":{"owner":"ada"}}`,
+	r.addVersion("whole", whole, refersToPart(1))
+	r.addVersion("whole", whole, refersToPart(2))
+	r.addVersion("whole", whole, refersToPart(2), `"metadata":{"properties":{"owner":"ada"}}`,
 		`"ruleSet":{"domainRules":[{"name":"positive","kind":"CONDITION","mode":"WRITE","type":"CEL","expr":"message.p.a > 0"}]}`)
 	r.page("subject/diff?name=whole&version=2", `"version": 1}`, `"version": 2}`, "New consumers")
 	r.want("DELETE /subjects/whole/versions/2", "", 200)
@@ -126,7 +126,7 @@ func TestReferencesPageCoversAllVersionsAndCountsTheHidden(t *testing.T) {
 		names = append(names, fmt.Sprint("a-long-name-that-no-box-of-the-graph-holds-", i))
 	}
 	for _, name := range names {
-		r.addVersion(name, avroRecord("W", `{"name":"p","type":"P"}`), refersTo("P", "part", 1))
+		r.addVersion(name, avroRecord("W", `{"name":"p","type":"P"}`), refersToPart(1))
 	}
 	owner := r.as("owner")
 	owner.page("subject/references?name=part&version=2", append([]string{"Not listed: 1 schema that", "!secret", "!No schema refers"}, names[1:]...)...)

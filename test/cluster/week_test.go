@@ -87,11 +87,11 @@ func (m member) reads(into any, args ...string) {
 	rt.Must(m.t, json.Unmarshal([]byte(m.does(append(args, "--json")...)), into))
 }
 
-// register adds a record with those fields, and returns its ID.
-func (m member) register(subject, record string, fields ...string) int {
+// register adds a record, and returns its ID.
+func (m member) register(subject, record string) int {
 	m.t.Helper()
 	var result kanonapi.Result
-	m.reads(&result, "versions", "register", subject, schemaFile(m.t, subject, record, fields...))
+	m.reads(&result, "versions", "register", subject, schemaFile(m.t, subject, record))
 	return result.ID
 }
 

@@ -29,14 +29,13 @@ func connect(t *testing.T, url string) (*serde.Client, *remote.Client) {
 	return client, remote.New(client)
 }
 
-// kanon runs a command against a registry, and returns what it prints.
-func kanon(t *testing.T, url string, args ...string) string {
+// kanon runs a command against a registry, and fails the test if the command fails.
+func kanon(t *testing.T, url string, args ...string) {
 	t.Helper()
 	output, err := exec.Command(kanontest.Binary(t), append(args, "--registry", url)...).CombinedOutput()
 	if err != nil {
 		t.Fatalf("kanon %v: %v\n%s", args, err, output)
 	}
-	return string(output)
 }
 
 // post sends JSON with headers, given as names and values, and decodes the answer if into is set.
@@ -79,14 +78,14 @@ func startVault(t *testing.T) vault {
 	cmd.Env = []string{"HOME=" + t.TempDir()}
 	process := kanontest.Start(t, cmd)
 	process.Await(t, func() bool { return strings.Contains(process.Output(), "Root Token") })
-	v.write(t, "sys/mounts/transit", `{"type":"transit"}`, nil)
-	v.write(t, "transit/keys/orders", "{}", nil)
+	v.write(t, "sys/mounts/transit", `{"type":"transit"}`)
+	v.write(t, "transit/keys/orders", "{}")
 	return v
 }
 
-func (v vault) write(t *testing.T, path, body string, into any) {
+func (v vault) write(t *testing.T, path, body string) {
 	t.Helper()
-	post(t, v.url+"/v1/"+path, body, into, "X-Vault-Token", vaultToken)
+	post(t, v.url+"/v1/"+path, body, nil, "X-Vault-Token", vaultToken)
 }
 
 // startMoto starts an imitation of AWS. It points the SDKs of this process and its

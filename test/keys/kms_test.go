@@ -43,16 +43,16 @@ func TestVault(t *testing.T) {
 	wantDenied(t, driver, key(map[string]string{"token.id": "wrong"}), wrapped)
 
 	t.Run("a mount of several parts", func(t *testing.T) {
-		v.write(t, "sys/mounts/teams/shop", `{"type":"transit"}`, nil)
-		v.write(t, "teams/shop/keys/main", "{}", nil)
+		v.write(t, "sys/mounts/teams/shop", `{"type":"transit"}`)
+		v.write(t, "teams/shop/keys/main", "{}")
 		roundTrip(t, driver, kms.Key{ID: v.url + "/teams/shop/keys/main", Settings: byToken})
 	})
 
 	t.Run("AppRole", func(t *testing.T) {
-		v.write(t, "sys/auth/approle", `{"type":"approle"}`, nil)
-		v.write(t, "sys/policies/acl/orders", fmt.Sprintf(`{"policy":%q}`, `path "transit/+/orders" { capabilities = ["update"] }`), nil)
-		v.write(t, "auth/approle/role/app", `{"role_id":"app","token_policies":["orders"]}`, nil)
-		v.write(t, "auth/approle/role/app/custom-secret-id", `{"secret_id":"right"}`, nil)
+		v.write(t, "sys/auth/approle", `{"type":"approle"}`)
+		v.write(t, "sys/policies/acl/orders", fmt.Sprintf(`{"policy":%q}`, `path "transit/+/orders" { capabilities = ["update"] }`))
+		v.write(t, "auth/approle/role/app", `{"role_id":"app","token_policies":["orders"]}`)
+		v.write(t, "auth/approle/role/app/custom-secret-id", `{"secret_id":"right"}`)
 		roundTrip(t, driver, key(map[string]string{"approle.role.id": "app", "approle.secret.id": "right"}))
 		wantDenied(t, driver, key(map[string]string{"approle.role.id": "app", "approle.secret.id": "wrong"}), wrapped)
 	})
@@ -74,10 +74,10 @@ func TestVault(t *testing.T) {
 			must(t, err)
 		}
 
-		v.write(t, "transit/keys/orders/rotate", "{}", nil)
+		v.write(t, "transit/keys/orders/rotate", "{}")
 		kanon(t, server.URL, "keys", "rewrap", "shared")
 		kanon(t, server.URL, "keys", "rewrap", "own")
-		v.write(t, "transit/keys/orders/config", `{"min_decryption_version":2}`, nil)
+		v.write(t, "transit/keys/orders/config", `{"min_decryption_version":2}`)
 		if _, err := wrapper.Unwrap(t.Context(), kek, stored); err == nil {
 			t.Fatal("the old version still works")
 		}

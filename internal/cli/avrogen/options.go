@@ -52,10 +52,10 @@ func (g *generator) readTypes() error {
 			return fmt.Errorf("%q is not a Go type such as github.com/google/uuid.UUID", g.options.Types[key])
 		}
 		path, name := match[1], match[3]
-		switch {
-		case path == "":
+		switch path {
+		case "":
 			g.scope[name] = true
-		case path == "time", path == "math/big", path == wirePath:
+		case "time", "math/big", wirePath:
 			name = match[2] + "." + name
 		default:
 			alias := strings.ToLower(exported(match[2]))

@@ -110,7 +110,7 @@ func showSetting(key string, value any) string {
 
 // planSettings puts into a step the settings in which a subject differs from its unit.
 func (p *planner) planSettings(ctx context.Context, step *Step, u *unit, subject *stored) error {
-	want := p.manifest.settings.config()
+	want := p.manifest.config()
 	maps.Copy(want, u.settings.config())
 	if want[strictKey] != nil && p.plan.Revision == nil {
 		if want.Enabled(strictKey) {

@@ -1,6 +1,7 @@
 package usage
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"testing"
 
@@ -10,7 +11,7 @@ import (
 
 func TestNotingIsCheapAndBounded(t *testing.T) {
 	s := &Service{saver: &saver{}}
-	call := &httpd.Call{Request: httptest.NewRequest("GET", "/schemas/ids/1", nil)}
+	call := &httpd.Call{Request: httptest.NewRequest(http.MethodGet, "/schemas/ids/1", nil)}
 	v := &registry.Version{Subject: "orders-value", ID: 1}
 	if allocations := testing.AllocsPerRun(100, func() { s.Note(call, FetchByID, v) }); allocations > 0 {
 		t.Errorf("a repeated fetch allocates %v times", allocations)
@@ -33,7 +34,7 @@ func TestNotingIsCheapAndBounded(t *testing.T) {
 
 func BenchmarkNote(b *testing.B) {
 	s := &Service{saver: &saver{}}
-	call := &httpd.Call{Request: httptest.NewRequest("GET", "/schemas/ids/1", nil)}
+	call := &httpd.Call{Request: httptest.NewRequest(http.MethodGet, "/schemas/ids/1", nil)}
 	v := &registry.Version{Subject: "orders-value", ID: 1}
 	for b.Loop() {
 		s.Note(call, FetchByID, v)

@@ -64,9 +64,9 @@ func (p *parser) identifier() string {
 	return strings.ReplaceAll(p.take().text, "`", "")
 }
 
-// here returns a value that is known to start at the next token.
-func (p *parser) here(kind jsontree.Kind) *jsontree.Value {
-	v := &jsontree.Value{Kind: kind}
+// objectHere returns an empty object that is known to start at the next token.
+func (p *parser) objectHere() *jsontree.Value {
+	v := &jsontree.Value{Kind: jsontree.Object}
 	p.places[v] = Place{p.source, p.next.offset}
 	return v
 }
@@ -103,7 +103,7 @@ func (p *parser) declaration(inProtocol bool) {
 		p.importStatement()
 		return
 	}
-	v, doc := p.here(jsontree.Object), p.next.doc
+	v, doc := p.objectHere(), p.next.doc
 	annotations := p.annotations()
 	switch {
 	case p.at("record", "error", "enum", "fixed"):
@@ -153,7 +153,7 @@ func (p *parser) message() {
 }
 
 func (p *parser) annotations() *jsontree.Value {
-	annotations := p.here(jsontree.Object)
+	annotations := p.objectHere()
 	for p.accept("@") {
 		name := p.identifier()
 		p.expect("(")
@@ -254,7 +254,7 @@ func (p *parser) variable(kind *jsontree.Value, optional bool, doc string) *json
 	if p.next.doc != "" {
 		doc = p.next.doc
 	}
-	field, annotations := p.here(jsontree.Object), p.annotations()
+	field, annotations := p.objectHere(), p.annotations()
 	set(field, "name", str(p.identifier()))
 	set(field, "type", kind)
 	setDoc(field, doc)
@@ -293,7 +293,7 @@ func (p *parser) fullType() (v *jsontree.Value, optional bool) {
 }
 
 func (p *parser) plainType() *jsontree.Value {
-	v := p.here(jsontree.Object)
+	v := p.objectHere()
 	logical, isLogical := logicalTypes[p.next.text]
 	switch {
 	case p.accept("union"):
