@@ -175,8 +175,10 @@ func (b *batch) startWork() context.Context {
 	}
 	b.work = b.ctx
 	if b.rule.Budget > 0 {
-		// The broker ends b.ctx after the batch, which also stops this timer.
-		b.work, _ = context.WithTimeout(b.ctx, b.rule.Budget) //nolint:govet // See above.
+		work, release := context.WithTimeout(b.ctx, b.rule.Budget)
+		// The broker ends b.ctx after the batch.
+		context.AfterFunc(b.ctx, release)
+		b.work = work
 	}
 	return b.work
 }
