@@ -11,6 +11,7 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/sasl/plain"
 
 	"github.com/kanon/kanon/internal/testkit/certtest"
 	"github.com/kanon/kanon/registry/server"
@@ -163,4 +164,21 @@ func TestPagesOnAFollower(t *testing.T) {
 	follower.shows(follower.submit("try", 200, append(form, avroRecord("R", fieldA, fieldB))...), "Text of version 2")
 	leader.submit("try", 409, append(form, avroRecord("R", fieldA, fieldC))...)
 	follower.page("nodes", "Follower of "+leader.URL(), leader.URL()+"Leader", follower.URL()+"Follower")
+}
+
+func TestGroupsPageKeepsToTheVisitorsRights(t *testing.T) {
+	config := server.Config{Demo: true, Security: security(t)}
+	config.AccessFile = certtest.File(t, []byte(accessFile+`
+  - {who: [user:owner], right: read, topics: [ratings]}
+  - {who: [user:root], right: read, consumerGroups: [reserved]}
+`))
+	r := start(t, config)
+	admin := kadm.NewClient(kafkaClient(t, r.BrokerAddr(), kgo.SASL(plain.Auth{User: "root", Pass: password}.AsMechanism())))
+	for group, topic := range map[string]string{"quality": "ratings", "reserved": "ratings", "dispatch": "rides"} {
+		var offsets kadm.Offsets
+		offsets.AddOffset(topic, 0, 1, -1)
+		must(t, admin.CommitAllOffsets(t.Context(), group, offsets))
+	}
+	r.as("root").page("groups", "quality", "reserved", "dispatch")
+	r.as("owner").page("groups", "quality", "!reserved", "!dispatch")
 }

@@ -118,7 +118,7 @@ func makeChange(v *visit) (page, error) {
 
 func (v *visit) change() (c *change, err error) {
 	var s *subject
-	scope, shown := "", "the top level"
+	scope, shown := "", "the whole registry"
 	if v.field("name") != "" {
 		if s, err = v.subject(""); err != nil {
 			return nil, err
