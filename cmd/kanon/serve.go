@@ -3,8 +3,6 @@ package main
 import (
 	"fmt"
 	"net/http"
-	"os"
-	"runtime/debug"
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/cli/registryconf"
@@ -16,10 +14,6 @@ import (
 )
 
 func init() { commands = append(commands, newServeCommand) }
-
-// serveGCPercent is below Go's 100 because most of a large registry's heap is
-// schema text, which costs the collector little and would otherwise be doubled.
-const serveGCPercent = 50
 
 type serveFlags struct {
 	serverFlags
@@ -52,9 +46,6 @@ func newServeCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			if err := f.resolve(cmd.Flags(), cmd.ErrOrStderr()); err != nil {
 				return &exitError{statusUsage, err}
-			}
-			if os.Getenv("GOGC") == "" {
-				debug.SetGCPercent(serveGCPercent)
 			}
 			return runUntilStopped(cmd, func() (*server.Server, error) { return server.Start(cmd.Context(), f.config) }, f.describe)
 		},

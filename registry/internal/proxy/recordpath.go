@@ -185,7 +185,7 @@ func (e *sideEncoding) set(ctx context.Context, record *kgo.Record, data raw) (e
 // that schema's format. An error without a code is the record's own fault.
 func (p *printer) appendBySchema(dst []byte, r *kgo.Record, key bool) (_ []byte, _ format, err error) {
 	c := p.call
-	if p.path == nil || time.Since(p.path.made) > userPathTTL {
+	if p.path == nil || p.path != c.paths.shared && time.Since(p.path.made) > userPathTTL {
 		if p.path, err = c.recordPath(); err != nil {
 			return nil, "", err
 		}
