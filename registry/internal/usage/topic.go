@@ -96,13 +96,9 @@ func (s *saver) save(ctx context.Context, timeout time.Duration, all bool) (err 
 		}
 		s.prepared = true
 	}
-	var records []*kgo.Record
-	for k, access := range due {
-		records = append(records, &kgo.Record{Topic: s.config.Topic, Key: jsontree.AppendAny(nil, k), Value: jsontree.AppendAny(nil, access)})
-	}
 	// A request that a silent broker has taken outlasts ctx, until the client closes.
 	produced, client := make(chan error, 1), s.client
-	go func() { produced <- client.ProduceSync(ctx, records...).FirstErr() }()
+	go func() { produced <- produce(ctx, client, s.config.Topic, due) }()
 	select {
 	case err = <-produced:
 	case <-ctx.Done():
@@ -112,6 +108,17 @@ func (s *saver) save(ctx context.Context, timeout time.Duration, all bool) (err 
 		s.noted.markSaved(due)
 	}
 	return err
+}
+
+// produce makes each record only when the client has room for it, since a busy node
+// has many accesses due at once.
+func produce(ctx context.Context, client *kgo.Client, topic string, due map[key]dependants.Access) error {
+	var outcome kgo.FirstErrPromise
+	for k, access := range due {
+		record := &kgo.Record{Topic: topic, Key: jsontree.AppendAny(nil, k), Value: jsontree.AppendAny(nil, access)}
+		client.Produce(ctx, record, outcome.Promise())
+	}
+	return outcome.Err()
 }
 
 // readSaved gives visit each access in the topic, one at a time.
