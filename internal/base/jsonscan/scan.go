@@ -198,3 +198,20 @@ func AppendCompact(dst, data []byte) []byte {
 	}
 	return append(dst, data[start:]...)
 }
+
+// Scalar returns the end of the string, literal or number that starts at i, or Bad.
+func Scalar(data []byte, i int) (end int) {
+	switch At(data, i) {
+	case '"':
+		end, _ = String(data, i)
+	case 't':
+		end = Literal(data, i, "true")
+	case 'f':
+		end = Literal(data, i, "false")
+	case 'n':
+		end = Literal(data, i, "null")
+	default:
+		end, _, _ = Number(data, i)
+	}
+	return end
+}

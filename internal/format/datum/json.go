@@ -73,22 +73,12 @@ func (s *jsonScan) skip(text []byte, i int) int {
 		return jsonscan.Bad
 	}
 	switch jsonscan.At(text, i) {
-	case '"':
-		end, _ := jsonscan.String(text, i)
-		return end
 	case '{':
 		return s.skipContainer(text, i, '}')
 	case '[':
 		return s.skipContainer(text, i, ']')
-	case 't':
-		return jsonscan.Literal(text, i, "true")
-	case 'f':
-		return jsonscan.Literal(text, i, "false")
-	case 'n':
-		return jsonscan.Literal(text, i, "null")
 	}
-	end, _, _ := jsonscan.Number(text, i)
-	return end
+	return jsonscan.Scalar(text, i)
 }
 
 func (s *jsonScan) skipContainer(text []byte, i int, closing byte) int {

@@ -194,15 +194,6 @@ func (r raw) text() *string {
 // skip returns the end of the value that starts at i, or jsonscan.Bad.
 func skip(data []byte, i, depth int) int {
 	switch first := jsonscan.At(data, i); first {
-	case '"':
-		end, _ := jsonscan.String(data, i)
-		return end
-	case 't':
-		return jsonscan.Literal(data, i, "true")
-	case 'f':
-		return jsonscan.Literal(data, i, "false")
-	case 'n':
-		return jsonscan.Literal(data, i, "null")
 	case '{', '[':
 		if depth == 0 {
 			return jsonscan.Bad
@@ -223,6 +214,5 @@ func skip(data []byte, i, depth int) int {
 	if i == jsonscan.Bad {
 		return i
 	}
-	end, _, _ := jsonscan.Number(data, i)
-	return end
+	return jsonscan.Scalar(data, i)
 }
