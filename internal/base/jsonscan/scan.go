@@ -3,9 +3,11 @@
 package jsonscan
 
 import (
+	"bytes"
 	"encoding/binary"
-	"encoding/json"
 	"math/bits"
+	"strings"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -97,13 +99,44 @@ func Content(quoted []byte, escaped bool) []byte {
 	if !escaped {
 		return quoted[1 : len(quoted)-1]
 	}
-	return unescape(quoted)
+	return AppendContent(make([]byte, 0, len(quoted)), quoted)
 }
 
-func unescape(quoted []byte) []byte {
-	var text string
-	_ = json.Unmarshal(quoted, &text) // String has checked it
-	return []byte(text)
+// AppendContent appends the text of a string that String accepted. As in
+// encoding/json, half of a surrogate pair becomes U+FFFD.
+func AppendContent(dst, quoted []byte) []byte {
+	rest := quoted[1 : len(quoted)-1]
+	for {
+		i := bytes.IndexByte(rest, '\\')
+		if i < 0 {
+			return append(dst, rest...)
+		}
+		r, size := unescape(rest[i:])
+		dst, rest = utf8.AppendRune(append(dst, rest[:i]...), r), rest[i+size:]
+	}
+}
+
+// unescape returns the character and the size of the escape that text starts with.
+func unescape(text []byte) (rune, int) {
+	const size = len(`\u0000`)
+	if text[1] != 'u' {
+		return rune("\"\\/\b\f\n\r\t"[strings.IndexByte(`"\/bfnrt`, text[1])]), 2
+	}
+	r := hexadecimal(text[2:size])
+	if utf16.IsSurrogate(r) && bytes.HasPrefix(text[size:], []byte(`\u`)) {
+		if pair := utf16.DecodeRune(r, hexadecimal(text[size+2:2*size])); pair != utf8.RuneError {
+			return pair, 2 * size
+		}
+	}
+	return r, size
+}
+
+func hexadecimal(digits []byte) (r rune) {
+	for _, digit := range digits {
+		// The low half of a letter's byte is 1 for A or a, and its bit 6 is set.
+		r = r<<4 | rune(digit&15+9*(digit>>6))
+	}
+	return r
 }
 
 // Number skips a number. It also returns where the whole part ends and where
@@ -184,7 +217,7 @@ func Next(data []byte, i int, closing byte) (next int, more bool) {
 // white space between its tokens.
 func AppendCompact(dst, data []byte) []byte {
 	start := 0
-	for i := 0; i < len(data); {
+	for i := skipCompact(data); i < len(data); {
 		switch c := data[i]; {
 		case c == '"':
 			i, _ = String(data, i)
@@ -197,6 +230,30 @@ func AppendCompact(dst, data []byte) []byte {
 		}
 	}
 	return append(dst, data[start:]...)
+}
+
+// skipCompact returns an offset outside of any string, before which a well-formed
+// document has no white space between its tokens. It tests eight bytes at a time.
+func skipCompact(data []byte) int {
+	const ones, lows, highs = 0x0101010101010101, 0x7f7f7f7f7f7f7f7f, 0x8080808080808080
+	// These mark, in each byte's lowest bit, the bytes that are c and those up to a space.
+	equal := func(word, c uint64) uint64 { x := word ^ ones*c; return ^(x&lows + lows | x) & highs >> 7 }
+	blank := func(word uint64) uint64 { return ^(word&lows + ones*(0x7f-' ') | word) & highs >> 7 }
+	// inString is 1 if a string is open before the word at i.
+	outside, inString := 0, uint64(0)
+	for i := 0; i+8 <= len(data); i += 8 {
+		word := binary.LittleEndian.Uint64(data[i:])
+		// Each byte of the product counts the quotes up to it, so it is odd in a string.
+		quoted := (equal(word, '"') + inString) * ones
+		if equal(word, '\\')|blank(word)&^quoted != 0 {
+			break
+		}
+		inString = quoted >> 56 & 1
+		if inString == 0 {
+			outside = i + 8
+		}
+	}
+	return outside
 }
 
 // Scalar returns the end of the string, literal or number that starts at i, or Bad.
