@@ -229,19 +229,16 @@ func inItem(err error, index int, key []byte) error {
 // logical types, a union's value without its wrapper if only one branch fits
 // (or under Readable the first that does), and the default for an omitted field.
 func (c *codec) AppendBody(dst, text []byte, options schemas.JSONOptions) ([]byte, error) {
-	limits := c.schema.limits
-	// A union's wrapper adds a level of JSON to each level of the record.
-	tree, release, err := jsontree.Borrow(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 2})
-	defer release()
-	if err != nil {
-		return dst, wire.Errorf("the text is not JSON: %v", err)
-	}
-	e := newEncoder(dst, limits)
+	e := newEncoder(dst, c.schema.limits)
 	e.readable, e.dropUnknown = options.Readable, options.DropUnknownFields
-	if err := e.value(c.schema.root, tree); err != nil {
+	if out, ok := stream(e, c.schema.root, text); ok {
+		return c.body(out, len(dst)), nil
+	}
+	out, err := encodeTree(e, c.schema.root, text)
+	if err != nil {
 		return dst, err
 	}
-	return c.body(e.out, len(dst)), nil
+	return c.body(out, len(dst)), nil
 }
 
 func (c *codec) Sample(random *rand.Rand) ([]byte, error) {

@@ -45,6 +45,18 @@ func newEncoder(dst []byte, limits schemas.Limits) encoder {
 	return encoder{out: dst, depth: limits.RecordDepth, budget: limits.RecordBytes}
 }
 
+// encodeTree appends the datum for any text that fits, and says why another does not.
+func encodeTree(e encoder, root *Node, text []byte) ([]byte, error) {
+	// A union's wrapper adds a level of JSON to each level of the record.
+	tree, release, err := jsontree.Borrow(string(text), jsontree.Options{MaxDepth: 2*e.depth + 2})
+	defer release()
+	if err != nil {
+		return nil, wire.Errorf("the text is not JSON: %v", err)
+	}
+	err = e.value(root, tree)
+	return e.out, err
+}
+
 func mismatch(wanted string, found *jsontree.Value) error {
 	if found.Kind == jsontree.Array || found.Kind == jsontree.Object {
 		return wire.Errorf("expected %.200s, found an %s", wanted, found.Kind)
@@ -218,11 +230,7 @@ func (e *encoder) record(n *Node, v *jsontree.Value) error {
 	e.budget -= len(values)
 	var unknown *string
 	for place, member := range v.Members {
-		i := place
-		if i >= len(n.Fields) || n.Fields[i].Name != member.Key {
-			i = n.FieldIndex(member.Key)
-		}
-		if i >= 0 {
+		if i := n.placeOf(member.Key, place); i >= 0 {
 			values[i] = member.Value
 		} else if unknown == nil {
 			unknown = &v.Members[place].Key
@@ -246,6 +254,19 @@ func (e *encoder) record(n *Node, v *jsontree.Value) error {
 	return nil
 }
 
+// placeOf is FieldIndex, but first tries the index at which the field is expected.
+func (n *Node) placeOf(name string, expected int) int {
+	if expected < len(n.Fields) && n.Fields[expected].Name == name {
+		return expected
+	}
+	return n.FieldIndex(name)
+}
+
+// labelled returns the index of the union's branch that a wrapper's key names, or -1.
+func (n *Node) labelled(key string) int {
+	return slices.IndexFunc(n.Branches, func(b *Node) bool { return b.Label() == key })
+}
+
 // failedBranchCost counts the error that a branch was given up with.
 const failedBranchCost = 512
 
@@ -264,7 +285,7 @@ func (e *encoder) union(n *Node, v *jsontree.Value) error {
 	e.budget -= len(n.Branches) / valueCost
 	var wrappedErr error
 	if len(v.Members) == 1 && !e.inDefault {
-		if i := slices.IndexFunc(n.Branches, func(b *Node) bool { return b.Label() == v.Members[0].Key }); i >= 0 {
+		if i := n.labelled(v.Members[0].Key); i >= 0 {
 			wrappedErr = e.branch(n, i, v.Members[0].Value)
 			if wrappedErr == nil {
 				return nil

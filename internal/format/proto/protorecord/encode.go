@@ -3,6 +3,7 @@ package protorecord
 import (
 	"cmp"
 	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"math/big"
 	"slices"
@@ -19,6 +20,15 @@ import (
 // AppendBody appends the record that JSON text describes. Like Java and Python
 // it writes fields by number, and map entries in the order given.
 func (p *Plan) AppendBody(dst, text []byte) ([]byte, error) {
+	out, ok := p.stream(dst, text)
+	if ok && (len(out)-len(dst) <= p.safeSize() || p.Guard(out[len(dst):], 1) == nil) {
+		return out, nil
+	}
+	return p.encodeTree(dst, text)
+}
+
+// encodeTree appends the record for any text that fits, and says why another does not.
+func (p *Plan) encodeTree(dst, text []byte) ([]byte, error) {
 	limits := p.planner.limits
 	// A message in a list is two levels of JSON.
 	tree, release, err := jsontree.Borrow(string(text), jsontree.Options{MaxDepth: 2*limits.RecordDepth + 1})
@@ -45,7 +55,7 @@ func mismatch(wanted string, v *jsontree.Value) *fault {
 	if v.Kind == jsontree.Object || v.Kind == jsontree.Array {
 		return faultf("expected %s but found an %s", wanted, v.Kind)
 	}
-	return faultf("expected %s but found %.60s", wanted, v)
+	return faultf("expected %s but found %.60s", wanted, v.String())
 }
 
 func (e *encoder) message(p *Plan, v *jsontree.Value) *fault {
@@ -66,7 +76,7 @@ func (e *encoder) message(p *Plan, v *jsontree.Value) *fault {
 	}
 	for _, f := range p.fields {
 		if len(members) == 0 || members[0].field != f {
-			if f.Cardinality() == protoreflect.Required {
+			if f.isRequired {
 				return faultf("the required field is missing").in(f)
 			}
 			continue
@@ -92,7 +102,7 @@ func (p *Plan) match(object []jsontree.Member) ([]member, *fault) {
 		if f == nil {
 			return nil, faultf("%s has no such field", p.Descriptor.FullName()).under("." + m.Key)
 		}
-		if takesNull := f.isNull() || f.message != nil && f.message.form == asValue; m.Value.Kind == jsontree.Null && (!takesNull || f.repeated) {
+		if m.Value.Kind == jsontree.Null && !f.takesNull {
 			continue
 		}
 		if oneof := f.ContainingOneof(); oneof != nil {
@@ -117,20 +127,18 @@ func (e *encoder) field(f *field, v *jsontree.Value) *fault {
 	case f.isMap:
 		return e.entries(f, v)
 	case !f.repeated:
-		return e.single(f, v, !f.HasPresence() && f.extension == "")
+		return e.single(f, v, f.omitsZero)
 	case v.Kind != jsontree.Array:
 		return mismatch("an array", v)
 	case f.IsPacked() && len(v.Items) > 0:
-		return e.delimited(f.number, func() *fault {
-			for i, item := range v.Items {
-				value, err := f.parse(item)
-				if err != nil {
-					return err.at(i)
-				}
-				e.out = appendValue(e.out, f.wireType, value)
+		start := e.open(f.number, protowire.BytesType)
+		for i, item := range v.Items {
+			if err := e.packedItem(f, item); err != nil {
+				return err.at(i)
 			}
-			return nil
-		})
+		}
+		e.close(f.number, protowire.BytesType, start)
+		return nil
 	}
 	for i, item := range v.Items {
 		if err := e.single(f, item, false); err != nil {
@@ -140,33 +148,50 @@ func (e *encoder) field(f *field, v *jsontree.Value) *fault {
 	return nil
 }
 
+func (e *encoder) packedItem(f *field, v *jsontree.Value) *fault {
+	value, err := f.parse(v)
+	if err == nil {
+		e.out = AppendNumber(e.out, f.wireType, value.number)
+	}
+	return err
+}
+
 func (e *encoder) entries(f *field, v *jsontree.Value) *fault {
 	if v.Kind != jsontree.Object {
 		return mismatch("an object", v)
 	}
-	keyField, valueField := f.message.fields[0], f.message.fields[1]
 	for _, m := range v.Members {
-		key := jsontree.Value{Kind: jsontree.String, Text: m.Key}
-		if keyField.kind == protoreflect.BoolKind && (m.Key == "true" || m.Key == "false") {
-			key.Kind = jsontree.Bool
+		start := e.open(f.number, protowire.BytesType)
+		err := e.entryKey(f.message.fields[0], m.Key)
+		if err == nil {
+			err = e.single(f.message.fields[1], m.Value, false)
 		}
-		err := e.delimited(f.number, func() *fault {
-			if err := e.single(keyField, &key, false); err != nil {
-				return err
-			}
-			return e.single(valueField, m.Value, false)
-		})
 		if err != nil {
 			return err.at(strconv.Quote(m.Key))
 		}
+		e.close(f.number, protowire.BytesType, start)
 	}
 	return nil
+}
+
+// entryKey writes the key of a map's entry, which JSON gives as a string whatever its type.
+func (e *encoder) entryKey(f *field, text string) *fault {
+	key := jsontree.Value{Kind: jsontree.String, Text: text}
+	if f.kind == protoreflect.BoolKind && (text == "true" || text == "false") {
+		key.Kind = jsontree.Bool
+	}
+	return e.leaf(f, &key, false)
 }
 
 func (e *encoder) single(f *field, v *jsontree.Value, omitZero bool) *fault {
 	if f.message != nil {
 		return e.nested(f, func() *fault { return e.message(f.message, v) })
 	}
+	return e.leaf(f, v, omitZero)
+}
+
+// leaf writes a value of a field whose type is not a message.
+func (e *encoder) leaf(f *field, v *jsontree.Value, omitZero bool) *fault {
 	if f.kind == protoreflect.StringKind && v.Kind == jsontree.String && v.Text != "" {
 		e.out = protowire.AppendString(protowire.AppendTag(e.out, f.number, f.wireType), v.Text)
 		return nil
@@ -184,24 +209,33 @@ func (e *encoder) scalar(f *field, v piece) {
 
 // nested frames what content appends as a message or a group.
 func (e *encoder) nested(f *field, content func() *fault) *fault {
-	if f.kind != protoreflect.GroupKind {
-		return e.delimited(f.number, content)
-	}
-	e.out = protowire.AppendTag(e.out, f.number, protowire.StartGroupType)
+	start := e.open(f.number, f.wireType)
 	err := content()
-	e.out = protowire.AppendTag(e.out, f.number, protowire.EndGroupType)
+	e.close(f.number, f.wireType, start)
 	return err
 }
 
-func (e *encoder) delimited(number protowire.Number, content func() *fault) *fault {
-	e.out = protowire.AppendTag(e.out, number, protowire.BytesType)
-	start := len(e.out)
-	if err := content(); err != nil {
-		return err
+// open starts a group, or a value with a length, and returns where its content starts.
+// It leaves one byte for the length, which is enough for most.
+func (e *encoder) open(number protowire.Number, wireType protowire.Type) (start int) {
+	e.out = protowire.AppendTag(e.out, number, wireType)
+	if wireType == protowire.BytesType {
+		e.out = append(e.out, 0)
 	}
-	var length [10]byte
-	e.out = slices.Insert(e.out, start, protowire.AppendVarint(length[:0], uint64(len(e.out)-start))...)
-	return nil
+	return len(e.out)
+}
+
+// close ends what open started.
+func (e *encoder) close(number protowire.Number, wireType protowire.Type, start int) {
+	switch size := len(e.out) - start; {
+	case wireType != protowire.BytesType:
+		e.out = protowire.AppendTag(e.out, number, protowire.EndGroupType)
+	case size < 0x80:
+		e.out[start-1] = byte(size)
+	default:
+		var room [binary.MaxVarintLen64]byte
+		e.out = slices.Replace(e.out, start-1, start, protowire.AppendVarint(room[:0], uint64(size))...)
+	}
 }
 
 func appendValue(dst []byte, wireType protowire.Type, v piece) []byte {
@@ -265,7 +299,15 @@ func (f *field) parseEnum(v *jsontree.Value) (uint64, bool) {
 	return number, ok && (!f.Enum().IsClosed() || values.ByNumber(protoreflect.EnumNumber(number)) != nil)
 }
 
-func isDecimal(text string) bool { return text != "" && strings.Trim(text, "0123456789+-.eE") == "" }
+// isDecimal reports whether a text has only the characters of a JSON number.
+func isDecimal(text string) bool {
+	for _, c := range []byte(text) {
+		if c-'0' > 9 && c != '.' && c != '-' && c != '+' && c|0x20 != 'e' {
+			return false
+		}
+	}
+	return text != ""
+}
 
 func parseFloat(text string, kind protoreflect.Kind) (uint64, bool) {
 	ok := isDecimal(text) || text == "NaN" || text == "Infinity" || text == "-Infinity"
@@ -281,18 +323,27 @@ func parseFloat(text string, kind protoreflect.Kind) (uint64, bool) {
 }
 
 func parseInteger(text string, kind protoreflect.Kind) (uint64, bool) {
-	// 1.0 and 1e3 are integers too. The bounds keep the exact arithmetic small.
-	if strings.ContainsAny(text, ".eE") && isDecimal(text) {
-		mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
-		if len(mantissa) >= 100 || len(exponent) >= 4 {
-			return 0, false
-		}
-		if exact, ok := new(big.Rat).SetString(text); ok && exact.IsInt() {
-			text = exact.Num().String()
-		}
+	number, ok := parseDigits(text, kind)
+	if ok || !isDecimal(text) || !strings.ContainsAny(text, ".eE") {
+		return number, ok
 	}
+	// 1.0 and 1e3 are integers too. The bounds keep the exact arithmetic small.
+	mantissa, exponent, _ := strings.Cut(strings.ToLower(text), "e")
+	if len(mantissa) >= 100 || len(exponent) >= 4 {
+		return 0, false
+	}
+	exact, ok := new(big.Rat).SetString(text)
+	if !ok || !exact.IsInt() {
+		return 0, false
+	}
+	return parseDigits(exact.Num().String(), kind)
+}
+
+// parseDigits reads an integer that has no fraction and no exponent.
+func parseDigits(text string, kind protoreflect.Kind) (uint64, bool) {
 	bits := 64
-	if strings.HasSuffix(kind.String(), "32") {
+	switch kind {
+	case protoreflect.Int32Kind, protoreflect.Sint32Kind, protoreflect.Sfixed32Kind, protoreflect.Uint32Kind, protoreflect.Fixed32Kind:
 		bits = 32
 	}
 	switch kind {

@@ -45,8 +45,14 @@ type Plan struct {
 	// byName holds the fields under every name that JSON may give them.
 	byName map[string]*field
 	oneofs int
-	cost   int
-	form   jsonForm
+	// hasRivals is set if some oneof has more than one field.
+	hasRivals bool
+	// requiredCount is the number of fields that are declared as required.
+	requiredCount int
+	cost          int
+	form          jsonForm
+	// safeSize is SafeSize for a weight of 1.
+	safeSize func() int
 }
 
 type field struct {
@@ -60,10 +66,19 @@ type field struct {
 	message  *Plan
 	// extension is an extension's name in JSON, "[full.name]", and otherwise "".
 	extension string
-	// keys holds what is printed before the value, with its JSON name and with its own.
-	keys [2]string
+	// place is the field's index in its plan's fields.
+	place int
+	// names holds the field's JSON name and its own, and keys what is printed before the
+	// value under each. ownsNames is false if another field is read under one of them.
+	names, keys [2]string
+	ownsNames   bool
+	// oneofBit is 0 unless the field shares a oneof with others. The fields of one oneof
+	// have the same bit, and so may those of two.
+	oneofBit uint64
+	// takesNull is set if JSON's null is a value of the field, and not its absence.
+	takesNull bool
 	// These repeat the descriptor's answers, which are slow to get.
-	isMap, alwaysPrinted bool
+	isMap, isRequired, omitsZero, alwaysPrinted bool
 }
 
 // jsonForm says how a well-known type is written in JSON.
@@ -126,14 +141,34 @@ func (p *Plan) compile(planOf func(protoreflect.MessageDescriptor) *Plan) {
 // prepareJSON works out once what converting each record would otherwise ask for.
 func (p *Plan) prepareJSON() {
 	p.byName, p.oneofs = map[string]*field{}, p.Descriptor.Oneofs().Len()
-	for _, f := range p.fields {
-		f.isMap, f.alwaysPrinted = f.IsMap(), f.printsDefault()
-		for i, name := range [...]string{f.JSONName(), string(f.Name())} {
-			name = cmp.Or(f.extension, name)
-			f.keys[i] = string(append(appendString(nil, name), ':'))
+	p.safeSize = sync.OnceValue(func() int { return p.SafeSize(1) })
+	for place, f := range p.fields {
+		f.place = place
+		f.prepareJSON()
+		for _, name := range f.names {
 			p.byName[name] = p.named(name, f)
 		}
+		if f.isRequired {
+			p.requiredCount++
+		}
+		p.hasRivals = p.hasRivals || f.oneofBit != 0
 	}
+	for _, f := range p.fields {
+		f.ownsNames = p.byName[f.names[0]] == f && p.byName[f.names[1]] == f
+	}
+}
+
+func (f *field) prepareJSON() {
+	for i, name := range [...]string{f.JSONName(), string(f.Name())} {
+		f.names[i] = cmp.Or(f.extension, name)
+		f.keys[i] = string(append(appendString(nil, f.names[i]), ':'))
+	}
+	if oneof := f.ContainingOneof(); oneof != nil && oneof.Fields().Len() > 1 {
+		f.oneofBit = 1 << (oneof.Index() % 64)
+	}
+	f.takesNull = !f.repeated && (f.isNull() || f.message != nil && f.message.form == asValue)
+	f.isMap, f.isRequired = f.IsMap(), f.Cardinality() == protoreflect.Required
+	f.omitsZero, f.alwaysPrinted = !f.HasPresence() && f.extension == "", f.printsDefault()
 }
 
 // named returns the field that a name of f means, as two fields may share one. A

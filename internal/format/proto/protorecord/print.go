@@ -19,6 +19,15 @@ import (
 // AppendJSON appends a record as Confluent's console consumer prints it: fields
 // by number, defaults included, and map entries in the order of the wire.
 func (p *Plan) AppendJSON(dst, body []byte, protoNames bool) ([]byte, error) {
+	if out, ok := p.printStreamed(dst, body, protoNames); ok {
+		return out, nil
+	}
+	return p.printGathered(dst, body, protoNames)
+}
+
+// printGathered prints any valid record, and says what is wrong with another. It scans
+// the record first, and then gathers the values of each message before it prints them.
+func (p *Plan) printGathered(dst, body []byte, protoNames bool) ([]byte, error) {
 	w := printer{out: dst, scanner: p.scanner(), protoNames: protoNames, start: len(dst), room: make([]piece, 0, 32)}
 	err := w.record(p, body)
 	if err == nil {
@@ -49,7 +58,7 @@ func (p *Plan) gatherInto(pieces, parts []piece) []piece {
 			}
 		}
 	}
-	if p.oneofs > 0 {
+	if p.hasRivals {
 		pieces = dropReplaced(pieces, p.oneofs)
 	}
 	if !ordered {
@@ -128,17 +137,22 @@ func (w *printer) members(p *Plan, parts []piece) *fault {
 		if len(own) == 0 && !f.alwaysPrinted {
 			continue
 		}
-		key := f.keys[0]
-		if w.protoNames {
-			key = f.keys[1]
-		}
-		w.comma()
-		w.out = append(w.out, key...)
+		w.key(f)
 		if err := w.field(f, own); err != nil {
 			return err.in(f)
 		}
 	}
 	return nil
+}
+
+// key prints what stands before a field's value.
+func (w *printer) key(f *field) {
+	key := f.keys[0]
+	if w.protoNames {
+		key = f.keys[1]
+	}
+	w.comma()
+	w.out = append(w.out, key...)
 }
 
 // printsDefault reports whether the field is printed when a record lacks it. In
@@ -172,7 +186,9 @@ func (w *printer) field(f *field, own []piece) *fault {
 func (w *printer) list(f *field, own []piece) *fault {
 	w.out = append(w.out, '[')
 	for i, v := range own {
-		if !v.packed {
+		if v.packed {
+			w.packedItems(f, v.data)
+		} else {
 			w.comma()
 			if f.message == nil {
 				w.out = appendScalar(w.out, f, f.decode(v))
@@ -180,17 +196,21 @@ func (w *printer) list(f *field, own []piece) *fault {
 				return err.at(i)
 			}
 		}
-		for data := v.data; v.packed && len(data) > 0 && len(w.out)-w.start <= w.limits.RecordBytes; {
-			number, size := consumeNumber(f.wireType, data)
-			w.comma()
-			w.out, data = appendScalar(w.out, f, f.decode(piece{number: number})), data[size:]
-		}
 		if len(w.out)-w.start > w.limits.RecordBytes {
 			return tooLarge(*w.limits)
 		}
 	}
 	w.out = append(w.out, ']')
 	return nil
+}
+
+// packedItems prints the numbers of a scanned piece, until the output is too large.
+func (w *printer) packedItems(f *field, data []byte) {
+	for len(data) > 0 && len(w.out)-w.start <= w.limits.RecordBytes {
+		number, size := consumeNumber(f.wireType, data)
+		w.comma()
+		w.out, data = appendScalar(w.out, f, f.decode(piece{number: number})), data[size:]
+	}
 }
 
 // entries prints a map. A repeated key keeps its first place and its last value.
@@ -303,6 +323,9 @@ func appendString[S string | []byte](dst []byte, text S) []byte {
 		plain++
 	}
 	dst = append(append(dst, '"'), text[:plain]...)
+	if plain == len(text) {
+		return append(dst, '"')
+	}
 	for _, r := range string(text[plain:]) {
 		switch r {
 		case '"', '\\', '\b', '\f', '\n', '\r', '\t':
