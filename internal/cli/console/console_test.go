@@ -128,7 +128,7 @@ func FuzzLine(f *testing.F) {
 	f.Add("\t\t\t")
 	format := readLineFormat(properties.New(map[string]string{"parse.key": "true", "parse.headers": "true"}))
 	f.Fuzz(func(t *testing.T, text string) {
-		parsed, err := format.parse(text)
+		parsed, err := format.parse([]byte(text))
 		if err != nil {
 			return
 		}
@@ -137,8 +137,8 @@ func FuzzLine(f *testing.F) {
 			pairs = append(pairs, header.Key+":"+string(header.Value))
 		}
 		headers, rest, _ := strings.Cut(text, "\t")
-		if strings.Join(pairs, ",") != strings.TrimRight(headers, ",") || *parsed.key+"\t"+*parsed.value != rest {
-			t.Errorf("%q became %q, %q, %q", text, pairs, *parsed.key, *parsed.value)
+		if strings.Join(pairs, ",") != strings.TrimRight(headers, ",") || string(parsed.key)+"\t"+string(parsed.value) != rest {
+			t.Errorf("%q became %q, %q, %q", text, pairs, parsed.key, parsed.value)
 		}
 	})
 }

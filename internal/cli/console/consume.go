@@ -18,11 +18,10 @@ import (
 
 	"github.com/kanon/kanon/internal/base/properties"
 	"github.com/kanon/kanon/internal/base/terminal"
-	"github.com/kanon/kanon/serde"
 )
 
-// pollSize is the most records that are printed with one write.
-const pollSize = 1000
+// pollSize is the most records that are taken from the client at once.
+const pollSize = 32 * pageSize
 
 // Consumer prints one line for each record of Topic, or of the topics that
 // match Include.
@@ -54,7 +53,8 @@ type consumption struct {
 	commits     bool
 	start       kgo.Offset
 	count       int
-	lines       []byte
+	// pages are reused for each poll.
+	pages [pollSize / pageSize]page
 }
 
 // Run returns how many records it took, when a limit is reached or ctx ends. A
@@ -250,35 +250,4 @@ func (r *consumption) check(fetches kgo.Fetches) error {
 		r.Warn("%v", err)
 	}
 	return nil
-}
-
-// print writes the lines of records, up to one that cannot be read.
-func (r *consumption) print(ctx context.Context, records []*kgo.Record) error {
-	var failure error
-	r.lines = r.lines[:0]
-	filtered := 0
-	for i, record := range records {
-		longer, printed, err := r.printer.appendRecord(ctx, r.lines, record)
-		if err == nil && !printed {
-			filtered++
-		}
-		if err == nil {
-			r.lines = longer
-			continue
-		}
-		err = fmt.Errorf("topic %q, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
-		if !r.SkipBad || !errors.Is(err, serde.ErrBadRecord) {
-			records, failure = records[:i], err
-			break
-		}
-		r.Warn("skipped %v", err)
-	}
-	if _, err := r.Output.Write(r.lines); err != nil {
-		return err
-	}
-	r.count += len(records) - filtered
-	if r.commits {
-		r.client.MarkCommitRecords(records...)
-	}
-	return failure
 }

@@ -160,18 +160,29 @@ func (e *encoder) prepare(ctx context.Context, topic string) error {
 	return err
 }
 
-// set fills the encoder's side of a record; a nil input is null.
-func (e *encoder) set(ctx context.Context, record *kgo.Record, in *recordjson.Input) (err error) {
+// conversion is what one goroutine needs to fill records.
+type conversion struct {
+	// ahead is set while earlier records may yet fail, so that no rule may run.
+	ahead bool
+	// input is reused for each key and value.
+	input recordjson.Input
+}
+
+// errNotInTurn says that a record cannot be converted ahead of those before it.
+var errNotInTurn = errors.New("the record must wait for its turn")
+
+// set fills the encoder's side of a record; a nil text is null. It keeps no part of text.
+func (e *encoder) set(ctx context.Context, c *conversion, record *kgo.Record, text []byte) (err error) {
 	switch {
-	case in == nil:
+	case text == nil:
 	case e.plain == nil:
-		err = e.setWithSchema(ctx, record, in)
+		err = e.setWithSchema(ctx, c, record, text)
 	case e.side == keySide:
-		record.Key, err = e.plain.serialize(string(in.Text))
+		record.Key, err = e.plain.serialize(string(text))
 	default:
-		record.Value, err = e.plain.serialize(string(in.Text))
+		record.Value, err = e.plain.serialize(string(text))
 	}
-	if errors.Is(err, serde.ErrBadRecord) && string(in.Text) == "null" {
+	if errors.Is(err, serde.ErrBadRecord) && string(text) == "null" {
 		// That is how the consumer prints a tombstone.
 		err = fmt.Errorf("%w; to send null as a tombstone, give --property null.marker=null", err)
 	}
@@ -181,12 +192,16 @@ func (e *encoder) set(ctx context.Context, record *kgo.Record, in *recordjson.In
 	return err
 }
 
-func (e *encoder) setWithSchema(ctx context.Context, record *kgo.Record, in *recordjson.Input) error {
+func (e *encoder) setWithSchema(ctx context.Context, c *conversion, record *kgo.Record, text []byte) error {
 	target, err := e.writer.Target(ctx, record.Topic)
 	if err != nil {
 		return err
 	}
-	return target.Set(ctx, record, in)
+	if c.ahead && target.HasRules() {
+		return errNotInTurn
+	}
+	c.input.Text = text
+	return target.Set(ctx, record, &c.input)
 }
 
 // readLatest reports whether the properties ask for a subject's latest version,

@@ -1,6 +1,7 @@
 package console
 
 import (
+	"bytes"
 	"fmt"
 	"regexp"
 	"slices"
@@ -27,7 +28,7 @@ type lineFormat struct {
 // line is one record's text. A nil key or value is null.
 type line struct {
 	headers    []kgo.RecordHeader
-	key, value *string
+	key, value []byte
 }
 
 func readLineFormat(p *properties.Set) lineFormat {
@@ -60,14 +61,15 @@ func readLineFormat(p *properties.Set) lineFormat {
 	return f
 }
 
-func (f lineFormat) parse(text string) (l line, err error) {
+// parse takes a text that is not nil, and returns parts of it as the key and the value.
+func (f lineFormat) parse(text []byte) (l line, err error) {
 	if f.hasHeaders {
-		var headers *string
+		var headers []byte
 		if headers, text, err = f.cut(text, f.headersDelimiter, "headers.delimiter"); err != nil {
 			return l, err
 		}
-		if headers != nil && *headers != "" {
-			if l.headers, err = f.parseHeaders(*headers); err != nil {
+		if len(headers) > 0 {
+			if l.headers, err = f.parseHeaders(string(headers)); err != nil {
 				return l, err
 			}
 		}
@@ -81,23 +83,23 @@ func (f lineFormat) parse(text string) (l line, err error) {
 	return l, nil
 }
 
-func (f lineFormat) cut(text, separator, property string) (part *string, rest string, err error) {
-	before, after, found := strings.Cut(text, separator)
+func (f lineFormat) cut(text []byte, separator, property string) (part, rest []byte, err error) {
+	before, after, found := bytes.Cut(text, []byte(separator))
 	switch {
 	case found:
 		return f.nullable(before), after, nil
 	case f.lenient:
 		return nil, text, nil
 	default:
-		return nil, "", fmt.Errorf("the %s %q is missing", property, separator)
+		return nil, nil, fmt.Errorf("the %s %q is missing", property, separator)
 	}
 }
 
-func (f lineFormat) nullable(text string) *string {
-	if f.nullMarker != nil && text == *f.nullMarker {
+func (f lineFormat) nullable(text []byte) []byte {
+	if f.nullMarker != nil && string(text) == *f.nullMarker {
 		return nil
 	}
-	return &text
+	return text
 }
 
 func (f lineFormat) parseHeaders(text string) ([]kgo.RecordHeader, error) {
@@ -111,12 +113,12 @@ func (f lineFormat) parseHeaders(text string) ([]kgo.RecordHeader, error) {
 		if !found && !f.lenient {
 			return nil, fmt.Errorf("the headers.key.separator %q is missing from header %q", f.headerKeySeparator, pair)
 		}
-		if f.nullable(key) == nil {
+		if f.nullable([]byte(key)) == nil {
 			return nil, fmt.Errorf("a header's name cannot be the null.marker %q", key)
 		}
 		headers[i].Key = key
-		if found && f.nullable(value) != nil {
-			headers[i].Value = append([]byte{}, value...)
+		if found {
+			headers[i].Value = f.nullable(append([]byte{}, value...))
 		}
 	}
 	return headers, nil

@@ -32,6 +32,9 @@ type printer struct {
 	filter *celexpr.Filter
 	// escape spells out the characters that a terminal would act on.
 	escape bool
+	// ahead makes a record fail if it needs a rule or the registry. It is set while
+	// earlier records may yet end the run.
+	ahead bool
 }
 
 // decoder reads one side of each record, with a plain type or with a schema.
@@ -140,7 +143,7 @@ func (p *printer) keepOnly(expression string) (err error) {
 // appendRecord appends a record's line unless the filter leaves it out, as it does
 // with a tombstone. On an error it may append a part of the line.
 func (p *printer) appendRecord(ctx context.Context, line []byte, record *kgo.Record) (_ []byte, printed bool, err error) {
-	value, err := p.value.decode(ctx, record)
+	value, err := p.decode(ctx, p.value, record)
 	printed = err == nil && (p.filter == nil || record.Value != nil)
 	if printed && p.filter != nil {
 		printed, err = value.Matches(p.filter)
@@ -151,11 +154,14 @@ func (p *printer) appendRecord(ctx context.Context, line []byte, record *kgo.Rec
 	return line, printed, err
 }
 
-// decode runs the rules on the decoder's side of a record, if that has a schema and
-// is not null.
-func (d *decoder) decode(ctx context.Context, record *kgo.Record) (recordjson.Decoded, error) {
-	if d.plain != nil || *records.Part(record, d.side == keySide) == nil {
+// decode runs the rules on a decoder's side of a record, if that has a schema and is
+// not null.
+func (p *printer) decode(ctx context.Context, d *decoder, record *kgo.Record) (recordjson.Decoded, error) {
+	switch {
+	case d.plain != nil || *records.Part(record, d.side == keySide) == nil:
 		return recordjson.Decoded{}, nil
+	case p.ahead:
+		return d.json.DecodeQuietly(ctx, d.view(record))
 	}
 	return d.json.Decode(ctx, d.view(record))
 }
@@ -179,7 +185,7 @@ func (p *printer) appendLine(ctx context.Context, line []byte, record *kgo.Recor
 		line = append(line, p.separator...)
 	}
 	if p.key != nil {
-		key, err := p.key.decode(ctx, record)
+		key, err := p.decode(ctx, p.key, record)
 		if err == nil {
 			line, err = p.appendSide(line, record, p.key, key)
 		}

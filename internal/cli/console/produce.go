@@ -1,7 +1,7 @@
 package console
 
 import (
-	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -9,23 +9,17 @@ import (
 	"io"
 	"math/rand/v2"
 	"strconv"
-	"strings"
 	"time"
 	"unicode/utf8"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/kanon/kanon/internal/base/properties"
-	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/client/recordjson"
 )
 
-const (
-	// maxLine is the most bytes in one line of input.
-	maxLine = 64 << 20
-	// largeRecord is half of what a broker takes by default.
-	largeRecord = 512 << 10
-)
+// largeRecord is half of what a broker takes by default.
+const largeRecord = 512 << 10
 
 // Producer sends one record for each line of Input, or sample records.
 type Producer struct {
@@ -34,7 +28,7 @@ type Producer struct {
 	// Samples, if positive, is how many records to make up from Seed.
 	Samples int
 	Seed    uint64
-	// Sync waits for each record to be acknowledged before the next is read.
+	// Sync waits for each record to be acknowledged before the next is sent.
 	Sync bool
 }
 
@@ -182,78 +176,108 @@ func (r *production) feed(ctx context.Context) error {
 	if r.Samples > 0 {
 		return r.feedSamples(ctx)
 	}
-	lines := bufio.NewScanner(textfile.NewReader(r.Input))
-	lines.Buffer(nil, maxLine)
-	number := 1
-	for ; lines.Scan() && ctx.Err() == nil; number++ {
-		if err := r.feedLine(ctx, number, lines.Text()); err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
+	input := readBatches(ctx, r.Input, func(b *batch) { r.convertAhead(ctx, b) })
+	for b := range input.batches {
+		<-b.ready
+		if err := r.feedBatch(ctx, b); err != nil {
+			return err
 		}
+		input.release(b)
 	}
-	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		return fmt.Errorf("line %d is longer than the limit of %d MiB", number, maxLine>>20)
-	}
-	return lines.Err()
+	return input.err
 }
 
-func (r *production) feedLine(ctx context.Context, number int, text string) error {
-	if strings.TrimSpace(text) == "" && r.format.nullable(text) != nil {
+// convertAhead converts a batch's lines before their turn has come. It stops at the
+// first that does not fit or that rules apply to. A rule may act, as by sending a dead
+// letter, so it must run only once all earlier lines are known to fit.
+func (r *production) convertAhead(ctx context.Context, b *batch) {
+	ahead := conversion{ahead: true}
+	for b.converted < len(b.records) && r.convert(ctx, &ahead, &b.records[b.converted], b.line(b.converted)) == nil {
+		b.converted++
+	}
+}
+
+// feedBatch sends a batch's lines in order, and converts those that were left.
+func (r *production) feedBatch(ctx context.Context, b *batch) error {
+	var inTurn conversion
+	undelivered := func(record *kgo.Record, err error) {
+		if err != nil {
+			offer(r.failure, fmt.Errorf("line %d: not delivered: %w", b.number(record), err))
+		}
+	}
+	for i := 0; i < len(b.records) && ctx.Err() == nil; i++ {
+		var err error
+		record := &b.records[i]
+		if i >= b.converted {
+			err = r.convert(ctx, &inTurn, record, b.line(i))
+		}
+		if err == nil && record.Topic != "" {
+			err = r.send(record, undelivered)
+		}
+		if err != nil {
+			return fmt.Errorf("line %d: %w", b.first+i, err)
+		}
+	}
+	return nil
+}
+
+// convert makes the record for a line. It leaves the record empty if the line is blank.
+func (r *production) convert(ctx context.Context, c *conversion, record *kgo.Record, text []byte) error {
+	if len(bytes.TrimSpace(text)) == 0 && r.format.nullable(text) != nil {
 		return nil
 	}
-	if !utf8.ValidString(text) {
+	if !utf8.Valid(text) {
 		return errors.New("the text is not UTF-8")
 	}
 	parsed, err := r.format.parse(text)
 	if err != nil {
 		return err
 	}
-	return r.send(ctx, "line", number, parsed.headers, textInput(parsed.key), textInput(parsed.value))
+	return r.fill(ctx, c, record, parsed)
 }
 
-func textInput(text *string) *recordjson.Input {
-	if text == nil {
-		return nil
+func (r *production) fill(ctx context.Context, c *conversion, record *kgo.Record, parsed line) error {
+	*record = kgo.Record{Topic: r.Topic, Headers: parsed.headers}
+	if r.key != nil {
+		if err := r.key.set(ctx, c, record, parsed.key); err != nil {
+			return err
+		}
 	}
-	return &recordjson.Input{Text: []byte(*text)}
+	return r.value.set(ctx, c, record, parsed.value)
 }
 
 func (r *production) feedSamples(ctx context.Context) error {
-	random := rand.New(rand.NewPCG(r.Seed, 0))
+	// A plain type takes the sample's number as its text, and a schema the random source.
+	samples := conversion{input: recordjson.Input{Random: rand.New(rand.NewPCG(r.Seed, 0))}}
 	for number := 1; number <= r.Samples && ctx.Err() == nil; number++ {
-		// A plain type takes the text, and a schema the random source.
-		sample := &recordjson.Input{Text: []byte(strconv.Itoa(number)), Random: random}
-		if err := r.send(ctx, "sample", number, nil, sample, sample); err != nil {
+		record, text := new(kgo.Record), []byte(strconv.Itoa(number))
+		err := r.fill(ctx, &samples, record, line{key: text, value: text})
+		if err == nil {
+			err = r.send(record, func(_ *kgo.Record, err error) {
+				if err != nil {
+					offer(r.failure, fmt.Errorf("sample %d: not delivered: %w", number, err))
+				}
+			})
+		}
+		if err != nil {
 			return fmt.Errorf("sample %d: %w", number, err)
 		}
 	}
 	return nil
 }
 
-// send queues one record. The noun and number name it if its delivery fails.
-func (r *production) send(ctx context.Context, noun string, number int, headers []kgo.RecordHeader, key, value *recordjson.Input) error {
-	record := &kgo.Record{Topic: r.Topic, Headers: headers}
-	if r.key != nil {
-		if err := r.key.set(ctx, record, key); err != nil {
-			return err
-		}
-	}
-	if err := r.value.set(ctx, record, value); err != nil {
-		return err
-	}
-	ctx = context.WithoutCancel(ctx)
+// send queues one record, whose delivery the end of the run does not cancel. It either
+// waits for the outcome and returns it, or has the promise called with it later.
+func (r *production) send(record *kgo.Record, promise func(*kgo.Record, error)) error {
 	size := len(record.Key) + len(record.Value)
 	// A large record is the likeliest to be refused, which must stop the lines after it.
 	if r.Sync || size > largeRecord {
-		if err := r.client.ProduceSync(ctx, record).FirstErr(); err != nil {
+		if err := r.client.ProduceSync(context.Background(), record).FirstErr(); err != nil {
 			return fmt.Errorf("not delivered: %w", err)
 		}
 		return nil
 	}
-	r.client.Produce(ctx, record, func(_ *kgo.Record, err error) {
-		if err != nil {
-			offer(r.failure, fmt.Errorf("%s %d: not delivered: %w", noun, number, err))
-		}
-	})
+	r.client.Produce(context.Background(), record, promise)
 	r.unsent += cmp.Or(size, 1)
 	if r.unsent >= r.batchSize {
 		r.unsent = 0

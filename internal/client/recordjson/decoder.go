@@ -6,6 +6,7 @@ package recordjson
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -131,22 +132,45 @@ func (d *Decoder) Decode(ctx context.Context, record *kgo.Record) (Decoded, erro
 	if err != nil {
 		return Decoded{}, err
 	}
-	if plan.windowed {
-		body = withoutWindow(plan.written, body)
+	return plan.decode(ctx, body, data, record)
+}
+
+// ErrHasEffects is the error of [Decoder.DecodeQuietly] for a record that it leaves alone.
+var ErrHasEffects = errors.New("decoding the record takes a request or runs a rule")
+
+// DecodeQuietly is Decode for a caller that may not use the result, such as one that
+// works ahead. It asks the registry nothing and runs no rule, and gives [ErrHasEffects]
+// for a record that needs either.
+func (d *Decoder) DecodeQuietly(ctx context.Context, record *kgo.Record) (Decoded, error) {
+	data := *records.Part(record, d.local.Settings.Key)
+	if data == nil {
+		return Decoded{}, records.ErrTombstone
 	}
-	if plan.rules != nil {
-		body, err = plan.rules.Run(ctx, body, data, record)
+	plan, body, ok := d.reader.Peek(record)
+	if !ok || plan.rules != nil {
+		return Decoded{}, ErrHasEffects
+	}
+	return plan.decode(ctx, body, data, record)
+}
+
+// decode takes the body that was found in data, the record's key or value.
+func (p *printing) decode(ctx context.Context, body, data []byte, record *kgo.Record) (_ Decoded, err error) {
+	if p.windowed {
+		body = withoutWindow(p.written, body)
+	}
+	if p.rules != nil {
+		body, err = p.rules.Run(ctx, body, data, record)
 		if err != nil {
 			return Decoded{}, err
 		}
 	}
-	if plan.convert != nil {
-		body, err = plan.convert(body)
+	if p.convert != nil {
+		body, err = p.convert(body)
 		if err != nil {
 			return Decoded{}, records.Mark(records.ErrBadRecord, err)
 		}
 	}
-	return Decoded{plan, body}, nil
+	return Decoded{p, body}, nil
 }
 
 // AppendJSON is Decode followed by [Decoded.AppendJSON].

@@ -74,6 +74,9 @@ func (t Target) Schema() *records.Schema { return t.writing.Schema }
 // Codec returns the codec of the records' message.
 func (t Target) Codec() schemas.Codec { return t.writing.Codec }
 
+// HasRules reports whether Set runs rules. If not, it has no effect but on its record.
+func (t Target) HasRules() bool { return t.writing.HasRules() }
+
 // Set fills a record's key or value. A text that does not fit gives an error that
 // matches [records.ErrBadRecord] and names the field.
 func (t Target) Set(ctx context.Context, record *kgo.Record, in *Input) error {

@@ -102,6 +102,27 @@ func (r *Reader[P]) Open(ctx context.Context, topic string, data []byte, record 
 	return r.openSlowly(ctx, topic, data, record)
 }
 
+// Peek returns the plan that Open would for a record, if finding it takes no request and
+// runs no rule. It reports false for a schema that is new or has expired, and if both a
+// header and a prefix may name one.
+func (r *Reader[P]) Peek(record *kgo.Record) (plan P, body []byte, ok bool) {
+	settings := &r.config.Local.Settings
+	data := *Part(record, settings.Key)
+	name := idHeader(record.Headers, settings.Key)
+	inHeader := name != nil && !settings.PrefixOnly
+	if !inHeader {
+		name = data
+	}
+	found := r.routes.starting(record.Topic, name)
+	switch {
+	case found == nil || found.expired.Load() || found.plan.detour != nil:
+		return plan, nil, false
+	case inHeader:
+		return found.plan.plan, data, headSize(data) == 0
+	}
+	return found.plan.plan, data[len(found.prefix):], true
+}
+
 // openSlowly serves headers, detours, and routes that are new or have expired.
 func (r *Reader[P]) openSlowly(ctx context.Context, topic string, data []byte, record *kgo.Record) (plan P, body []byte, err error) {
 	found, body, err := r.locate(ctx, topic, data, record)
@@ -154,16 +175,13 @@ func (o *opening[P]) takes(body []byte) bool {
 
 // byPrefix returns the opening for the prefix that data starts with, and the rest.
 func (r *Reader[P]) byPrefix(ctx context.Context, topic string, data []byte) (*opening[P], []byte, error) {
-	var found *route[opening[P]]
 	var err error
-	near := r.routes.near(topic)
-	switch i := slices.IndexFunc(near, func(r *route[opening[P]]) bool { return r.starts(data) && r.topic == topic }); {
-	case i < 0:
+	found := r.routes.starting(topic, data)
+	switch {
+	case found == nil:
 		found, err = r.add(ctx, topic, data)
-	case near[i].expired.Load():
-		found, err = r.routes.refresh(ctx, near[i])
-	default:
-		found = near[i]
+	case found.expired.Load():
+		found, err = r.routes.refresh(ctx, found)
 	}
 	if err != nil {
 		return nil, nil, err

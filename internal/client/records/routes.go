@@ -81,6 +81,16 @@ func (rs *routes[P]) near(topic string) []*route[P] {
 	return table.all
 }
 
+// starting returns the topic's route whose prefix a frame starts with, or nil.
+func (rs *routes[P]) starting(topic string, frame []byte) *route[P] {
+	for _, r := range rs.near(topic) {
+		if r.starts(frame) && r.topic == topic {
+			return r
+		}
+	}
+	return nil
+}
+
 // find returns the route with exactly that prefix, or nil.
 func (rs *routes[P]) find(topic, prefix string) *route[P] {
 	for _, r := range rs.near(topic) {

@@ -170,6 +170,9 @@ func (w *Writer[T]) Append(ctx context.Context, dst []byte, topic string, value 
 	return data, nil
 }
 
+// HasRules reports whether rules run on the topic's records.
+func (w *Writing[T]) HasRules() bool { return w.rules != nil }
+
 // applyRules replaces the body that ends data, which starts with dst and the prefix.
 func (w *Writing[T]) applyRules(ctx context.Context, dst, data []byte, record *kgo.Record) ([]byte, error) {
 	start := len(dst) + len(w.prefix)
