@@ -50,12 +50,8 @@ func BenchmarkEncryption(b *testing.B) {
 			b.Fatalf("%s did not encrypt", writer.name)
 		}
 		for _, reader := range c.libraries {
-			c.check(b, reader, frame)
+			c.check(b, reader.decode, frame)
 		}
 	}
-	c.run(b, func(b *testing.B, _ *avroCase, library avroLibrary) {
-		for b.Loop() {
-			must(library.decode(must(library.encode())))
-		}
-	})
+	c.compare(b, "round-trip", c.roundTrip)
 }

@@ -3,10 +3,10 @@ package serdebench
 import (
 	"bytes"
 	"errors"
+	"path"
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/confluentinc/confluent-kafka-go/v2/schemaregistry"
 	confluent "github.com/confluentinc/confluent-kafka-go/v2/schemaregistry/serde"
@@ -104,64 +104,19 @@ func allProtobufRows(tb testing.TB) []protobufRow {
 	return append(rows, protobufRows[plainWide, benchpb.Wide](tb, url, "wide")...)
 }
 
-func BenchmarkProtobufEncode(b *testing.B) {
-	for _, row := range allProtobufRows(b) {
-		must(row.encode())
-		b.Run(row.name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				must(row.encode())
-			}
-		})
-	}
-}
-
-func BenchmarkProtobufDecode(b *testing.B) {
-	for _, row := range allProtobufRows(b) {
-		data := must(row.encode())
-		must(row.decode(data))
-		b.Run(row.name, func(b *testing.B) {
-			b.ReportAllocs()
-			for b.Loop() {
-				must(row.decode(data))
-			}
-		})
-	}
-}
-
-// BenchmarkProtobufAgainstBare runs the rows in turn, in short batches, and gives
-// each one's median time over that of the bare runtime. Other load on the machine
-// then falls on all rows alike.
-func BenchmarkProtobufAgainstBare(b *testing.B) {
+// BenchmarkProtobuf has the bare runtime, without any framing, among the peers.
+// TestProtobufLibrariesReadEachOther checks the results.
+func BenchmarkProtobuf(b *testing.B) {
 	for rows := range slices.Chunk(allProtobufRows(b), 4) {
-		name, _, _ := strings.Cut(rows[0].name, "/")
-		for _, work := range []string{"encode", "decode"} {
-			b.Run(name+"/"+work, func(b *testing.B) {
-				times := make([][]time.Duration, len(rows))
-				for b.Loop() {
-					for i, row := range rows {
-						times[i] = append(times[i], row.timeBatch(work == "decode"))
-					}
-				}
-				for i, row := range rows {
-					slices.Sort(times[i])
-					b.ReportMetric(float64(times[i][b.N/2])/float64(times[0][b.N/2]), strings.TrimPrefix(row.name, name+"/"))
-				}
-			})
+		var encoders, decoders []contender
+		for _, row := range rows {
+			data := must(row.encode())
+			encoders = append(encoders, contender{name: path.Base(row.name), work: func() { must(row.encode()) }})
+			decoders = append(decoders, contender{name: path.Base(row.name), work: func() { must(row.decode(data)) }})
 		}
+		compare(b, path.Dir(rows[0].name)+"/encode", encoders...)
+		compare(b, path.Dir(rows[0].name)+"/decode", decoders...)
 	}
-}
-
-func (row protobufRow) timeBatch(decode bool) time.Duration {
-	data, start := must(row.encode()), time.Now()
-	for range 50 {
-		if decode {
-			must(row.decode(data))
-		} else {
-			must(row.encode())
-		}
-	}
-	return time.Since(start)
 }
 
 func TestProtobufLibrariesReadEachOther(t *testing.T) {

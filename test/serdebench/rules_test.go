@@ -44,12 +44,7 @@ func BenchmarkCondition(b *testing.B) {
 	}
 	value = *c.want.(*avroOrder)
 	c.libraries = []avroLibrary{avroWithKanon(&c, "kanon-generated", generated, options...), reflected, confluent}
-	c.run(b, func(b *testing.B, c *avroCase, library avroLibrary) {
-		c.check(b, reflected, must(library.encode()))
-		for b.Loop() {
-			must(library.encode())
-		}
-	})
+	c.compare(b, "encode", c.encoding)
 }
 
 // BenchmarkMigration reads an order whose field priority was once called rank. The
@@ -87,5 +82,5 @@ func migrate(b *testing.B, plain *avroCase, topic, expr string) {
 	c.libraries = []avroLibrary{
 		avroWithKanon(&c, "kanon-generated", new(avrotypes.Order), options...), avroWithKanon(&c, "kanon-reflection", new(avroOrder), options...), confluent,
 	}
-	c.run(b, avroDecode)
+	c.compare(b, "decode", c.decoding)
 }
