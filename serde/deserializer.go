@@ -1,6 +1,7 @@
 package serde
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 
@@ -13,7 +14,8 @@ import (
 
 // Deserializer reads records into values of type T, whichever version of the
 // schema wrote them. Get one from the NewDeserializer of a format package.
-// Values keep no reference to the bytes that they came from.
+// Values keep no reference to the bytes that they came from, unless an option of
+// the format says so.
 type Deserializer[T any] struct {
 	reader  *records.Reader[*decoding[T]]
 	local   *records.Local
@@ -80,8 +82,7 @@ func (d *Deserializer[T]) DeserializeInto(ctx context.Context, topic string, dat
 	if data == nil {
 		return ErrTombstone
 	}
-	*into = *new(T)
-	return d.fill(ctx, topic, data, nil, into)
+	return d.refill(ctx, topic, data, nil, into)
 }
 
 // DeserializeRecord reads a record's value, or under [ForKey] its key, whether a
@@ -105,11 +106,23 @@ func (d *Deserializer[T]) DeserializeRecordInto(ctx context.Context, record *kgo
 	if data == nil {
 		return ErrTombstone
 	}
-	*into = *new(T)
-	return d.fill(ctx, record.Topic, data, record, into)
+	return d.refill(ctx, record.Topic, data, record, into)
 }
 
-// fill takes a zero value, so that a new one is not cleared twice.
+// refill is fill for a value that may hold an earlier record, of which it leaves nothing.
+func (d *Deserializer[T]) refill(ctx context.Context, topic string, data []byte, record *kgo.Record, into *T) error {
+	if !d.decoder.Borrows {
+		*into = *new(T)
+		return d.fill(ctx, topic, data, record, into)
+	}
+	err := d.fill(ctx, topic, data, record, into)
+	if err != nil {
+		*into = *new(T)
+	}
+	return err
+}
+
+// fill takes a zero value unless the decoder borrows, so that a new one is not cleared twice.
 func (d *Deserializer[T]) fill(ctx context.Context, topic string, data []byte, record *kgo.Record, into *T) error {
 	plan, body, err := d.reader.Open(ctx, topic, data, record)
 	if err == nil && plan.rules != nil {
@@ -118,10 +131,20 @@ func (d *Deserializer[T]) fill(ctx context.Context, topic string, data []byte, r
 	if err != nil {
 		return err
 	}
-	if err := plan.decode(body, into); err != nil {
+	if err := plan.decode(d.lend(body, data), into); err != nil {
 		return plan.failure(body, err)
 	}
 	return nil
+}
+
+// lend returns the body in the form that the decoder gets. A borrowing one gets either
+// the end of the caller's data or a copy, since a body that a rule made may lie in a
+// buffer that the rule's executor uses again.
+func (d *Deserializer[T]) lend(body, data []byte) []byte {
+	if !d.decoder.Borrows || len(body) == 0 || len(data) > 0 && &body[len(body)-1] == &data[len(data)-1] {
+		return body
+	}
+	return bytes.Clone(body)
 }
 
 // failure tells a body that is damaged from one that only the Go type cannot hold.

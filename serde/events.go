@@ -158,7 +158,7 @@ func (d *Deserializer[T]) planEvent(ctx context.Context, w records.Written) (dec
 			}
 		}
 		value := new(T)
-		if err := plan.decode(body, value); err != nil {
+		if err := plan.decode(d.lend(body, data), value); err != nil {
 			return nil, plan.failure(body, err)
 		}
 		return value, nil

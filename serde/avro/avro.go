@@ -35,6 +35,7 @@ type config struct {
 	types          avrocodec.Types
 	refuseTrailing bool
 	strict         bool
+	borrow         bool
 }
 
 // RefuseTrailing makes bytes after a record an error. A deserializer otherwise
@@ -48,6 +49,19 @@ func RefuseTrailing() serde.Option {
 // fail, and a struct field or map entry that the schema has no field for, as after
 // a misspelt tag. Tag a field `avro:"-"` to leave it out on purpose.
 func Strict() serde.Option { return binding.Option(func(c *config) { c.strict = true }) }
+
+// BorrowInput makes a deserializer copy and allocate as little as it can, for a
+// consumer that is done with one record before it reads the next.
+//
+// The strings, map keys and byte slices of a value are then parts of the input. The
+// input must not change while the program uses any of them, and they keep all of it
+// in memory. Use strings.Clone or bytes.Clone for what must last longer.
+//
+// DeserializeInto and DeserializeRecordInto also write into the slices, maps and
+// pointers that the value holds already, so nothing else may still use those. The
+// result equals that of decoding into a new value, and after a bad record it is the
+// zero value. A value may be reused even if its earlier input has changed since.
+func BorrowInput() serde.Option { return binding.Option(func(c *config) { c.borrow = true }) }
 
 // Type makes T stand for the named Avro type, given by its full name, wherever
 // an interface holds it: in a field of type any, or in a Deserializer[any].
@@ -110,10 +124,14 @@ func NewDeserializer[T any](client *serde.Client, options ...serde.Option) (*ser
 		return nil, err
 	}
 	local, isRecord := describe[T](false), avrocodec.IsRecord(reflect.TypeFor[T]())
+	newDecoder := avrocodec.NewDecoder[T]
+	if c.borrow {
+		newDecoder = avrocodec.NewBorrowingDecoder[T]
+	}
 	plan := func(d binding.Decoding) (binding.Decode[T], error) {
 		reader, writer := cmp.Or(d.Latest, d.Local, d.Writer).(*avroschema.Schema), d.Writer.(*avroschema.Schema)
 		resolve := func() (binding.Decode[T], error) {
-			decoder, err := avrocodec.NewDecoder[T](reader, writer, c.types)
+			decoder, err := newDecoder(reader, writer, c.types)
 			if err != nil {
 				return nil, err
 			}
@@ -125,7 +143,7 @@ func NewDeserializer[T any](client *serde.Client, options ...serde.Option) (*ser
 		}
 		return avrocodec.OnlyRecord(recordName(settings, d.Local, local), reader.Root(), writer.Root(), resolve)
 	}
-	return serde.BindDeserializer(client, settings, binding.Decoder[T]{Local: local, ChecksName: isRecord, Plan: plan})
+	return serde.BindDeserializer(client, settings, binding.Decoder[T]{Local: local, ChecksName: isRecord, Borrows: c.borrow, Plan: plan})
 }
 
 // describe gives T the schema that it states or, if asked to, a derived one.

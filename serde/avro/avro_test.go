@@ -261,3 +261,27 @@ func TestImportsNoServerAndNoOtherFormat(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyBorrowInputSharesMemory(t *testing.T) {
+	// Allocations cannot be counted in a parallel test.
+	client, ctx := must(serde.NewClient(registrytest.Start(t).URL)), t.Context()
+	tree := testtypes.Tree{Label: "root", Children: []testtypes.Tree{{Label: "leaf"}}}
+	record := &kgo.Record{Topic: "t"}
+	must(0, must(avro.NewSerializer[testtypes.Tree](client, serde.IDInHeader())).SerializeRecord(ctx, record, &tree))
+	plain, borrower := must(avro.NewDeserializer[testtypes.Tree](client)), must(avro.NewDeserializer[testtypes.Tree](client, avro.BorrowInput()))
+
+	var copied, borrowed testtypes.Tree
+	must(0, plain.DeserializeRecordInto(ctx, record, &copied))
+	earlier := copied
+	must(0, plain.DeserializeRecordInto(ctx, record, &copied))
+	if &earlier.Children[0] == &copied.Children[0] {
+		t.Error("without the option, a value shares memory with the one before")
+	}
+	if count := testing.AllocsPerRun(100, func() { must(0, borrower.DeserializeRecordInto(ctx, record, &borrowed)) }); count != 0 {
+		t.Errorf("with the option, a record takes %v allocations", count)
+	}
+	record.Value[1] = 'b'
+	if copied.Label != "root" || borrowed.Label != "boot" {
+		t.Errorf("after a change of the input, the copy is %q and the borrowed string %q", copied.Label, borrowed.Label)
+	}
+}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"math/big"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -50,6 +51,40 @@ func Example() {
 		fmt.Printf("%+v\n", *position)
 	}
 	// Output: {Latitude:37.98 Longitude:23.73}
+}
+
+// One value serves every record, and its strings are parts of the record's bytes.
+func ExampleBorrowInput() {
+	type Visit struct {
+		Page string   `avro:"page"`
+		Tags []string `avro:"tags"`
+	}
+	ctx := context.Background()
+	registryURL, _, stop := startKanon()
+	defer stop()
+	registry, err := serde.NewClient(registryURL)
+	check(err)
+	serializer, err := avro.NewSerializer[Visit](registry)
+	check(err)
+	deserializer, err := avro.NewDeserializer[Visit](registry, avro.BorrowInput())
+	check(err)
+
+	var buffer []byte
+	var visit Visit
+	var pages []string
+	for _, sent := range []Visit{{"/home", []string{"new", "mobile"}}, {"/cart", []string{"mobile"}}} {
+		buffer, err = serializer.Append(ctx, buffer[:0], "visits", &sent)
+		check(err)
+		check(deserializer.DeserializeInto(ctx, "visits", buffer, &visit))
+		fmt.Println(visit.Page, visit.Tags)
+		// The next record overwrites the buffer, so what must last is copied.
+		pages = append(pages, strings.Clone(visit.Page))
+	}
+	fmt.Println(pages)
+	// Output:
+	// /home [new mobile]
+	// /cart [mobile]
+	// [/home /cart]
 }
 
 func ExampleSchemaOf() {

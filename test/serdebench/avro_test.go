@@ -65,7 +65,7 @@ func newAvroCase[G, R any](b *testing.B, url, name, readerFile, recordFile strin
 func avroWithKanon[T any](c *avroCase, name string, value *T, options ...serde.Option) avroLibrary {
 	ctx, client := context.Background(), must(serde.NewClient(c.url))
 	serializer, deserializer := must(avro.NewSerializer[T](client, options...)), must(avro.NewDeserializer[T](client, options...))
-	borrower, reused := must(avro.NewDeserializer[T](client, options...)), new(T)
+	borrower, reused := must(avro.NewDeserializer[T](client, append(options, avro.BorrowInput())...)), new(T)
 	return avroLibrary{
 		name:     name,
 		encode:   func() ([]byte, error) { return serializer.Serialize(ctx, c.topic, value) },

@@ -172,7 +172,7 @@ func FuzzText(f *testing.F) {
 			t.Fatal(err)
 		}
 		file, err := parser.ParseFile(token.NewFileSet(), "", code, parser.ParseComments)
-		if err != nil || len(file.Decls) != 9 {
+		if err != nil || len(file.Decls) != 10 {
 			t.Fatalf("%v in\n%s", err, code)
 		}
 		for _, group := range file.Comments {

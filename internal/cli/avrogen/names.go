@@ -59,7 +59,7 @@ type scope map[string]bool
 
 // structScope starts with the methods of a generated struct.
 func structScope() scope {
-	return scope{"AvroName": true, "AvroSchema": true, "AppendAvro": true, "ReadAvro": true}
+	return scope{"AvroName": true, "AvroSchema": true, "AppendAvro": true, "ReadAvro": true, "AvroReusable": true}
 }
 
 // claim takes id or, if that is taken, id with the lowest free number.

@@ -15,6 +15,9 @@ type scalar struct {
 	// write is the call that appends the value %s.
 	write    string
 	fallible bool
+	// refill is read for a type with memory of its own, which it takes from the value %s.
+	// It is empty for the other types.
+	refill string
 }
 
 var primitives = map[avro.Kind]scalar{
@@ -58,7 +61,7 @@ func (g *generator) scalarOf(node *avro.Node) (scalar, bool) {
 
 // convertedTo holds the value in a type that is declared from the usual one.
 func (s scalar) convertedTo(goType string) scalar {
-	return scalar{goType, goType + "(" + s.read + ")", fmt.Sprintf(s.write, s.goType+"(%s)"), s.fallible}
+	return scalar{goType, goType + "(" + s.read + ")", fmt.Sprintf(s.write, s.goType+"(%s)"), s.fallible, ""}
 }
 
 // asText holds a string or a decimal in a type with MarshalText and UnmarshalText.
@@ -68,7 +71,7 @@ func asText(node *avro.Node, usual scalar, goType string) scalar {
 		text = fmt.Sprintf("r.DecimalText(%s, %d)", usual.read, node.Scale)
 		write = fmt.Sprintf("wire.AppendDecimalText(dst, %%s, %d, %d, %d)", node.Precision, node.Scale, node.Size)
 	}
-	return scalar{goType, fmt.Sprintf("wire.FromText[%s](r, %s)", goType, text), write, true}
+	return scalar{goType, fmt.Sprintf("wire.FromText[%s](r, %s)", goType, text), write, true, ""}
 }
 
 func usualScalar(node *avro.Node) (scalar, bool) {
@@ -76,26 +79,29 @@ func usualScalar(node *avro.Node) (scalar, bool) {
 	unit := units[logical[strings.LastIndexByte(logical, '-')+1:]]
 	switch {
 	case logical == "date":
-		return scalar{"time.Time", "r.Date()", "wire.AppendDate(dst, %s)", true}, true
+		return scalar{"time.Time", "r.Date()", "wire.AppendDate(dst, %s)", true, ""}, true
 	case logical == "time-millis":
-		return scalar{"time.Duration", "r.TimeOfDay(int64(r.Int()), " + unit + ")", "wire.AppendTimeOfDay(dst, %s, " + unit + ")", true}, true
+		return scalar{"time.Duration", "r.TimeOfDay(int64(r.Int()), " + unit + ")", "wire.AppendTimeOfDay(dst, %s, " + unit + ")", true, ""}, true
 	case strings.HasPrefix(logical, "time-"):
-		return scalar{"time.Duration", "r.TimeOfDay(r.Long(), " + unit + ")", "wire.AppendTimeOfDay(dst, %s, " + unit + ")", true}, true
+		return scalar{"time.Duration", "r.TimeOfDay(r.Long(), " + unit + ")", "wire.AppendTimeOfDay(dst, %s, " + unit + ")", true, ""}, true
 	case strings.HasPrefix(logical, "timestamp-"):
-		return scalar{"time.Time", "wire.Timestamp(r.Long(), " + unit + ")", "wire.AppendTimestamp(dst, %s, " + unit + ")", true}, true
+		return scalar{"time.Time", "wire.Timestamp(r.Long(), " + unit + ")", "wire.AppendTimestamp(dst, %s, " + unit + ")", true, ""}, true
 	case strings.HasPrefix(logical, "local-timestamp-"):
-		return scalar{"time.Time", "wire.Timestamp(r.Long(), " + unit + ")", "wire.AppendTimestamp(dst, wire.WallClock(%s), " + unit + ")", true}, true
+		return scalar{"time.Time", "wire.Timestamp(r.Long(), " + unit + ")", "wire.AppendTimestamp(dst, wire.WallClock(%s), " + unit + ")", true, ""}, true
 	case logical == "duration":
-		return scalar{"wire.Duration", "r.Duration()", "wire.AppendDuration(dst, %s)", false}, true
+		return scalar{"wire.Duration", "r.Duration()", "wire.AppendDuration(dst, %s)", false, ""}, true
 	case logical == "big-decimal":
-		return scalar{"*big.Rat", "r.BigDecimal()", "wire.AppendBigDecimal(dst, %s)", true}, true
+		return scalar{"*big.Rat", "r.BigDecimal()", "wire.AppendBigDecimal(dst, %s)", true, ""}, true
 	case logical == "decimal":
 		unscaled := "r.View()"
 		if node.Kind == avro.Fixed {
 			unscaled = fmt.Sprintf("r.Fixed(%d)", node.Size)
 		}
 		write := fmt.Sprintf("wire.AppendDecimal(dst, %%s, %d, %d, %d)", node.Precision, node.Scale, node.Size)
-		return scalar{"*big.Rat", fmt.Sprintf("r.Decimal(%s, %d)", unscaled, node.Scale), write, true}, true
+		return scalar{
+			goType: "*big.Rat", read: fmt.Sprintf("r.Decimal(%s, %d)", unscaled, node.Scale), write: write, fallible: true,
+			refill: fmt.Sprintf("r.RefillDecimal(%%s, %s, %d)", unscaled, node.Scale),
+		}, true
 	}
 	s, ok := primitives[node.Kind]
 	return s, ok

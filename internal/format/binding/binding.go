@@ -68,6 +68,9 @@ type Decoder[T any] struct {
 	// name. Among several event types, those that do are tried in turn on records
 	// whose schema has no single name, such as an Avro union.
 	ChecksName bool
+	// Borrows says that a Decode takes a T that is not zero, overwrites all of it, and
+	// may leave it referring to the body.
+	Borrows bool
 	// Plan runs once for each topic, writer schema and selector. Its error
 	// means that no such record can be read, and is remembered. If the local
 	// schema needs no registry, it first runs in the constructor, with that
@@ -87,8 +90,9 @@ type Decoding struct {
 	Limits schemas.Limits
 }
 
-// Decode fills into, which is the zero T, and keeps no reference to body. It
-// must be safe for concurrent use. Its errors are reported as bad records.
+// Decode fills into. Unless its Decoder borrows, into is the zero T and keeps no
+// reference to body. It must be safe for concurrent use. Its errors are reported as
+// bad records.
 type Decode[T any] = func(body []byte, into *T) error
 
 // OtherType is the error of a Decode for a record that is not meant for its Go

@@ -169,17 +169,18 @@ func (v *Everything) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Everything) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
 	}
 	// The optional values share one allocation.
-	optional := wire.New[struct {
+	optional := wire.NewLazy[struct {
 		Note      string
 		Count     int64
 		MaybeSuit Suit
 	}](r)
+	v.Nothing = nil
 	v.Flag = r.Bool()
 	v.Small = r.Int()
 	v.Large = r.Long()
@@ -194,55 +195,79 @@ func (v *Everything) ReadAvro(r *wire.Reader) {
 	v.FineClock = r.TimeOfDay(r.Long(), time.Microsecond)
 	v.At = wire.Timestamp(r.Long(), time.Microsecond)
 	v.Local = wire.Timestamp(r.Long(), time.Nanosecond)
-	v.Price = r.Decimal(r.View(), 4)
+	v.Price = r.RefillDecimal(v.Price, r.View(), 4)
 	if r.Index(2) == 1 {
-		v.Rate = r.Decimal(r.Fixed(5), 2)
+		v.Rate = r.RefillDecimal(v.Rate, r.Fixed(5), 2)
+	} else {
+		v.Rate = nil
 	}
 	v.Exact = r.BigDecimal()
 	v.Span = r.Duration()
 	v.ID = r.Text()
 	if r.Index(2) == 1 {
-		v.Note = &optional.Note
-		optional.Note = r.Text()
+		if v.Note == nil {
+			v.Note = &optional.Get().Note
+		}
+		*v.Note = r.Text()
+	} else {
+		v.Note = nil
 	}
 	if r.Index(2) == 0 {
-		v.Count = &optional.Count
-		optional.Count = r.Long()
+		if v.Count == nil {
+			v.Count = &optional.Get().Count
+		}
+		*v.Count = r.Long()
+	} else {
+		v.Count = nil
 	}
 	if r.Index(2) == 1 {
-		v.MaybeSuit = &optional.MaybeSuit
-		optional.MaybeSuit.ReadAvro(r)
+		if v.MaybeSuit == nil {
+			v.MaybeSuit = &optional.Get().MaybeSuit
+		}
+		v.MaybeSuit.ReadAvro(r)
+	} else {
+		v.MaybeSuit = nil
 	}
 	if r.Index(2) == 1 {
-		v.MaybeList = wire.ReadArray(r, 1, func(item **Hash) {
+		v.MaybeList = wire.RefillArray(r, v.MaybeList, 1, func(item **Hash) {
 			if r.Index(2) == 1 {
-				*item = wire.New[Hash](r)
+				*item = wire.Reuse(r, *item)
 				copy((*item)[:], r.Fixed(4))
+			} else {
+				*item = nil
 			}
 		})
+	} else {
+		v.MaybeList = nil
 	}
-	v.Grid = wire.ReadArray(r, 1, func(item *[]*int32) {
-		*item = wire.ReadArray(r, 1, func(item **int32) {
+	v.Grid = wire.RefillArray(r, v.Grid, 1, func(item *[]*int32) {
+		*item = wire.RefillArray(r, *item, 1, func(item **int32) {
 			if r.Index(2) == 1 {
-				*item = wire.New[int32](r)
+				*item = wire.Reuse(r, *item)
 				**item = r.Int()
+			} else {
+				*item = nil
 			}
 		})
 	})
-	v.Index = wire.ReadMap(r, 1, func() (value map[string]Suit) {
-		value = wire.ReadMap(r, 1, func() (value Suit) {
+	v.Index = wire.RefillMap(r, v.Index, 1, func() (value map[string]Suit) {
+		value = wire.RefillMap(r, value, 1, func() (value Suit) {
 			value.ReadAvro(r)
 			return value
 		})
 		return value
 	})
-	v.Set = wire.ReadMap(r, 0, func() (value *struct{}) {
+	v.Set = wire.RefillMap(r, v.Set, 0, func() (value *struct{}) {
+		value = nil
 		return value
 	})
 	v.Tree.ReadAvro(r)
 	v.Choice.ReadAvro(r)
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Everything) AvroReusable() {}
 
 // EverythingChoice is an Avro union. Set one field, or none for null.
 type EverythingChoice struct {
@@ -331,37 +356,48 @@ func (v *EverythingChoice) AppendAvro(dst []byte, depth int) (_ []byte, err erro
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *EverythingChoice) ReadAvro(r *wire.Reader) {
 	switch r.Index(10) {
 	case 0:
-		v.Int = wire.New[int32](r)
+		*v = EverythingChoice{Int: v.Int}
+		v.Int = wire.Reuse(r, v.Int)
 		*v.Int = r.Int()
 	case 2:
-		v.String = wire.New[string](r)
+		*v = EverythingChoice{String: v.String}
+		v.String = wire.Reuse(r, v.String)
 		*v.String = r.Text()
 	case 3:
+		*v = EverythingChoice{Bytes: v.Bytes}
 		v.Bytes = r.Bytes()
 	case 4:
-		v.Suit = wire.New[Suit](r)
+		*v = EverythingChoice{Suit: v.Suit}
+		v.Suit = wire.Reuse(r, v.Suit)
 		v.Suit.ReadAvro(r)
 	case 5:
-		v.Hash = wire.New[Hash](r)
+		*v = EverythingChoice{Hash: v.Hash}
+		v.Hash = wire.Reuse(r, v.Hash)
 		copy(v.Hash[:], r.Fixed(4))
 	case 6:
-		v.Tree = wire.New[Tree](r)
+		*v = EverythingChoice{Tree: v.Tree}
+		v.Tree = wire.Reuse(r, v.Tree)
 		v.Tree.ReadAvro(r)
 	case 7:
-		v.TimestampMillis = wire.New[time.Time](r)
+		*v = EverythingChoice{TimestampMillis: v.TimestampMillis}
+		v.TimestampMillis = wire.Reuse(r, v.TimestampMillis)
 		*v.TimestampMillis = wire.Timestamp(r.Long(), time.Millisecond)
 	case 8:
-		v.Array = wire.ReadArray(r, 1, func(item *EverythingChoiceArrayItem) {
+		*v = EverythingChoice{Array: v.Array}
+		v.Array = wire.RefillArray(r, v.Array, 1, func(item *EverythingChoiceArrayItem) {
 			item.ReadAvro(r)
 		})
 	case 9:
-		v.Map = wire.ReadMap(r, 1, func() (value int64) {
+		*v = EverythingChoice{Map: v.Map}
+		v.Map = wire.RefillMap(r, v.Map, 1, func() (value int64) {
 			return r.Long()
 		})
+	default:
+		*v = EverythingChoice{}
 	}
 }
 
@@ -390,15 +426,19 @@ func (v *EverythingChoiceArrayItem) AppendAvro(dst []byte, depth int) (_ []byte,
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *EverythingChoiceArrayItem) ReadAvro(r *wire.Reader) {
 	switch r.Index(2) {
 	case 0:
-		v.Boolean = wire.New[bool](r)
+		*v = EverythingChoiceArrayItem{Boolean: v.Boolean}
+		v.Boolean = wire.Reuse(r, v.Boolean)
 		*v.Boolean = r.Bool()
 	case 1:
-		v.Double = wire.New[float64](r)
+		*v = EverythingChoiceArrayItem{Double: v.Double}
+		v.Double = wire.Reuse(r, v.Double)
 		*v.Double = r.Double()
+	default:
+		*v = EverythingChoiceArrayItem{}
 	}
 }
 
@@ -422,7 +462,7 @@ func (v Suit) AppendAvro(dst []byte, _ int) ([]byte, error) {
 	return dst, wire.NoSymbol(string(v), "test.Suit")
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Suit) ReadAvro(r *wire.Reader) {
 	switch r.Index(2) {
 	case 0:
@@ -469,21 +509,26 @@ func (v *Tree) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Tree) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
 	}
 	v.Label = r.Text()
 	if r.Index(2) == 1 {
-		v.Next = wire.New[Tree](r)
+		v.Next = wire.Reuse(r, v.Next)
 		v.Next.ReadAvro(r)
+	} else {
+		v.Next = nil
 	}
-	v.Children = wire.ReadArray(r, 3, func(item *Tree) {
+	v.Children = wire.RefillArray(r, v.Children, 3, func(item *Tree) {
 		item.ReadAvro(r)
 	})
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Tree) AvroReusable() {}
 
 // AFunc is the Avro record a.func. */ ` " %s func init() { panic(1) }
 // //go:embed x
@@ -528,7 +573,7 @@ func (v *AFunc) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *AFunc) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -537,14 +582,19 @@ func (v *AFunc) ReadAvro(r *wire.Reader) {
 	v.Type2 = r.Text()
 	v.X = r.Int()
 	r.Index(1)
+	v.X1 = nil
 	v.ReadAvro2.ReadAvro(r)
 	v.UserID.ReadAvro(r)
 	copy(v.UserID2[:], r.Fixed(0))
 	v.Only.ReadAvro(r)
-	v.Nulls = wire.ReadArray(r, 0, func(item **struct{}) {
+	v.Nulls = wire.RefillArray(r, v.Nulls, 0, func(item **struct{}) {
+		*item = nil
 	})
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*AFunc) AvroReusable() {}
 
 // AFuncOnly is an Avro union. Set exactly one field.
 type AFuncOnly struct {
@@ -565,12 +615,15 @@ func (v *AFuncOnly) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *AFuncOnly) ReadAvro(r *wire.Reader) {
 	switch r.Index(1) {
 	case 0:
-		v.String = wire.New[string](r)
+		*v = AFuncOnly{String: v.String}
+		v.String = wire.Reuse(r, v.String)
 		*v.String = r.Text()
+	default:
+		*v = AFuncOnly{}
 	}
 }
 
@@ -597,7 +650,7 @@ func (v Wire) AppendAvro(dst []byte, _ int) ([]byte, error) {
 	return dst, wire.NoSymbol(string(v), "a.wire")
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Wire) ReadAvro(r *wire.Reader) {
 	switch r.Index(3) {
 	case 0:
@@ -624,13 +677,16 @@ func (v *BFunc) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *BFunc) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
 	}
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*BFunc) AvroReusable() {}
 
 // WireAB is the Avro fixed a.wire_a_b.
 type WireAB [0]byte
@@ -654,7 +710,7 @@ func (v *Event) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Event) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -662,6 +718,9 @@ func (v *Event) ReadAvro(r *wire.Reader) {
 	v.Cause.ReadAvro(r)
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Event) AvroReusable() {}
 
 // EventCause is an Avro union. Set one field, or none for null.
 type EventCause struct {
@@ -695,15 +754,19 @@ func (v *EventCause) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *EventCause) ReadAvro(r *wire.Reader) {
 	switch r.Index(3) {
 	case 1:
-		v.AFunc = wire.New[AFunc](r)
+		*v = EventCause{AFunc: v.AFunc}
+		v.AFunc = wire.Reuse(r, v.AFunc)
 		v.AFunc.ReadAvro(r)
 	case 2:
-		v.BFunc = wire.New[BFunc](r)
+		*v = EventCause{BFunc: v.BFunc}
+		v.BFunc = wire.Reuse(r, v.BFunc)
 		v.BFunc.ReadAvro(r)
+	default:
+		*v = EventCause{}
 	}
 }
 

@@ -25,11 +25,20 @@ func bigPowerOfTen(exponent int) *big.Int {
 // Decimal returns the number that unscaled, which was read with View or Fixed,
 // stands for at a scale. It returns nil on an error.
 func (r *Reader) Decimal(unscaled []byte, scale int) *big.Rat {
+	return r.RefillDecimal(nil, unscaled, scale)
+}
+
+// RefillDecimal is Decimal, but puts a number of up to 64 bits into old unless that is nil.
+func (r *Reader) RefillDecimal(old *big.Rat, unscaled []byte, scale int) *big.Rat {
+	// A wide fixed holds a small number after bytes that only repeat its sign.
+	for len(unscaled) > 8 && int8(unscaled[0]) == int8(unscaled[1])>>7 {
+		unscaled = unscaled[1:]
+	}
 	if len(unscaled) <= 8 && uint(scale) < uint(len(powersOfTen)) && bits.UintSize == 64 {
 		if !r.Charge(int(unsafe.Sizeof(smallRat{}))) {
 			return nil
 		}
-		return smallDecimal(unscaled, scale)
+		return smallDecimal(old, unscaled, scale)
 	}
 	digits := max(scale, -scale)
 	if digits > maxScale {
@@ -59,7 +68,18 @@ type smallRat struct {
 // if its size ever says otherwise.
 var _ [unsafe.Sizeof(big.Rat{})]byte = [unsafe.Sizeof([2]big.Int{})]byte{}
 
-func smallDecimal(unscaled []byte, scale int) *big.Rat {
+// partsOf relies on the layout that is asserted above.
+func partsOf(rat *big.Rat) *[2]big.Int { return (*[2]big.Int)(unsafe.Pointer(rat)) }
+
+func newSmallRat() *big.Rat {
+	small := new(smallRat)
+	parts := partsOf(&small.rat)
+	parts[0].SetBits(small.words[0:0:1])
+	parts[1].SetBits(small.words[1:1:2])
+	return &small.rat
+}
+
+func smallDecimal(rat *big.Rat, unscaled []byte, scale int) *big.Rat {
 	var n int64
 	for i, b := range unscaled {
 		n = n<<8 | int64(b)
@@ -74,16 +94,17 @@ func smallDecimal(unscaled []byte, scale int) *big.Rat {
 	for numerator%5 == 0 && denominator%5 == 0 {
 		numerator, denominator = numerator/5, denominator/5
 	}
-	small := &smallRat{words: [2]big.Word{big.Word(numerator), big.Word(denominator)}}
-	// This relies on the layout that is asserted above. The fraction is in its
-	// lowest terms with a positive denominator, as big.Rat requires.
-	parts := (*[2]big.Int)(unsafe.Pointer(&small.rat))
-	parts[0].SetBits(small.words[0:1:1])
-	parts[1].SetBits(small.words[1:2:2])
+	if rat == nil {
+		rat = newSmallRat()
+	}
+	// The fraction is in its lowest terms with a positive denominator, as big.Rat requires.
+	parts := partsOf(rat)
+	parts[0].SetBits(append(parts[0].Bits()[:0], big.Word(numerator)))
+	parts[1].SetBits(append(parts[1].Bits()[:0], big.Word(denominator)))
 	if n < 0 {
 		parts[0].Neg(&parts[0])
 	}
-	return &small.rat
+	return rat
 }
 
 // AppendDecimal appends a decimal as a fixed of that size or, if size is 0, as

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"unsafe"
 
 	"github.com/kanon/kanon/schemas"
 )
@@ -21,24 +22,48 @@ type Reader struct {
 	err    error
 	depth  int // levels left
 	memory int // bytes left
-	// text is a copy of the input that ends at textEnd.
-	text    string
-	textEnd int
+	// spare is how many bytes of unused room the value's slices and maps may still keep.
+	spare int
+	// text is a copy of a part of the input that starts at textStart, or after Borrow
+	// the input itself.
+	text      string
+	textStart int
+	borrows   bool
 }
 
 // NewReader returns a reader of data, bound by the record limits.
 func NewReader(data []byte, limits schemas.Limits) Reader {
-	r := Reader{data: data, depth: limits.RecordDepth, memory: limits.RecordBytes}
+	var r Reader
+	r.Reset(data, &limits)
+	return r
+}
+
+// Reset makes r what NewReader returns. It sets one field at a time, which costs much
+// less than replacing a whole Reader while the garbage collector runs.
+func (r *Reader) Reset(data []byte, limits *schemas.Limits) {
+	r.data, r.pos, r.err = data, 0, nil
+	r.depth, r.memory, r.spare = limits.RecordDepth, limits.RecordBytes, 0
+	r.text, r.textStart, r.borrows = "", 0, false
 	if r.depth == 0 {
 		r.depth = defaults.RecordDepth
 	}
 	if r.memory == 0 {
 		r.memory = defaults.RecordBytes
 	}
-	return r
 }
 
 var defaults = schemas.Limits{}.WithDefaults()
+
+// Borrow makes the strings and bytes that r returns parts of the input, which must
+// not change while they are in use. It comes before the first read.
+func (r *Reader) Borrow() {
+	r.borrows, r.spare = true, r.memory
+	r.borrowText()
+}
+
+func (r *Reader) borrowText() {
+	r.text, r.textStart = unsafe.String(unsafe.SliceData(r.data), len(r.data)), 0
+}
 
 // Err returns the first error, if there was one.
 func (r *Reader) Err() error { return r.err }
@@ -103,16 +128,20 @@ func (r *Reader) tooBig() bool {
 }
 
 // Detour runs read on other input, such as a field's default, under what is
-// left of the limits.
+// left of the limits. A reader that borrows takes strings from that input too. It
+// copies bytes, since a program may change those and many records share a default.
 func (r *Reader) Detour(data []byte, read func()) {
 	if r.err != nil {
 		return
 	}
 	saved := *r
-	r.data, r.pos, r.text, r.textEnd = data, 0, "", 0
+	r.data, r.pos, r.text, r.textStart, r.borrows = data, 0, "", 0, false
+	if saved.borrows {
+		r.borrowText()
+	}
 	read()
 	if r.err == nil {
-		r.data, r.pos, r.text, r.textEnd = saved.data, saved.pos, saved.text, saved.textEnd
+		r.data, r.pos, r.text, r.textStart, r.borrows = saved.data, saved.pos, saved.text, saved.textStart, saved.borrows
 	}
 }
 
@@ -210,23 +239,30 @@ func (r *Reader) View() []byte {
 	return nil
 }
 
-// Bytes reads bytes into memory of their own.
-func (r *Reader) Bytes() []byte {
-	view := r.View()
+// Bytes reads bytes into memory of their own, unless the reader borrows.
+func (r *Reader) Bytes() []byte { return r.Keep(r.View()) }
+
+// Keep returns what View or Fixed gave in a form that a value may hold: as a copy,
+// unless the reader borrows.
+func (r *Reader) Keep(view []byte) []byte {
+	if r.borrows {
+		return view
+	}
 	if !r.Charge(len(view)) {
 		return nil
 	}
 	return append([]byte{}, view...)
 }
 
-// Text reads a string, which does not share memory with the input.
+// Text reads a string, which shares no memory with the input unless the reader borrows.
 func (r *Reader) Text() string {
-	if pos := r.pos; uint(pos) < uint(len(r.data)) {
-		b := int(r.data[pos])
-		if end := pos + 1 + b>>1; b&0x81 == 0 && end <= r.textEnd {
-			r.pos = end
-			end += len(r.text) - r.textEnd
-			return r.text[end-b>>1 : end]
+	text, at := r.text, r.pos-r.textStart
+	if uint(at) < uint(len(text)) {
+		// A length of one byte has neither the bit that continues it nor the sign.
+		length, rest := text[at], text[at+1:]
+		if size := int(length >> 1); length&0x81 == 0 && size <= len(rest) {
+			r.pos += 1 + size
+			return rest[:size]
 		}
 	}
 	return r.longText()
@@ -239,14 +275,14 @@ func (r *Reader) longText() string {
 		return ""
 	}
 	start := r.pos - size
-	if r.pos > r.textEnd {
+	if r.pos > r.textStart+len(r.text) {
 		end := max(r.pos, min(start+textWindow, len(r.data)))
 		if !r.Charge(end - start) {
 			return ""
 		}
-		r.text, r.textEnd = string(r.data[start:end]), end
+		r.text, r.textStart = string(r.data[start:end]), start
 	}
-	return r.text[start+len(r.text)-r.textEnd:][:size]
+	return r.text[start-r.textStart:][:size]
 }
 
 // Index reads which of count union branches or enum symbols follows. It

@@ -9,7 +9,9 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/kanon/kanon/schemas"
 	avroschema "github.com/kanon/kanon/schemas/avro"
+	"github.com/kanon/kanon/schemas/avro/wire"
 	"github.com/kanon/kanon/serde"
 	"github.com/kanon/kanon/serde/avro"
 )
@@ -46,6 +48,19 @@ func recoder(topic string, options ...serde.Option) func([]byte) []byte {
 type record interface {
 	AvroName() string
 	AvroSchema() string
+	ReadAvro(*wire.Reader)
+}
+
+// checkReuse reads a body into a value that holds the record before, and into a new one.
+func checkReuse(reused record, body []byte) {
+	fresh := reflect.New(reflect.TypeOf(reused).Elem()).Interface().(record)
+	plain, borrowing := wire.NewReader(body, schemas.Limits{}), wire.NewReader(body, schemas.Limits{})
+	borrowing.Borrow()
+	fresh.ReadAvro(&plain)
+	reused.ReadAvro(&borrowing)
+	if plain.Err() != nil || borrowing.Err() != nil || !reflect.DeepEqual(reused, fresh) {
+		log.Fatalf("a reused %T is %+[1]v, %v; a new one is %+v, %v", reused, borrowing.Err(), fresh, plain.Err())
+	}
 }
 
 // check sends sample records through a generated type, and through reflection
@@ -62,6 +77,7 @@ func check(value record, generated, plain func(name string) serde.Option) {
 	head := []byte{0, 0, 0, byte(registered.ID >> 8), byte(registered.ID)}
 	for seed := range uint64(20) {
 		frame := slices.Concat(head, must(codec.Sample(rand.New(rand.NewPCG(seed, 0)))))
+		checkReuse(value, frame[len(head):])
 		want := must(generic.Deserialize(ctx, topic, frame))
 		for _, recode := range recoders {
 			again := recode(frame)

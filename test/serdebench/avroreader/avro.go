@@ -81,13 +81,13 @@ func (v *Order) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Order) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
 	}
 	// The optional values share one allocation.
-	optional := wire.New[struct {
+	optional := wire.NewLazy[struct {
 		Coupon     string
 		ReferrerID int64
 	}](r)
@@ -96,20 +96,28 @@ func (v *Order) ReadAvro(r *wire.Reader) {
 	v.CustomerID = r.Long()
 	v.CreatedAt = wire.Timestamp(r.Long(), time.Millisecond)
 	v.Status.ReadAvro(r)
-	v.Total = r.Decimal(r.View(), 2)
+	v.Total = r.RefillDecimal(v.Total, r.View(), 2)
 	v.Shipping.ReadAvro(r)
-	v.Items = wire.ReadArray(r, 11, func(item *LineItem) {
+	v.Items = wire.RefillArray(r, v.Items, 11, func(item *LineItem) {
 		item.ReadAvro(r)
 	})
 	if r.Index(2) == 1 {
-		v.Coupon = &optional.Coupon
-		optional.Coupon = r.Text()
+		if v.Coupon == nil {
+			v.Coupon = &optional.Get().Coupon
+		}
+		*v.Coupon = r.Text()
+	} else {
+		v.Coupon = nil
 	}
 	if r.Index(2) == 1 {
-		v.ReferrerID = &optional.ReferrerID
-		optional.ReferrerID = r.Long()
+		if v.ReferrerID == nil {
+			v.ReferrerID = &optional.Get().ReferrerID
+		}
+		*v.ReferrerID = r.Long()
+	} else {
+		v.ReferrerID = nil
 	}
-	v.Attributes = wire.ReadMap(r, 1, func() (value string) {
+	v.Attributes = wire.RefillMap(r, v.Attributes, 1, func() (value string) {
 		return r.Text()
 	})
 	v.Gift = r.Bool()
@@ -117,6 +125,9 @@ func (v *Order) ReadAvro(r *wire.Reader) {
 	v.Channel = r.Text()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Order) AvroReusable() {}
 
 // Status is the Avro enum kanon.bench.Status.
 type Status string
@@ -147,7 +158,7 @@ func (v Status) AppendAvro(dst []byte, _ int) ([]byte, error) {
 	return dst, wire.NoSymbol(string(v), "kanon.bench.Status")
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Status) ReadAvro(r *wire.Reader) {
 	switch r.Index(5) {
 	case 0:
@@ -186,7 +197,7 @@ func (v *Address) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Address) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -197,6 +208,9 @@ func (v *Address) ReadAvro(r *wire.Reader) {
 	v.Country = r.Text()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Address) AvroReusable() {}
 
 // LineItem is the Avro record kanon.bench.LineItem.
 type LineItem struct {
@@ -221,7 +235,7 @@ func (v *LineItem) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *LineItem) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -232,6 +246,9 @@ func (v *LineItem) ReadAvro(r *wire.Reader) {
 	v.UnitPrice = r.Double()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*LineItem) AvroReusable() {}
 
 // AvroSchema returns the schema that the type was generated from.
 func (*Address) AvroSchema() string {

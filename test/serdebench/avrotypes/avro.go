@@ -28,7 +28,7 @@ func (v *Position) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Position) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -37,6 +37,9 @@ func (v *Position) ReadAvro(r *wire.Reader) {
 	v.Longitude = r.Double()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Position) AvroReusable() {}
 
 // Order is the Avro record kanon.bench.Order.
 type Order struct {
@@ -117,13 +120,13 @@ func (v *Order) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Order) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
 	}
 	// The optional values share one allocation.
-	optional := wire.New[struct {
+	optional := wire.NewLazy[struct {
 		Coupon     string
 		Note       string
 		ReferrerID int64
@@ -133,24 +136,36 @@ func (v *Order) ReadAvro(r *wire.Reader) {
 	v.CreatedAt = wire.Timestamp(r.Long(), time.Millisecond)
 	v.Status.ReadAvro(r)
 	v.Currency = r.Text()
-	v.Total = r.Decimal(r.View(), 2)
+	v.Total = r.RefillDecimal(v.Total, r.View(), 2)
 	v.Shipping.ReadAvro(r)
-	v.Items = wire.ReadArray(r, 11, func(item *LineItem) {
+	v.Items = wire.RefillArray(r, v.Items, 11, func(item *LineItem) {
 		item.ReadAvro(r)
 	})
 	if r.Index(2) == 1 {
-		v.Coupon = &optional.Coupon
-		optional.Coupon = r.Text()
+		if v.Coupon == nil {
+			v.Coupon = &optional.Get().Coupon
+		}
+		*v.Coupon = r.Text()
+	} else {
+		v.Coupon = nil
 	}
 	if r.Index(2) == 1 {
-		v.Note = &optional.Note
-		optional.Note = r.Text()
+		if v.Note == nil {
+			v.Note = &optional.Get().Note
+		}
+		*v.Note = r.Text()
+	} else {
+		v.Note = nil
 	}
 	if r.Index(2) == 1 {
-		v.ReferrerID = &optional.ReferrerID
-		optional.ReferrerID = r.Long()
+		if v.ReferrerID == nil {
+			v.ReferrerID = &optional.Get().ReferrerID
+		}
+		*v.ReferrerID = r.Long()
+	} else {
+		v.ReferrerID = nil
 	}
-	v.Attributes = wire.ReadMap(r, 1, func() (value string) {
+	v.Attributes = wire.RefillMap(r, v.Attributes, 1, func() (value string) {
 		return r.Text()
 	})
 	v.Gift = r.Bool()
@@ -158,6 +173,9 @@ func (v *Order) ReadAvro(r *wire.Reader) {
 	v.WeightKg = r.Float()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Order) AvroReusable() {}
 
 // Status is the Avro enum kanon.bench.Status.
 type Status string
@@ -188,7 +206,7 @@ func (v Status) AppendAvro(dst []byte, _ int) ([]byte, error) {
 	return dst, wire.NoSymbol(string(v), "kanon.bench.Status")
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Status) ReadAvro(r *wire.Reader) {
 	switch r.Index(5) {
 	case 0:
@@ -227,7 +245,7 @@ func (v *Address) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Address) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -238,6 +256,9 @@ func (v *Address) ReadAvro(r *wire.Reader) {
 	v.Country = r.Text()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Address) AvroReusable() {}
 
 // LineItem is the Avro record kanon.bench.LineItem.
 type LineItem struct {
@@ -262,7 +283,7 @@ func (v *LineItem) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *LineItem) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
@@ -273,6 +294,9 @@ func (v *LineItem) ReadAvro(r *wire.Reader) {
 	v.UnitPrice = r.Double()
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*LineItem) AvroReusable() {}
 
 // Wide is the Avro record kanon.bench.Wide.
 type Wide struct {
@@ -589,13 +613,13 @@ func (v *Wide) AppendAvro(dst []byte, depth int) (_ []byte, err error) {
 	return dst, nil
 }
 
-// ReadAvro reads the binary encoding into v, which must be zero.
+// ReadAvro reads the binary encoding into v, and uses the memory that v holds again.
 func (v *Wide) ReadAvro(r *wire.Reader) {
 	if !r.Enter() {
 		return
 	}
 	// The optional values share one allocation.
-	optional := wire.New[struct {
+	optional := wire.NewLazy[struct {
 		F08 string
 		F09 int64
 		F18 string
@@ -626,12 +650,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F06 = r.Float()
 	v.F07 = r.Long()
 	if r.Index(2) == 1 {
-		v.F08 = &optional.F08
-		optional.F08 = r.Text()
+		if v.F08 == nil {
+			v.F08 = &optional.Get().F08
+		}
+		*v.F08 = r.Text()
+	} else {
+		v.F08 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F09 = &optional.F09
-		optional.F09 = r.Long()
+		if v.F09 == nil {
+			v.F09 = &optional.Get().F09
+		}
+		*v.F09 = r.Long()
+	} else {
+		v.F09 = nil
 	}
 	v.F10 = r.Text()
 	v.F11 = r.Long()
@@ -642,12 +674,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F16 = r.Float()
 	v.F17 = r.Long()
 	if r.Index(2) == 1 {
-		v.F18 = &optional.F18
-		optional.F18 = r.Text()
+		if v.F18 == nil {
+			v.F18 = &optional.Get().F18
+		}
+		*v.F18 = r.Text()
+	} else {
+		v.F18 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F19 = &optional.F19
-		optional.F19 = r.Long()
+		if v.F19 == nil {
+			v.F19 = &optional.Get().F19
+		}
+		*v.F19 = r.Long()
+	} else {
+		v.F19 = nil
 	}
 	v.F20 = r.Text()
 	v.F21 = r.Long()
@@ -658,12 +698,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F26 = r.Float()
 	v.F27 = r.Long()
 	if r.Index(2) == 1 {
-		v.F28 = &optional.F28
-		optional.F28 = r.Text()
+		if v.F28 == nil {
+			v.F28 = &optional.Get().F28
+		}
+		*v.F28 = r.Text()
+	} else {
+		v.F28 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F29 = &optional.F29
-		optional.F29 = r.Long()
+		if v.F29 == nil {
+			v.F29 = &optional.Get().F29
+		}
+		*v.F29 = r.Long()
+	} else {
+		v.F29 = nil
 	}
 	v.F30 = r.Text()
 	v.F31 = r.Long()
@@ -674,12 +722,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F36 = r.Float()
 	v.F37 = r.Long()
 	if r.Index(2) == 1 {
-		v.F38 = &optional.F38
-		optional.F38 = r.Text()
+		if v.F38 == nil {
+			v.F38 = &optional.Get().F38
+		}
+		*v.F38 = r.Text()
+	} else {
+		v.F38 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F39 = &optional.F39
-		optional.F39 = r.Long()
+		if v.F39 == nil {
+			v.F39 = &optional.Get().F39
+		}
+		*v.F39 = r.Long()
+	} else {
+		v.F39 = nil
 	}
 	v.F40 = r.Text()
 	v.F41 = r.Long()
@@ -690,12 +746,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F46 = r.Float()
 	v.F47 = r.Long()
 	if r.Index(2) == 1 {
-		v.F48 = &optional.F48
-		optional.F48 = r.Text()
+		if v.F48 == nil {
+			v.F48 = &optional.Get().F48
+		}
+		*v.F48 = r.Text()
+	} else {
+		v.F48 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F49 = &optional.F49
-		optional.F49 = r.Long()
+		if v.F49 == nil {
+			v.F49 = &optional.Get().F49
+		}
+		*v.F49 = r.Long()
+	} else {
+		v.F49 = nil
 	}
 	v.F50 = r.Text()
 	v.F51 = r.Long()
@@ -706,12 +770,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F56 = r.Float()
 	v.F57 = r.Long()
 	if r.Index(2) == 1 {
-		v.F58 = &optional.F58
-		optional.F58 = r.Text()
+		if v.F58 == nil {
+			v.F58 = &optional.Get().F58
+		}
+		*v.F58 = r.Text()
+	} else {
+		v.F58 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F59 = &optional.F59
-		optional.F59 = r.Long()
+		if v.F59 == nil {
+			v.F59 = &optional.Get().F59
+		}
+		*v.F59 = r.Long()
+	} else {
+		v.F59 = nil
 	}
 	v.F60 = r.Text()
 	v.F61 = r.Long()
@@ -722,12 +794,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F66 = r.Float()
 	v.F67 = r.Long()
 	if r.Index(2) == 1 {
-		v.F68 = &optional.F68
-		optional.F68 = r.Text()
+		if v.F68 == nil {
+			v.F68 = &optional.Get().F68
+		}
+		*v.F68 = r.Text()
+	} else {
+		v.F68 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F69 = &optional.F69
-		optional.F69 = r.Long()
+		if v.F69 == nil {
+			v.F69 = &optional.Get().F69
+		}
+		*v.F69 = r.Long()
+	} else {
+		v.F69 = nil
 	}
 	v.F70 = r.Text()
 	v.F71 = r.Long()
@@ -738,12 +818,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F76 = r.Float()
 	v.F77 = r.Long()
 	if r.Index(2) == 1 {
-		v.F78 = &optional.F78
-		optional.F78 = r.Text()
+		if v.F78 == nil {
+			v.F78 = &optional.Get().F78
+		}
+		*v.F78 = r.Text()
+	} else {
+		v.F78 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F79 = &optional.F79
-		optional.F79 = r.Long()
+		if v.F79 == nil {
+			v.F79 = &optional.Get().F79
+		}
+		*v.F79 = r.Long()
+	} else {
+		v.F79 = nil
 	}
 	v.F80 = r.Text()
 	v.F81 = r.Long()
@@ -754,12 +842,20 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F86 = r.Float()
 	v.F87 = r.Long()
 	if r.Index(2) == 1 {
-		v.F88 = &optional.F88
-		optional.F88 = r.Text()
+		if v.F88 == nil {
+			v.F88 = &optional.Get().F88
+		}
+		*v.F88 = r.Text()
+	} else {
+		v.F88 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F89 = &optional.F89
-		optional.F89 = r.Long()
+		if v.F89 == nil {
+			v.F89 = &optional.Get().F89
+		}
+		*v.F89 = r.Long()
+	} else {
+		v.F89 = nil
 	}
 	v.F90 = r.Text()
 	v.F91 = r.Long()
@@ -770,15 +866,26 @@ func (v *Wide) ReadAvro(r *wire.Reader) {
 	v.F96 = r.Float()
 	v.F97 = r.Long()
 	if r.Index(2) == 1 {
-		v.F98 = &optional.F98
-		optional.F98 = r.Text()
+		if v.F98 == nil {
+			v.F98 = &optional.Get().F98
+		}
+		*v.F98 = r.Text()
+	} else {
+		v.F98 = nil
 	}
 	if r.Index(2) == 1 {
-		v.F99 = &optional.F99
-		optional.F99 = r.Long()
+		if v.F99 == nil {
+			v.F99 = &optional.Get().F99
+		}
+		*v.F99 = r.Long()
+	} else {
+		v.F99 = nil
 	}
 	r.Leave()
 }
+
+// AvroReusable tells a deserializer that ReadAvro takes a value that is not zero.
+func (*Wide) AvroReusable() {}
 
 // AvroSchema returns the schema that the type was generated from.
 func (*Address) AvroSchema() string {

@@ -77,11 +77,22 @@ type Decoder[T any] struct {
 	explain func() (decodeFunc, error)
 	limits  schemas.Limits
 	bare    bool
+	borrows bool
 }
 
 // NewDecoder plans to read what writer wrote as reader, which may be writer
 // too, sees it. The reader's limits apply.
 func NewDecoder[T any](reader, writer *avro.Schema, types Types) (*Decoder[T], error) {
+	return newDecoder[T](reader, writer, types, false)
+}
+
+// NewBorrowingDecoder is NewDecoder, but its Decode takes a value that is not zero
+// and uses that value's memory again, and makes strings and bytes parts of the body.
+func NewBorrowingDecoder[T any](reader, writer *avro.Schema, types Types) (*Decoder[T], error) {
+	return newDecoder[T](reader, writer, types, true)
+}
+
+func newDecoder[T any](reader, writer *avro.Schema, types Types, borrows bool) (*Decoder[T], error) {
 	resolver, err := avro.NewResolver(reader, writer)
 	if err != nil {
 		return nil, err
@@ -89,8 +100,9 @@ func NewDecoder[T any](reader, writer *avro.Schema, types Types) (*Decoder[T], e
 	if err := certainProblem(resolver.Plan(), map[*avro.Plan]bool{}); err != nil {
 		return nil, err
 	}
-	d := &Decoder[T]{limits: reader.Limits().WithDefaults(), bare: writer.Root().Kind == avro.Bytes}
+	d := &Decoder[T]{limits: reader.Limits().WithDefaults(), bare: writer.Root().Kind == avro.Bytes, borrows: borrows}
 	compiler := newDecoders(types, true)
+	compiler.reuse = borrows
 	if d.decode, err = compiler.compile(resolver.Plan(), reflect.TypeFor[T]()); err != nil {
 		return nil, err
 	}
@@ -119,13 +131,13 @@ func certainProblem(plan *avro.Plan, seen map[*avro.Plan]bool) error {
 	return nil
 }
 
-// Decode reads the record in body into *value, which must be zero, and is so
-// again after an error. The value shares no memory with body.
+// Decode reads the record in body into *value, which is zero after an error. Unless
+// the decoder borrows, the value must be zero before, and shares no memory with body.
 func (d *Decoder[T]) Decode(body []byte, value *T) error {
 	if d.bare {
 		body = wire.AppendBytes(nil, body)
 	}
-	err := d.run(d.decode, d.limits, body, value)
+	err := d.run(d.decode, &d.limits, body, value)
 	if err == nil {
 		return nil
 	}
@@ -148,7 +160,7 @@ func (d *Decoder[T]) locate(err error, body []byte, value *T) error {
 	limits.RecordBytes = limits.RecordBytes/8 + 1
 	*value = *new(T)
 	first, _ := errors.AsType[*schemas.RecordError](err)
-	again, _ := errors.AsType[*schemas.RecordError](d.run(decode, limits, body, value))
+	again, _ := errors.AsType[*schemas.RecordError](d.run(decode, &limits, body, value))
 	if first == nil || again == nil || first.Message != again.Message {
 		return err
 	}
@@ -157,14 +169,17 @@ func (d *Decoder[T]) locate(err error, body []byte, value *T) error {
 
 var readers = sync.Pool{New: func() any { return new(wire.Reader) }}
 
-func (d *Decoder[T]) run(decode decodeFunc, limits schemas.Limits, body []byte, value *T) error {
+func (d *Decoder[T]) run(decode decodeFunc, limits *schemas.Limits, body []byte, value *T) error {
 	r := readers.Get().(*wire.Reader)
-	*r = wire.NewReader(body, limits)
+	r.Reset(body, limits)
+	if d.borrows {
+		r.Borrow()
+	}
 	err := decode(r, unsafe.Pointer(value))
 	if d.RefuseTrailing && err == nil && len(r.Rest()) > 0 {
 		err = wire.Errorf("%d bytes follow the record", len(r.Rest()))
 	}
-	*r = wire.Reader{}
+	r.Reset(nil, limits) // The pool must not keep the body alive.
 	readers.Put(r)
 	return err
 }

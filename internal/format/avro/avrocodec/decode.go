@@ -2,14 +2,16 @@ package avrocodec
 
 import (
 	"reflect"
+	"sync"
 	"unsafe"
 
 	"github.com/kanon/kanon/schemas/avro"
 	"github.com/kanon/kanon/schemas/avro/wire"
 )
 
-// decodeFunc reads a value into the zeroed memory that p points to. It returns
-// the reader's error, if there is one, with the place added.
+// decodeFunc reads a value into the memory that p points to, which is zero unless
+// the decoder was compiled for reuse. It returns the reader's error, if there is
+// one, with the place added.
 type decodeFunc func(r *wire.Reader, p unsafe.Pointer) error
 
 // decoders compiles the decoders of one resolution.
@@ -23,6 +25,8 @@ type decoders struct {
 	types    Types
 
 	allowGenerated, usedGenerated bool
+	// reuse says that the memory to decode into may hold an earlier value.
+	reuse bool
 }
 
 type decodeKey struct {
@@ -83,7 +87,7 @@ func (c *decoders) build(plan *avro.Plan, t reflect.Type) (decodeFunc, error) {
 	case plan.Writer.Kind == avro.Union:
 		return c.decodeWriterUnion(plan, t)
 	case plan.Writer.Kind == avro.Null:
-		return decodeNothing, nil
+		return c.clear(t), nil
 	case kind == avro.Union:
 		return c.decodeReaderBranch(plan, t)
 	case t.Kind() == reflect.Interface:
@@ -114,40 +118,53 @@ func (c *decoders) decodePointer(plan *avro.Plan, t reflect.Type) (decodeFunc, e
 		if !r.Charge(size) {
 			return r.Err()
 		}
-		value := reflect.New(elemType).UnsafePointer()
-		*(*unsafe.Pointer)(p) = value
-		return elem(r, value)
+		if isNil(p) {
+			*(*unsafe.Pointer)(p) = reflect.New(elemType).UnsafePointer()
+		}
+		return elem(r, *(*unsafe.Pointer)(p))
 	}, err
 }
 
+// decodeArray is wire.RefillArray for a type that is known only at run time.
 func (c *decoders) decodeArray(plan *avro.Plan, t reflect.Type) (decodeFunc, error) {
 	item, err := c.compile(plan.Elem, t.Elem())
-	size, minBytes := t.Elem().Size(), c.minBytes.Of(plan.Writer.Elem)
-	empty := reflect.MakeSlice(t, 0, 0).UnsafePointer()
+	size, minBytes := int(t.Elem().Size()), c.minBytes.Of(plan.Writer.Elem)
+	empty, clearItem := reflect.MakeSlice(t, 0, 0).UnsafePointer(), c.clear(t.Elem())
+	// An earlier record may have had bytes here, which are a part of its input.
+	mayBeInput := isByteSlice(t)
 	return func(r *wire.Reader, p unsafe.Pointer) error {
 		if !r.Enter() {
 			return r.Err()
 		}
-		items := (*sliceHeader)(p)
-		for items.data = empty; ; {
-			count, capacity := r.Grow(items.len, items.cap, minBytes, int(size))
-			if count == 0 {
-				r.Leave()
-				return r.Err()
-			}
-			if capacity > items.cap {
+		items, count := (*sliceHeader)(p), r.Block(minBytes, size)
+		if items.data == nil || mayBeInput || !r.KeepsArray(items.cap, count, size) {
+			*items = sliceHeader{data: empty}
+		}
+		oldLength := items.len
+		items.len = 0
+		for capacity := count; count > 0; count, capacity = r.Grow(items.len, capacity, minBytes, size) {
+			if items.len+count > items.cap {
 				valueAt(t, p).Grow(capacity - items.len)
 			}
 			for range count {
-				if err := item(r, unsafe.Add(items.data, uintptr(items.len)*size)); err != nil {
+				if err := item(r, unsafe.Add(items.data, items.len*size)); err != nil {
 					return wire.InItem(err, items.len)
 				}
 				items.len++
 			}
 		}
+		for i := items.len; i < oldLength; i++ {
+			_ = clearItem(r, unsafe.Add(items.data, i*size)) // Clearing cannot fail.
+		}
+		r.Leave()
+		return r.Err()
 	}, err
 }
 
+// mapEntry holds a key and a value on their way into a map.
+type mapEntry struct{ key, value reflect.Value }
+
+// decodeMap is wire.RefillMap for a type that is known only at run time.
 func (c *decoders) decodeMap(plan *avro.Plan, t reflect.Type) (decodeFunc, error) {
 	decodeValue, err := c.compile(plan.Elem, t.Elem())
 	if t.Key() == stringType && t.Elem() == stringType && decodeOpcode(plan.Elem, stringType) == opString {
@@ -155,35 +172,42 @@ func (c *decoders) decodeMap(plan *avro.Plan, t reflect.Type) (decodeFunc, error
 	}
 	base, each := wire.MapMemory(int(t.Elem().Size()))
 	minBytes := 1 + c.minBytes.Of(plan.Writer.Elem)
+	// The entries in the pool are zero.
+	pool := &sync.Pool{New: func() any { return &mapEntry{reflect.New(t.Key()).Elem(), reflect.New(t.Elem()).Elem()} }}
 	return func(r *wire.Reader, p unsafe.Pointer) error {
 		if !r.Enter() || !r.Charge(base+each) {
 			return r.Err()
 		}
-		count := r.Block(minBytes, each)
-		entries := reflect.MakeMapWithSize(t, count)
-		// A map value is one pointer, which is what UnsafePointer returns.
-		*(*unsafe.Pointer)(p) = entries.UnsafePointer()
-		key, value := reflect.New(t.Key()).Elem(), reflect.New(t.Elem())
+		entries, count := valueAt(t, p), r.Block(minBytes, each)
+		if !entries.IsNil() && r.KeepsMap(entries.Len(), count, each) {
+			entries.Clear()
+		} else {
+			entries.Set(reflect.MakeMapWithSize(t, count))
+		}
+		entry := pool.Get().(*mapEntry)
 		for ; count > 0; count = r.Block(minBytes, each) {
 			for range count {
-				key.SetString(r.Text())
+				entry.key.SetString(r.Text())
 				if r.Err() != nil {
 					return r.Err()
 				}
-				value.Elem().SetZero()
-				if err := decodeValue(r, value.UnsafePointer()); err != nil {
-					return wire.InKey(err, key.String())
+				if err := decodeValue(r, unsafe.Pointer(entry.value.UnsafeAddr())); err != nil {
+					return wire.InKey(err, entry.key.String())
 				}
-				entries.SetMapIndex(key, value.Elem())
+				entries.SetMapIndex(entry.key, entry.value)
+				entry.value.SetZero()
 			}
 		}
+		entry.key.SetZero()
+		pool.Put(entry)
 		r.Leave()
 		return r.Err()
 	}, err
 }
 
 func decodeStringMap(r *wire.Reader, p unsafe.Pointer) error {
-	*(*map[string]string)(p) = wire.ReadMap(r, 1, r.Text)
+	entries := (*map[string]string)(p)
+	*entries = wire.RefillMap(r, *entries, 1, r.Text)
 	return r.Err()
 }
 

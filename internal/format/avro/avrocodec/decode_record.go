@@ -103,11 +103,7 @@ func (c *decoders) ownPlan(node *avro.Node) *avro.Plan {
 
 func (c *decoders) decodeStruct(plan *avro.Plan, t reflect.Type) (decodeFunc, error) {
 	if methods := generatedFor(t, plan.Writer, plan.Reader); methods != nil && c.allowGenerated {
-		c.usedGenerated = true
-		return func(r *wire.Reader, p unsafe.Pointer) error {
-			bind(methods, p).ReadAvro(r)
-			return r.Err()
-		}, nil
+		return c.decodeGenerated(t, methods), nil
 	}
 	goFields, err := structFields(t)
 	if err != nil {
@@ -121,6 +117,7 @@ func (c *decoders) decodeStruct(plan *avro.Plan, t reflect.Type) (decodeFunc, er
 	if err != nil {
 		return nil, err
 	}
+	var filled [][]int
 	for _, step := range c.steps(plan) {
 		goField := targets[step.field]
 		if goField == nil {
@@ -135,10 +132,10 @@ func (c *decoders) decodeStruct(plan *avro.Plan, t reflect.Type) (decodeFunc, er
 		if step.fallback == nil && !goField.behindPointer {
 			field.op = decodeOpcode(step.plan, goField.typ)
 		}
-		fields = append(fields, field)
+		fields, filled = append(fields, field), append(filled, goField.index)
 	}
 	fields.sizeSlabs()
-	return fields.decode, nil
+	return c.clearExcept(t, filled, fields.decode), nil
 }
 
 // matchFields pairs a record's fields with Go fields, by name and then by
@@ -252,16 +249,12 @@ func (fields structDecoder) decode(r *wire.Reader, base unsafe.Pointer) error {
 		case opDouble:
 			*(*float64)(p) = r.Double()
 		case opNullableString:
-			if r.Index(2) == 1 {
-				texts = refill(r, texts, field.slab)
-				texts[0] = r.Text()
-				*(**string)(p), texts = &texts[0], texts[1:]
+			if text := nullable(r, (**string)(p), &texts, field.slab); text != nil {
+				*text = r.Text()
 			}
 		case opNullableLong:
-			if r.Index(2) == 1 {
-				longs = refill(r, longs, field.slab)
-				longs[0] = r.Long()
-				*(**int64)(p), longs = &longs[0], longs[1:]
+			if long := nullable(r, (**int64)(p), &longs, field.slab); long != nil {
+				*long = r.Long()
 			}
 		default:
 			if err := field.decode(r, p); err != nil {
@@ -276,12 +269,24 @@ func (fields structDecoder) decode(r *wire.Reader, base unsafe.Pointer) error {
 	return nil
 }
 
-func refill[T any](r *wire.Reader, slab []T, size uint8) []T {
-	if len(slab) > 0 {
-		return slab
+// nullable reads whether a value follows. It sets the field to the place for that
+// value or to nil, and returns the same. A new place comes from the slab, which is
+// made with that size if it is empty.
+func nullable[T any](r *wire.Reader, field **T, slab *[]T, size uint8) *T {
+	each := int(unsafe.Sizeof(**field))
+	switch {
+	case r.Index(2) != 1:
+		*field = nil
+	case *field != nil:
+		r.Charge(each)
+	default:
+		if len(*slab) == 0 {
+			r.Charge(int(size) * each)
+			*slab = make([]T, size)
+		}
+		*field, *slab = &(*slab)[0], (*slab)[1:]
 	}
-	r.Charge(int(size) * int(unsafe.Sizeof(slab[0])))
-	return make([]T, size)
+	return *field
 }
 
 func (c *decoders) decodeGenericRecord(plan *avro.Plan) (decodeFunc, error) {

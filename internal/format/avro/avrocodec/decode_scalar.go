@@ -85,18 +85,24 @@ func decodeLogical(plan *avro.Plan, t reflect.Type) decodeFunc {
 
 // decodeDecimal gives a big.Rat, or the number as text.
 func decodeDecimal(node *avro.Node, t reflect.Type) decodeFunc {
-	read := func(r *wire.Reader) *big.Rat { return r.Decimal(r.View(), node.Scale) }
+	read := func(r *wire.Reader, old *big.Rat) *big.Rat { return r.RefillDecimal(old, r.View(), node.Scale) }
 	if node.Kind == avro.Fixed {
-		read = func(r *wire.Reader) *big.Rat { return r.Decimal(r.Fixed(node.Size), node.Scale) }
+		read = func(r *wire.Reader, old *big.Rat) *big.Rat {
+			return r.RefillDecimal(old, r.Fixed(node.Size), node.Scale)
+		}
 	} else if node.Logical == "big-decimal" {
-		read = (*wire.Reader).BigDecimal
+		read = func(r *wire.Reader, _ *big.Rat) *big.Rat { return r.BigDecimal() }
 	}
 	switch {
 	case t == ratPointerType:
-		return store(read)
+		return func(r *wire.Reader, p unsafe.Pointer) error {
+			value := (**big.Rat)(p)
+			*value = read(r, *value)
+			return r.Err()
+		}
 	case sameLayout(t, ratType):
 		return func(r *wire.Reader, p unsafe.Pointer) error {
-			if value := read(r); value != nil {
+			if value := read(r, (*big.Rat)(p)); value != nil {
 				*(*big.Rat)(p) = *value
 			}
 			return r.Err()
@@ -104,7 +110,7 @@ func decodeDecimal(node *avro.Node, t reflect.Type) decodeFunc {
 	case isByteSlice(t):
 		return nil
 	}
-	return decodeText(func(r *wire.Reader) string { return r.DecimalText(read(r), node.Scale) }, t)
+	return decodeText(func(r *wire.Reader) string { return r.DecimalText(read(r, nil), node.Scale) }, t)
 }
 
 func integerReader(writer *avro.Node) func(*wire.Reader) int64 {
@@ -179,7 +185,7 @@ func decodeText(read func(*wire.Reader) string, t reflect.Type) decodeFunc {
 			if !r.Charge(len(text)) {
 				return r.Err()
 			}
-			if err := reflect.NewAt(t, p).Interface().(encoding.TextUnmarshaler).UnmarshalText([]byte(text)); err != nil {
+			if err := zeroedAt(t, p).(encoding.TextUnmarshaler).UnmarshalText([]byte(text)); err != nil {
 				return wire.Errorf("%v", err)
 			}
 			return nil
@@ -212,12 +218,7 @@ func decodeFixed(size int, t reflect.Type) decodeFunc {
 			return r.Err()
 		}
 	case isByteSlice(t):
-		return store(func(r *wire.Reader) []byte {
-			if view := r.Fixed(size); r.Charge(size) {
-				return append([]byte{}, view...)
-			}
-			return nil
-		})
+		return store(func(r *wire.Reader) []byte { return r.Keep(r.Fixed(size)) })
 	case t.Kind() == reflect.Uint64 && size == 8:
 		return store(func(r *wire.Reader) uint64 {
 			var b [8]byte

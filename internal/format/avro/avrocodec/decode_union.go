@@ -45,7 +45,8 @@ func (c *decoders) decodeReaderBranch(plan *avro.Plan, t reflect.Type) (decodeFu
 			return nil, wire.Errorf("Go type %v has no field for the branch %s", t, branch.Reader.Label())
 		}
 		decode, err := c.compile(branch, field.typ)
-		return func(r *wire.Reader, p unsafe.Pointer) error { return decode(r, unsafe.Add(p, field.offset)) }, err
+		inField := func(r *wire.Reader, p unsafe.Pointer) error { return decode(r, unsafe.Add(p, field.offset)) }
+		return c.clearExcept(t, [][]int{field.index}, inField), err
 	}
 	switch {
 	case isPointer(t) && t != ratPointerType:
@@ -73,7 +74,7 @@ func (c *decoders) decodeConverter(branch *avro.Plan, t reflect.Type) (decodeFun
 		if err := decode(r, unsafe.Pointer(&value)); err != nil {
 			return err
 		}
-		if err := reflect.NewAt(t, p).Interface().(unionConverter).FromAny(value); err != nil {
+		if err := zeroedAt(t, p).(unionConverter).FromAny(value); err != nil {
 			return wire.Errorf("%v", err)
 		}
 		return nil

@@ -18,6 +18,23 @@ type generated interface {
 	ReadAvro(r *wire.Reader)
 }
 
+// reusable marks a generated type whose ReadAvro takes a value that is not zero. The
+// code of the first release has no such mark.
+type reusable interface{ AvroReusable() }
+
+// decodeGenerated returns the decoder that runs t's generated methods.
+func (c *decoders) decodeGenerated(t reflect.Type, methods generated) decodeFunc {
+	c.usedGenerated = true
+	decode := func(r *wire.Reader, p unsafe.Pointer) error {
+		bind(methods, p).ReadAvro(r)
+		return r.Err()
+	}
+	if _, ok := ownMethods[reusable](t); ok {
+		return decode
+	}
+	return c.clearExcept(t, nil, decode)
+}
+
 // OwnSchema returns the schema that t, or what t points to, states in an
 // AvroSchema method.
 func OwnSchema(t reflect.Type) (string, bool) {

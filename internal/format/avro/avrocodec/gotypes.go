@@ -181,6 +181,14 @@ type sliceHeader struct {
 // valueAt returns the addressable value of type t that p points to.
 func valueAt(t reflect.Type, p unsafe.Pointer) reflect.Value { return reflect.NewAt(t, p).Elem() }
 
+// zeroedAt makes the t that p points to zero, and returns the pointer to it. The
+// methods of a program's own types may count on a zero receiver.
+func zeroedAt(t reflect.Type, p unsafe.Pointer) any {
+	pointer := reflect.NewAt(t, p)
+	pointer.Elem().SetZero()
+	return pointer.Interface()
+}
+
 // describe names an Avro type in an error.
 func describe(node *avro.Node) string {
 	switch {
