@@ -175,19 +175,31 @@ func lasting(duration time.Duration, next func() request) work {
 	return func(_, n int) (request, bool) { return next(), n == 0 || time.Now().Before(end) }
 }
 
-// alternate takes turns between two loads, so that both meet the same machine.
-func alternate(rounds int, measured, baseline func() sample) (m, base sample) {
-	for range rounds {
-		m.add(measured())
-		base.add(baseline())
-	}
-	return m, base
+// comparison holds the rounds in which two loads took turns, so that both met the same machine.
+type comparison struct {
+	// measured and baseline are all rounds together.
+	measured, baseline sample
+	// rates and p99s hold each round's ratio of the measured load to the baseline.
+	rates, p99s []float64
 }
 
-func report(b *testing.B, measured, baseline sample) {
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(measured.rate(), "req/s")
-	b.ReportMetric(baseline.rate(), "baseline-req/s")
-	b.ReportMetric(measured.rate()/baseline.rate(), "x-baseline")
-	b.ReportMetric(float64(measured.p99())/float64(baseline.p99()), "x-p99")
+func alternate(rounds int, measured, baseline func() sample) (c comparison) {
+	for range rounds {
+		own, bare := measured(), baseline()
+		c.rates = append(c.rates, own.rate()/bare.rate())
+		c.p99s = append(c.p99s, float64(own.p99())/float64(bare.p99()))
+		c.measured.add(own)
+		c.baseline.add(bare)
+	}
+	return c
 }
+
+func (c *comparison) report(b *testing.B) {
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(c.measured.rate(), "req/s")
+	b.ReportMetric(c.baseline.rate(), "baseline-req/s")
+	b.ReportMetric(middle(c.rates), "x-baseline")
+	b.ReportMetric(middle(c.p99s), "x-p99")
+}
+
+func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -29,36 +29,51 @@ type bench struct {
 	// server is nil for another registry.
 	server *kanontest.Server
 
-	rounds int
-	turn   time.Duration
+	// A turn lasts for a time when it reads, and for a number of registrations when it
+	// writes. In the full form, each is long enough to hold its share of background work.
+	rounds        int
+	turn          time.Duration
+	registrations int
+}
+
+func newBench() *bench {
+	if kanontest.Full() {
+		return &bench{rounds: 9, turn: time.Second, registrations: 3200}
+	}
+	return &bench{rounds: 1, turn: 100 * time.Millisecond, registrations: 320}
+}
+
+// storedSchemas is the size of the registry under test.
+func storedSchemas() int {
+	if size, err := strconv.Atoi(os.Getenv("KANON_BENCH_SCHEMAS")); err == nil {
+		return size
+	}
+	if kanontest.Full() {
+		return 100_000
+	}
+	return 2000
 }
 
 // BenchmarkRegistry wants -benchtime=1x: each row decides its own length.
 func BenchmarkRegistry(b *testing.B) {
-	r, stored := &bench{rounds: 1, turn: 100 * time.Millisecond}, 2000
+	r := newBench()
 	r.baseline, r.baselinePID = startBaseline(b)
-	if kanontest.Full() {
-		r.rounds, r.turn, stored = 8, 400*time.Millisecond, 100_000
-	}
-	if size, err := strconv.Atoi(os.Getenv("KANON_BENCH_SCHEMAS")); err == nil {
-		stored = size
-	}
 	if r.url = os.Getenv("KANON_BENCH_URL"); r.url == "" {
 		r.server = kanontest.Serve(b)
 		r.url = r.server.URL
 	}
-	r.growTo(b, 1000)
-	b.Run("register/1000-stored", r.register)
-	r.growTo(b, stored)
-	b.Run(fmt.Sprintf("register/%d-stored", stored), r.register)
+	r.growTo(b, storedSchemas())
 	b.Run("read-by-id", r.reading(r.readByID))
 	b.Run("read-latest", r.reading(r.readLatest))
 	b.Run("look-up", r.reading(r.lookUp))
 	b.Run("re-register", r.reading(r.reregister))
+	if r.server != nil {
+		b.Run("memory", r.memory)
+	}
+	b.Run("register", r.register)
 	if r.server == nil {
 		return
 	}
-	b.Run("memory", r.memory)
 	b.Run("read-beside-slow-check", r.readBesideSlowCheck)
 	b.Run("read-with-access-control", r.readWithAccessControl)
 	b.Run("crowd", r.crowd)
@@ -82,7 +97,7 @@ func (r *bench) register(b *testing.B) {
 	once(b, r.baseline, request{http.MethodPut, "/durable", once(b, r.url, r.reregister())})
 	var batch work
 	r.compare(b, func() sample {
-		batch = r.next(640)
+		batch = r.next(r.registrations)
 		return load(b, r.url, "", batch)
 	}, func() sample { return load(b, r.baseline, "", batch) })
 }
@@ -98,12 +113,12 @@ func (r *bench) compare(b *testing.B, onRegistry, onBaseline func() sample) {
 		return cpuTime(r.server.Cmd.Process.Pid), cpuTime(r.baselinePID)
 	}
 	registryBefore, baselineBefore := spent()
-	measured, baseline := alternate(r.rounds, onRegistry, onBaseline)
+	rounds := alternate(r.rounds, onRegistry, onBaseline)
 	registryAfter, baselineAfter := spent()
-	report(b, measured, baseline)
+	rounds.report(b)
 	if baselineAfter > baselineBefore {
-		own := float64(registryAfter-registryBefore) / float64(len(measured.latencies))
-		bare := float64(baselineAfter-baselineBefore) / float64(len(baseline.latencies))
+		own := float64(registryAfter-registryBefore) / float64(len(rounds.measured.latencies))
+		bare := float64(baselineAfter-baselineBefore) / float64(len(rounds.baseline.latencies))
 		b.ReportMetric(own/1000, "cpu-µs/req")
 		b.ReportMetric(own/bare, "x-cpu")
 	}
@@ -134,7 +149,7 @@ func (r *bench) crowd(b *testing.B) {
 		return func() sample { return rush(b, url, clients, 20, r.readByID) }
 	}
 	fewer := *r
-	fewer.rounds = min(r.rounds, 2)
+	fewer.rounds = min(r.rounds, 3)
 	fewer.compare(b, against(r.url), against(r.baseline))
 }
 
@@ -152,7 +167,7 @@ func (r *bench) readBesideSlowCheck(b *testing.B) {
 	check := large("/compatibility/subjects/large/versions", len(fields))
 	var checks sample
 	reads := func() sample { return load(b, r.url, "", lasting(r.turn, r.readByID)) }
-	measured, alone := alternate(r.rounds, func() sample {
+	rounds := alternate(r.rounds, func() sample {
 		var enough atomic.Bool
 		c, done := dial(b, r.url, ""), make(chan error)
 		defer c.conn.Close()
@@ -170,8 +185,8 @@ func (r *bench) readBesideSlowCheck(b *testing.B) {
 		must(b, <-done)
 		return s
 	}, reads)
-	report(b, measured, alone)
-	b.ReportMetric(measured.p99().Seconds()*1000, "read-p99-ms")
+	rounds.report(b)
+	b.ReportMetric(rounds.measured.p99().Seconds()*1000, "read-p99-ms")
 	b.ReportMetric(checks.p99().Seconds()*1000, "check-ms")
 }
 
@@ -191,8 +206,8 @@ func (r *bench) readWithAccessControl(b *testing.B) {
 	credentials := "Authorization: Basic " + base64.StdEncoding.EncodeToString([]byte("team7:password")) + "\r\n"
 	guarded := func() sample { return load(b, "http://"+listen, credentials, lasting(r.turn, r.readByID)) }
 	guarded() // The first request pays for the password's hash.
-	measured, open := alternate(r.rounds, guarded, func() sample { return load(b, r.url, "", lasting(r.turn, r.readByID)) })
-	report(b, measured, open)
+	rounds := alternate(r.rounds, guarded, func() sample { return load(b, r.url, "", lasting(r.turn, r.readByID)) })
+	rounds.report(b)
 }
 
 // replayed decodes the registry's records with encoding/json, and returns the time
@@ -240,12 +255,16 @@ func reportMemory(b *testing.B, process *kanontest.Process) {
 	b.ReportMetric(0, "ns/op")
 }
 
-// restart runs in the outer benchmark, which the new process has to outlive.
-func (r *bench) restart(outer *testing.B) {
+// timeToReady restarts the server. It takes the outer benchmark, which the new process has to outlive.
+func (r *bench) timeToReady(outer *testing.B) time.Duration {
 	r.server.Stop(outer)
 	start := time.Now()
 	r.server.Start(outer)
-	ready := time.Since(start)
+	return time.Since(start)
+}
+
+func (r *bench) restart(outer *testing.B) {
+	ready := r.timeToReady(outer)
 	outer.Run("memory-after-restart", r.memory)
 	outer.Run("start", func(b *testing.B) {
 		decoding, _ := r.replayed(b)
