@@ -62,15 +62,14 @@ func decodeEntry(record Record, ignoreSeq bool) (entry, error) {
 	if e.tombstone || e.key.kind == noopKind {
 		return e, nil
 	}
-	e.void = seq != nil && !ignoreSeq && seq.Text != strconv.FormatInt(record.Offset, 10)
+	e.void = seq != nil && !ignoreSeq && *seq != strconv.FormatInt(record.Offset, 10)
 	if e.void {
 		return e, nil
 	}
-	fields, err := jsontree.ParseFields(string(record.Value))
-	if err == nil {
-		e.value, err = e.key.kind.decode(e.key, &fields, record)
-		err = cmp.Or(fields.Err(), err)
-	}
+	err = jsontree.ReadFields(string(record.Value), func(fields *jsontree.Fields) (err error) {
+		e.value, err = e.key.kind.decode(e.key, fields, record)
+		return err
+	})
 	if err != nil {
 		return e, fmt.Errorf("value of %.200s: %w", record.Key, err)
 	}
@@ -78,40 +77,49 @@ func decodeEntry(record Record, ignoreSeq bool) (entry, error) {
 }
 
 // decodeKey also returns the offset that a Redpanda writer expected, if it is there.
-func (e *entry) decodeKey(text string) (seq *jsontree.Value, err error) {
+func (e *entry) decodeKey(text string) (seq *string, err error) {
 	if i := slices.IndexFunc(kinds, func(k *kind) bool { return k.ownKey == text }); i >= 0 && text != "" {
 		e.key.kind = kinds[i]
 		return nil, nil
 	}
-	fields, err := jsontree.ParseFields(text)
+	err = jsontree.ReadFields(text, func(fields *jsontree.Fields) error {
+		if expected := fields.Object.Get("seq"); expected != nil {
+			seq = new(expected.Text)
+		}
+		return e.key.decode(fields, text)
+	})
 	if err != nil {
 		return nil, err
-	}
-	keytype := fields.String("keytype")
-	i := slices.IndexFunc(kinds, func(k *kind) bool { return k.keytype == keytype })
-	if i < 0 || keytype == "" {
-		return nil, fmt.Errorf("unknown keytype %.40q", keytype)
-	}
-	e.key = entryKey{kind: kinds[i], subject: strings.Clone(subjectname.Clean(fields.String("subject")))}
-	switch e.key.kind {
-	case schemaKind:
-		e.key.version = fields.Int("version", 0)
-		if magic := fields.Int("magic", 0); magic != 0 && magic != 1 {
-			return nil, fmt.Errorf("unknown magic %d", magic)
-		}
-		if e.key.subject == "" || e.key.version < 1 {
-			return nil, errors.New("it needs a subject and a positive version")
-		}
-	case contextKind:
-		e.key.subject = fields.String("context")
-	case associationKind:
-		e.key.subject = text
 	}
 	var buffer [512]byte
 	if string(e.key.append(buffer[:0])) != text {
 		e.rawKey = text
 	}
-	return fields.Object.Get("seq"), fields.Err()
+	return seq, nil
+}
+
+func (k *entryKey) decode(fields *jsontree.Fields, text string) error {
+	keytype := fields.String("keytype")
+	i := slices.IndexFunc(kinds, func(k *kind) bool { return k.keytype == keytype })
+	if i < 0 || keytype == "" {
+		return fmt.Errorf("unknown keytype %.40q", keytype)
+	}
+	*k = entryKey{kind: kinds[i], subject: strings.Clone(subjectname.Clean(fields.String("subject")))}
+	switch k.kind {
+	case schemaKind:
+		k.version = fields.Int("version", 0)
+		if magic := fields.Int("magic", 0); magic != 0 && magic != 1 {
+			return fmt.Errorf("unknown magic %d", magic)
+		}
+		if k.subject == "" || k.version < 1 {
+			return errors.New("it needs a subject and a positive version")
+		}
+	case contextKind:
+		k.subject = fields.String("context")
+	case associationKind:
+		k.subject = text
+	}
+	return nil
 }
 
 func decodeVersion(key entryKey, fields *jsontree.Fields, record Record) (any, error) {

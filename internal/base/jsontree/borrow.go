@@ -24,7 +24,7 @@ var rooms = sync.Pool{New: func() any { return new(room) }}
 func Borrow(text string, options Options) (tree *Value, release func(), err error) {
 	r := rooms.Get().(*room)
 	p := parser{
-		text: text, options: options, slab: r.values[:], slabSize: roomSize,
+		text: text, options: options, slab: r.values[:],
 		spareMembers: r.members[:], spareItems: r.items[:], members: r.openMembers[:0], items: r.openItems[:0],
 	}
 	tree, err = p.document()

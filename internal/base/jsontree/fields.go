@@ -2,6 +2,7 @@ package jsontree
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -17,13 +18,20 @@ type Fields struct {
 	err    error
 }
 
-// ParseFields parses text, which must be an object.
-func ParseFields(text string) (Fields, error) {
-	object, err := Parse(text, Options{MaxDepth: maxFieldsDepth})
-	if err == nil && object.Kind != Object {
-		err = fmt.Errorf("expected a JSON object, found a JSON %s", object.Kind)
+// ReadFields parses text, which must be an object, and gives its members to read, which
+// must keep no Value. It returns the first failure of the parse, of a member or of read.
+func ReadFields(text string, read func(*Fields) error) error {
+	object, release, err := Borrow(text, Options{MaxDepth: maxFieldsDepth})
+	defer release()
+	if err != nil {
+		return err
 	}
-	return Fields{Object: object, text: text}, err
+	if object.Kind != Object {
+		return fmt.Errorf("expected a JSON object, found a JSON %s", object.Kind)
+	}
+	fields := Fields{Object: object, text: text}
+	err = read(&fields)
+	return cmp.Or(fields.err, err)
 }
 
 // Err returns the first failure.

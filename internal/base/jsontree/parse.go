@@ -24,7 +24,13 @@ type Options struct {
 // Parse reads one JSON value, after an optional byte order mark. Its error is a
 // *schemas.SyntaxError.
 func Parse(text string, options Options) (*Value, error) {
-	p := parser{text: text, options: options, members: make([]Member, 0, 8)}
+	// Punctuation foretells the size of a small tree, which then takes few allocations.
+	start := text[:min(len(text), 4<<10)]
+	values := strings.Count(start, ",") + strings.Count(start, "{") + strings.Count(start, "[") + 1
+	p := parser{
+		text: text, options: options, slab: make([]Value, min(values, slabSize)),
+		spareMembers: make([]Member, min(strings.Count(start, `":`), slabSize)), members: make([]Member, 0, 8),
+	}
 	return p.document()
 }
 
@@ -45,17 +51,19 @@ func (p *parser) document() (*Value, error) {
 // the search for repeated ones linear.
 const indexedMembers = 32
 
+// slabSize is the most values that are allocated together.
+const slabSize = 128
+
 type parser struct {
 	text    string
 	options Options
 	pos     int
 	// slab holds unused values; members and items hold those of open containers.
 	slab     []Value
-	slabSize int
 	members  []Member
 	items    []*Value
 	// count is how many values have been made. Closed containers keep their contents
-	// in the spare memory, which only Borrow has.
+	// in the spare memory while that lasts.
 	count        int
 	spareMembers []Member
 	spareItems   []*Value
@@ -114,8 +122,7 @@ func (p *parser) skipComment() bool {
 func (p *parser) value(depth int) (*Value, error) {
 	c := p.peek()
 	if len(p.slab) == 0 {
-		p.slabSize = min(p.slabSize+6, 128)
-		p.slab = make([]Value, p.slabSize)
+		p.slab = make([]Value, min(p.count, slabSize))
 	}
 	v := &p.slab[0]
 	p.slab = p.slab[1:]

@@ -56,23 +56,39 @@ func AppendString[S string | []byte](dst []byte, s S) []byte {
 	if len(s) < chunk {
 		return append(appendSlowly(dst, s), '"')
 	}
-	for len(s) > 0 {
-		part := s[:min(len(s), chunk)]
-		s, dst = s[len(part):], slices.Grow(dst, 2*chunk+1)
-		// The remainder changes no index, and spares the loop its bounds checks.
-		out, n, all := (*[2*chunk + 1]byte)(dst[len(dst):cap(dst)]), uint(0), short
-		for i := range len(part) {
-			spelled := spellings[part[i]]
-			binary.LittleEndian.PutUint16(out[n%(2*chunk):], uint16(spelled))
-			n, all = n+spelled.size(), all&spelled
-		}
-		if all != 0 {
-			dst = dst[:len(dst)+int(n)]
-		} else {
-			dst = appendSlowly(dst, part)
-		}
+	for len(s) >= 8 {
+		part := s[:min(len(s)&^7, chunk)]
+		s, dst = s[len(part):], appendByEights(dst, part)
 	}
-	return append(dst, '"')
+	return append(appendSlowly(dst, s), '"')
+}
+
+// appendByEights escapes at most a chunk, whose length is a multiple of eight. It reads
+// eight bytes before it writes any, because on many virtual machines a read waits until
+// the places of all earlier writes are known.
+func appendByEights[S string | []byte](dst []byte, part S) []byte {
+	dst = slices.Grow(dst, 2*chunk+1)
+	out, n, all := (*[2*chunk + 1]byte)(dst[len(dst):cap(dst)]), uint(0), short
+	put := func(first, second spelling) {
+		// The remainder changes no index, and spares the loop its bounds checks.
+		binary.LittleEndian.PutUint16(out[n%(2*chunk):], uint16(first))
+		n += first.size()
+		binary.LittleEndian.PutUint16(out[n%(2*chunk):], uint16(second))
+		n += second.size()
+	}
+	for s := part; len(s) >= 8; s = s[8:] {
+		a, b, c, d := spellings[s[0]], spellings[s[1]], spellings[s[2]], spellings[s[3]]
+		e, f, g, h := spellings[s[4]], spellings[s[5]], spellings[s[6]], spellings[s[7]]
+		all &= a & b & c & d & e & f & g & h
+		put(a, b)
+		put(c, d)
+		put(e, f)
+		put(g, h)
+	}
+	if all == 0 {
+		return appendSlowly(dst, part)
+	}
+	return dst[:len(dst)+int(n)]
 }
 
 // appendSlowly suits short strings, which seldom have an escape and are not worth

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"regexp"
 	"time"
+	"unicode/utf8"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/schemas"
@@ -25,11 +26,12 @@ func (k Key) Path() string {
 	return "/kanon/v1" + subjectname.Path(k.Subject) + "/readers/" + subjectname.Segment(k.Name)
 }
 
-var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@/:-]{0,127}$`)
+// validName leaves the length to CheckName: a counted repeat would take 5 MB to compile.
+var validName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@/:-]*$`)
 
 // CheckName fails for a name that a reader cannot have.
 func CheckName(name string) error {
-	if !validName.MatchString(name) {
+	if utf8.RuneCountInString(name) > 128 || !validName.MatchString(name) {
 		return fmt.Errorf("the reader's name %q must start with a letter or digit, and have at most 128 letters, digits and . _ @ / : -", name)
 	}
 	return nil

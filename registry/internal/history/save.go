@@ -133,7 +133,7 @@ func (h *History) keepSaving(ctx context.Context) {
 // save writes the events that are unsaved now, and the webhooks' cursors.
 func (h *History) save(ctx context.Context) error {
 	for goal := h.view().lastID; ; {
-		err := h.side.Write(ctx, h.nextRecords)
+		err := h.side.Write(ctx, h.nextRecordsOnce())
 		v := h.view()
 		if err != nil || len(v.unsaved) == 0 || v.base+v.unsaved[0].ID > goal {
 			return err
@@ -141,9 +141,27 @@ func (h *History) save(ctx context.Context) error {
 	}
 }
 
+// nextRecordsOnce spares a write the work of encoding its events each time that it
+// decides. The records stay good until some others are saved.
+func (h *History) nextRecordsOnce() func() ([]registry.Record, error) {
+	var (
+		records []registry.Record
+		madeAt  position
+	)
+	return func() ([]registry.Record, error) {
+		h.mu.Lock()
+		now := h.position
+		h.mu.Unlock()
+		if records == nil || now != madeAt {
+			records, madeAt = h.nextRecords(), now
+		}
+		return records, nil
+	}
+}
+
 // nextRecords returns one append: the cursors that have moved, the oldest unsaved
 // events, tombstones for those that they push beyond the limit, and the position.
-func (h *History) nextRecords() (records []registry.Record, _ error) {
+func (h *History) nextRecords() (records []registry.Record) {
 	h.mu.Lock()
 	v, stored, next := h.viewLocked(), h.saved, position{Log: h.log.ID}
 	for _, hook := range h.hooks {
@@ -153,7 +171,7 @@ func (h *History) nextRecords() (records []registry.Record, _ error) {
 	}
 	h.mu.Unlock()
 	if len(v.unsaved) == 0 {
-		return records, nil
+		return records
 	}
 
 	end := len(v.saved)
@@ -173,7 +191,7 @@ func (h *History) nextRecords() (records []registry.Record, _ error) {
 		}
 		records = append(records, registry.Record{Key: keyOf(old.id)})
 	}
-	return append(records, registry.Record{Key: []byte(positionKey), Value: jsontree.AppendAny(nil, next)}), nil
+	return append(records, registry.Record{Key: []byte(positionKey), Value: jsontree.AppendAny(nil, next)})
 }
 
 func wait(ctx context.Context, changed <-chan struct{}) {

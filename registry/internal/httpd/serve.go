@@ -69,7 +69,7 @@ func closeUnusedOnShutdown(web *http.Server) {
 	web.ConnState = func(conn net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			unused.Store(conn, nil)
-		} else {
+		} else if state != http.StateIdle {
 			unused.Delete(conn)
 		}
 	}

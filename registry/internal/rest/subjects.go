@@ -18,21 +18,20 @@ func (c *call) schemaRequest() (registry.Registration, error) {
 	return request, cmp.Or(err, c.checkFormat())
 }
 
-func decodeRegistration(body []byte) (registry.Registration, error) {
-	fields, err := jsontree.ParseFields(string(body))
-	if err != nil {
-		return registry.Registration{}, httpd.BadBody(err)
-	}
-	request := registry.Registration{
-		Request:       registry.Request{Definition: registry.DecodeDefinition(&fields)},
-		Version:       fields.Int("version", 0),
-		Tags:          tagEdits(&fields, "schemaTagsToAdd", "schemaTagsToRemove"),
-		PropagateTags: jsontree.Decode[bool](&fields, "propagateSchemaTags"),
-	}
-	if id := fields.Int("id", -1); id >= 0 {
-		request.ID = new(id)
-	}
-	return request, httpd.BadBody(fields.Err())
+func decodeRegistration(body []byte) (request registry.Registration, err error) {
+	err = jsontree.ReadFields(string(body), func(fields *jsontree.Fields) error {
+		request = registry.Registration{
+			Request:       registry.Request{Definition: registry.DecodeDefinition(fields)},
+			Version:       fields.Int("version", 0),
+			Tags:          tagEdits(fields, "schemaTagsToAdd", "schemaTagsToRemove"),
+			PropagateTags: jsontree.Decode[bool](fields, "propagateSchemaTags"),
+		}
+		if id := fields.Int("id", -1); id >= 0 {
+			request.ID = new(id)
+		}
+		return nil
+	})
+	return request, httpd.BadBody(err)
 }
 
 func register(c *call) (any, error) {

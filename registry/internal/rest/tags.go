@@ -12,19 +12,19 @@ func retag(c *call) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, err := jsontree.ParseFields(string(c.Body))
+	var retagging registry.Retagging
+	err = jsontree.ReadFields(string(c.Body), func(fields *jsontree.Fields) error {
+		retagging = registry.Retagging{
+			TagEdits:      tagEdits(fields, "tagsToAdd", "tagsToRemove"),
+			NewVersion:    fields.Int("newVersion", 0),
+			Metadata:      jsontree.Decode[*registry.Metadata](fields, "metadata"),
+			RuleSet:       jsontree.Decode[*registry.RuleSet](fields, "ruleSet"),
+			RulesToMerge:  jsontree.Decode[*registry.RuleSet](fields, "rulesToMerge"),
+			RulesToRemove: jsontree.Decode[[]string](fields, "rulesToRemove"),
+		}
+		return nil
+	})
 	if err != nil {
-		return nil, httpd.BadBody(err)
-	}
-	retagging := registry.Retagging{
-		TagEdits:      tagEdits(&fields, "tagsToAdd", "tagsToRemove"),
-		NewVersion:    fields.Int("newVersion", 0),
-		Metadata:      jsontree.Decode[*registry.Metadata](&fields, "metadata"),
-		RuleSet:       jsontree.Decode[*registry.RuleSet](&fields, "ruleSet"),
-		RulesToMerge:  jsontree.Decode[*registry.RuleSet](&fields, "rulesToMerge"),
-		RulesToRemove: jsontree.Decode[[]string](&fields, "rulesToRemove"),
-	}
-	if err := fields.Err(); err != nil {
 		return nil, httpd.BadBody(err)
 	}
 	v, err := c.registry.Retag(c.Context(), c.subject(), number, retagging)

@@ -44,10 +44,13 @@ func sizeOf(records ...registry.Record) int {
 
 // newBatch encodes records. One without a timestamp gets the present time.
 func newBatch(records []registry.Record) batch {
-	now := time.Now().UnixMilli()
+	now, size := time.Now().UnixMilli(), sizeOf(records...)
+	for _, record := range records {
+		size += len(authorHeader) + len(record.Author)
+	}
 	b := batch{kmsg.RecordBatch{
 		PartitionLeaderEpoch: -1, Magic: 2, FirstTimestamp: cmp.Or(records[0].Timestamp, now),
-		LastOffsetDelta: int32(len(records) - 1), NumRecords: int32(len(records)), Records: make([]byte, 0, sizeOf(records...)),
+		LastOffsetDelta: int32(len(records) - 1), NumRecords: int32(len(records)), Records: make([]byte, 0, size),
 	}}
 	var encoded []byte
 	for i, record := range records {

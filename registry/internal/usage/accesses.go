@@ -12,51 +12,65 @@ import (
 
 const (
 	shardCount = 64
-	// maxPerShard bounds the memory of a node that cannot save what it has noted.
-	maxPerShard = 4096
-	// resaveAfter is the least time between two records of one node for one key.
-	resaveAfter = 15 * time.Second
+	// maxPerShard bounds the memory of a node that cannot save what it has noted. From
+	// crowdedShard on, a shard's notes are saved and forgotten without a rest.
+	maxPerShard  = 7000
+	crowdedShard = 5000
+	// leastRest is the least time between two records of one node for one key. Each
+	// note adds restPerNote, so that repeats make at most a thousand records a second.
+	leastRest   = 15 * time.Second
+	restPerNote = time.Millisecond
 )
 
 // Kind is a way of asking for a version.
-type Kind string
+type Kind uint8
 
 // The kinds. A fetch by ID or GUID names no subject, so it counts for every version
 // that has the ID.
 const (
-	FetchByID Kind = "id"
-	Fetch     Kind = "fetch"
-	Register  Kind = "register"
+	FetchByID Kind = iota
+	Fetch
+	Register
 )
 
 // key is what an access is kept under, in memory and in the topic.
 type key struct {
-	Kind Kind `json:"kind"`
-	// Scope is the subject, or for FetchByID its context.
-	Scope string `json:"scope"`
-	ID    int    `json:"id"`
+	// scope is the subject, or for FetchByID its context.
+	scope string
+	id    int32
+	kind  Kind
 }
 
 func keyOf(kind Kind, subject string, id int) key {
 	if kind == FetchByID {
 		subject = subjectname.Context(subject)
 	}
-	return key{kind, subject, id}
+	return key{subject, int32(id), kind}
 }
 
+// note is the latest access under a key. Notes lie in their map and hold times as Unix
+// nanoseconds, so that the garbage collector has little to follow.
+type note struct {
+	by string
+	at int64
+	// savedAt is when the key was last saved, or 0. unsaved says that it has been used since.
+	savedAt int64
+	unsaved bool
+}
+
+func (n note) access() dependants.Access { return dependants.Access{By: n.by, At: time.Unix(0, n.at)} }
+
 // accesses holds what this node has noted lately.
-type accesses [shardCount]struct {
+type accesses [shardCount]shard
+
+type shard struct {
 	sync.Mutex
-	notes map[key]*note
+	notes map[key]note
 	// overflowed says that an access was dropped for lack of room.
 	overflowed bool
 }
 
-type note struct {
-	dependants.Access
-	// saved is the At of the last access that was saved, and savedAt when that was done.
-	saved, savedAt time.Time
-}
+func (a *accesses) shardOf(k key) *shard { return &a[uint32(k.id)%shardCount] }
 
 // Note records that a request has been answered with a version. It allocates nothing
 // for a version that is asked for often, and never waits for Kafka.
@@ -64,63 +78,86 @@ func (s *Service) Note(c *httpd.Call, kind Kind, v *registry.Version) {
 	if s.saver == nil {
 		return
 	}
-	access := dependants.Access{At: time.Now()}
+	k := keyOf(kind, v.Subject, v.ID)
 	if c.Principal != nil {
-		access.By = c.Principal.Name
+		s.noted.add(k, c.Principal.Name)
 	} else {
-		access.By = c.ClientAddr()
-	}
-	k, shard := keyOf(kind, v.Subject, v.ID), &s.noted[uint(v.ID)%shardCount]
-	shard.Lock()
-	defer shard.Unlock()
-	switch known := shard.notes[k]; {
-	case known != nil:
-		known.Access = access
-	case len(shard.notes) >= maxPerShard:
-		shard.overflowed = true
-	case shard.notes == nil:
-		shard.notes = map[key]*note{k: {Access: access}}
-	default:
-		shard.notes[k] = &note{Access: access}
+		s.noted.add(k, c.ClientAddr())
 	}
 }
 
-// each visits every note under its shard's lock, and drops those that keep refuses.
-// It reports whether any access was ever dropped for lack of room.
-func (a *accesses) each(keep func(key, *note) bool) (overflowed bool) {
-	for i := range a {
-		shard := &a[i]
-		shard.Lock()
-		for k, n := range shard.notes {
-			if !keep(k, n) {
-				delete(shard.notes, k)
-			}
-		}
-		overflowed = overflowed || shard.overflowed
-		shard.Unlock()
+func (a *accesses) add(k key, by string) {
+	shard := a.shardOf(k)
+	shard.Lock()
+	defer shard.Unlock()
+	n, known := shard.notes[k]
+	if !known && len(shard.notes) >= maxPerShard {
+		shard.overflowed = true
+		return
 	}
+	if shard.notes == nil {
+		shard.notes = map[key]note{}
+	}
+	n.by, n.at, n.unsaved = by, time.Now().UnixNano(), true
+	shard.notes[k] = n
+}
+
+// eachShard calls visit under each shard's lock in turn.
+func (a *accesses) eachShard(visit func(*shard)) {
+	for i := range a {
+		a[i].Lock()
+		visit(&a[i])
+		a[i].Unlock()
+	}
+}
+
+// each visits every access, and reports whether any was ever dropped for lack of room.
+func (a *accesses) each(visit func(key, dependants.Access)) (overflowed bool) {
+	a.eachShard(func(s *shard) {
+		for k, n := range s.notes {
+			visit(k, n.access())
+		}
+		overflowed = overflowed || s.overflowed
+	})
 	return overflowed
 }
 
-// due returns the accesses to save now, or with all every one that is unsaved. It
+// dueNote is a copy of a note that is to be saved.
+type dueNote struct {
+	key
+	note
+}
+
+// due returns the notes to save now, or with all every one that is unsaved. It
 // forgets the notes that have been saved and have rested since.
-func (a *accesses) due(all bool) map[key]dependants.Access {
-	due := map[key]dependants.Access{}
-	a.each(func(k key, n *note) bool {
-		rested, unsaved := time.Since(n.savedAt) >= resaveAfter, !n.saved.Equal(n.At)
-		if unsaved && (rested || all) {
-			due[k] = n.Access
+func (a *accesses) due(now time.Time, all bool) (due []dueNote) {
+	count := 0
+	a.eachShard(func(s *shard) { count += len(s.notes) })
+	rest := max(leastRest, time.Duration(count)*restPerNote)
+	a.eachShard(func(s *shard) {
+		crowded := len(s.notes) >= crowdedShard
+		for k, n := range s.notes {
+			rested := time.Duration(now.UnixNano() - n.savedAt)
+			if !n.unsaved && (crowded || rested >= leastRest) {
+				delete(s.notes, k)
+			} else if n.unsaved && (crowded || rested >= rest || all) {
+				due = append(due, dueNote{k, n})
+			}
 		}
-		return unsaved || !rested
+		if len(s.notes) == 0 {
+			s.notes = nil // An emptied map would keep its memory.
+		}
 	})
 	return due
 }
 
-func (a *accesses) markSaved(saved map[key]dependants.Access) {
-	a.each(func(k key, n *note) bool {
-		if access, found := saved[k]; found {
-			n.saved, n.savedAt = access.At, time.Now()
-		}
-		return true
-	})
+func (a *accesses) markSaved(saved []dueNote, now time.Time) {
+	for _, copied := range saved {
+		shard := a.shardOf(copied.key)
+		shard.Lock()
+		n := shard.notes[copied.key]
+		n.savedAt, n.unsaved = now.UnixNano(), n.at != copied.at
+		shard.notes[copied.key] = n
+		shard.Unlock()
+	}
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/kgo"
@@ -77,7 +78,7 @@ func (s *Service) Close() {
 }
 
 func (s *saver) save(ctx context.Context, timeout time.Duration, all bool) (err error) {
-	due := s.noted.due(all)
+	due := s.noted.due(time.Now(), all)
 	if len(due) == 0 {
 		return nil
 	}
@@ -105,20 +106,47 @@ func (s *saver) save(ctx context.Context, timeout time.Duration, all bool) (err 
 		err = ctx.Err()
 	}
 	if err == nil {
-		s.noted.markSaved(due)
+		s.noted.markSaved(due, time.Now())
 	}
 	return err
 }
 
 // produce makes each record only when the client has room for it, since a busy node
 // has many accesses due at once.
-func produce(ctx context.Context, client *kgo.Client, topic string, due map[key]dependants.Access) error {
+func produce(ctx context.Context, client *kgo.Client, topic string, due []dueNote) error {
 	var outcome kgo.FirstErrPromise
-	for k, access := range due {
-		record := &kgo.Record{Topic: topic, Key: jsontree.AppendAny(nil, k), Value: jsontree.AppendAny(nil, access)}
-		client.Produce(ctx, record, outcome.Promise())
+	for _, n := range due {
+		client.Produce(ctx, n.record(topic), outcome.Promise())
 	}
 	return outcome.Err()
+}
+
+// kindNames spells each Kind in the topic.
+var kindNames = []string{FetchByID: "id", Fetch: "fetch", Register: "register"}
+
+// record writes by hand what decodeRecord reads, as there is one for each version in use.
+func (n dueNote) record(topic string) *kgo.Record {
+	text := make([]byte, 0, 96+len(n.scope)+len(n.by))
+	text = jsontree.AppendString(append(text, `{"kind":`...), kindNames[n.kind])
+	text = jsontree.AppendString(append(text, `,"scope":`...), n.scope)
+	text = append(strconv.AppendInt(append(text, `,"id":`...), int64(n.id), 10), '}')
+	keyEnd := len(text)
+	text = jsontree.AppendString(append(text, `{"by":`...), n.by)
+	text = time.Unix(0, n.at).UTC().AppendFormat(append(text, `,"at":"`...), time.RFC3339Nano)
+	text = append(text, `"}`...)
+	return &kgo.Record{Topic: topic, Key: text[:keyEnd], Value: text[keyEnd:]}
+}
+
+func decodeRecord(record *kgo.Record) (k key, access dependants.Access, ok bool) {
+	var stored struct {
+		Kind, Scope string
+		ID          int32
+	}
+	if json.Unmarshal(record.Key, &stored) != nil || json.Unmarshal(record.Value, &access) != nil {
+		return k, access, false
+	}
+	kind := slices.Index(kindNames, stored.Kind)
+	return key{stored.Scope, stored.ID, Kind(kind)}, access, kind >= 0
 }
 
 // readSaved gives visit each access in the topic, one at a time.
@@ -137,11 +165,8 @@ func (s *Service) readSaved(ctx context.Context, visit func(key, dependants.Acce
 	return topic.Scan(ctx, func(topicscan.Partition) topicscan.Visitor {
 		return func(records []*kgo.Record, _ int64) error {
 			for _, record := range records {
-				var (
-					k      key
-					access dependants.Access
-				)
-				if json.Unmarshal(record.Key, &k) == nil && json.Unmarshal(record.Value, &access) == nil {
+				k, access, ok := decodeRecord(record)
+				if ok {
 					visit(k, access)
 				}
 			}

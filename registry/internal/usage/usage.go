@@ -124,10 +124,7 @@ func (s *Service) addAccesses(ctx context.Context, usage *dependants.Usage) erro
 		}
 	}
 	// Memory comes first, because a note is forgotten only after it has been saved.
-	overflowed := s.noted.each(func(k key, n *note) bool {
-		visit(k, n.Access)
-		return true
-	})
+	overflowed := s.noted.each(visit)
 	err := s.readSaved(ctx, visit)
 	for _, v := range usage.Versions {
 		v.LastFetched = later(newest[keyOf(FetchByID, v.Subject, v.ID)], newest[keyOf(Fetch, v.Subject, v.ID)])

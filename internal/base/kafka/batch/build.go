@@ -6,6 +6,8 @@ import (
 	"slices"
 
 	"github.com/twmb/franz-go/pkg/kbin"
+
+	"github.com/kanon/kanon/internal/base/kafka/buffers"
 )
 
 // Producer is who wrote a batch.
@@ -78,13 +80,15 @@ func (b Batch) Commits() bool {
 // same offsets. That is b itself if none is dropped.
 func (b Batch) Filter(keep func(*Record) bool) (Batch, error) {
 	var (
-		kept   []byte
+		kept   = buffers.Get(len(b))
 		count  int32
 		latest = int64(math.MinInt64)
 	)
+	kept.Resize(0)
+	defer kept.Release()
 	err := b.Each(math.MaxInt32, func(record *Record) error {
 		if keep(record) {
-			kept, count, latest = append(kept, record.encoded...), count+1, max(latest, record.Timestamp)
+			kept.Bytes, count, latest = append(kept.Bytes, record.encoded...), count+1, max(latest, record.Timestamp)
 		}
 		return nil
 	})
@@ -98,9 +102,9 @@ func (b Batch) Filter(keep func(*Record) bool) (Batch, error) {
 		return filtered.seal(), nil
 	}
 	order.PutUint64(filtered[maxTimestampAt:], uint64(latest))
-	kept, err = compress(b.Codec(), kept)
+	compressed, err := compress(b.Codec(), kept.Bytes)
 	if err != nil {
 		return nil, err
 	}
-	return append(filtered, kept...).seal(), nil
+	return append(filtered, compressed...).seal(), nil
 }
