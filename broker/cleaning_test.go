@@ -2,6 +2,7 @@ package broker
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -62,6 +63,24 @@ func TestCompactionKeepsTheLatestAndSparesTheActiveSegment(t *testing.T) {
 	_, err = m.produce("t", build(batch.NoProducer, m.now(), "=keyless"))
 	failsWith(t, err, kerr.InvalidRecord)
 	failsWith(t, m.trim("t", 1), kerr.PolicyViolation)
+}
+
+func TestCompactionRewritesOnlySegmentsThatLoseSomething(t *testing.T) {
+	m := compacted(t)
+	m.put("a=1", "b=1", "c=1", "b=2", "d=1", "e=1")
+	equal(t, m.cleaned(), "0:a=1 2:c=1 3:b=2 4:d=1 5:e=1")
+	topics, err := m.disk.List("/topics")
+	check(t, err)
+	dir := slices.IndexFunc(topics, func(name string) bool { return strings.HasPrefix(name, "t-") })
+	files, err := m.disk.List("/topics/" + topics[dir] + "/0")
+	check(t, err)
+	var untouched []string
+	for _, name := range slices.Sorted(slices.Values(files)) {
+		if offset, original := strings.CutSuffix(name, "-0.log"); original {
+			untouched = append(untouched, offset[len(offset)-1:])
+		}
+	}
+	equal(t, strings.Join(untouched, " "), "0 2 3 5") // The pass's last segment is always rewritten.
 }
 
 func TestRetentionSparesCompactOnlyTopics(t *testing.T) {

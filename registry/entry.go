@@ -91,7 +91,7 @@ func (e entry) record() Record {
 }
 
 func (v *Version) value() []byte {
-	dst := make([]byte, 0, len(v.Text)+len(v.Text)/4+len(v.Subject)+128)
+	dst := make([]byte, 0, len(v.Text)+len(v.Text)/4+len(v.Subject)+640)
 	dst = jsontree.AppendString(append(dst, `{"subject":`...), v.Subject)
 	dst = appendInt(appendInt(dst, `,"version":`, v.Number), `,"id":`, v.ID)
 	if v.storedGUID {

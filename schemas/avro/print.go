@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"unicode/utf16"
 
 	"github.com/kanon/kanon/internal/base/jsontree"
@@ -30,26 +31,32 @@ type printer struct {
 	depth, deepest int
 }
 
-func (s *Schema) printer(style style, known []*Node) *printer {
-	p := &printer{out: make([]byte, 0, len(s.source.Text)), style: style, known: map[*Node]bool{}}
+// printBuffers spares each print a second copy of its text.
+var printBuffers = sync.Pool{New: func() any { return new([]byte) }}
+
+// printNested returns the schema's text, and how deeply that nests.
+func (s *Schema) printNested(style style, known []*Node) (text string, depth int) {
+	buffer := printBuffers.Get().(*[]byte)
+	defer printBuffers.Put(buffer)
+	p := &printer{out: (*buffer)[:0], style: style, known: map[*Node]bool{}}
 	for _, n := range known {
 		p.known[n] = true
 	}
-	return p
+	p.node(s.root, "")
+	*buffer = p.out
+	return string(p.out), p.deepest
 }
 
 func (s *Schema) print(style style, known []*Node) string {
-	p := s.printer(style, known)
-	p.node(s.root, "")
-	return string(p.out)
+	text, _ := s.printNested(style, known)
+	return text
 }
 
 // printedDepth returns the nesting of the canonical text, and keeps that text.
 func (s *Schema) printedDepth() int {
-	p := s.printer(asWritten, s.referenced)
-	p.node(s.root, "")
-	s.canonical.get(func() string { return string(p.out) })
-	return p.deepest
+	text, depth := s.printNested(asWritten, s.referenced)
+	s.canonical.get(func() string { return text })
+	return depth
 }
 
 func (p *printer) raw(text string)    { p.out = append(p.out, text...) }

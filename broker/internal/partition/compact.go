@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
+	"maps"
 	"math"
 	"slices"
 
@@ -227,8 +228,34 @@ func (c *cleaning) filter(b batch.Batch) (batch.Batch, error) {
 // inGrace reports whether a tombstone or marker must still be kept.
 func (c *cleaning) inGrace(offset int64) bool { return offset >= c.Horizon }
 
-// replace rewrites adjacent segments as one.
+// passOver reports whether a segment would lose nothing. If so, the pass has now been over it.
+func (c *cleaning) passOver(v *view) (unchanged bool, err error) {
+	trial := *c
+	trial.surviving, trial.droppedMarkers = maps.Clone(c.surviving), maps.Clone(c.droppedMarkers)
+	unchanged = true
+	err = v.scan(entry{}, func(b batch.Batch, _ int64) error {
+		kept, err := trial.filter(b)
+		if err == nil && (kept == nil || kept.Count() < b.Count()) {
+			unchanged = false
+			return errStop
+		}
+		return errors.Join(err, c.interrupted())
+	})
+	if unchanged {
+		*c = trial
+	}
+	return unchanged, err
+}
+
+// replace rewrites adjacent segments as one. A lone segment that would lose nothing is
+// left as it is, unless it is the last of the pass, whose swap records the progress.
 func (c *cleaning) replace(old []view) error {
+	if len(old) == 1 && old[0].Next < c.end {
+		unchanged, err := c.passOver(&old[0])
+		if unchanged || err != nil {
+			return err
+		}
+	}
 	l := c.log
 	c.Generation++
 	s, err := openSegment(l.env.FS, l.env.FS.Create, l.dir, emptyExtent(old[0].Base, c.Generation))

@@ -66,7 +66,7 @@ type History struct {
 type savedEvent struct {
 	id      int64
 	subject string
-	encoded []byte
+	encoded string
 }
 
 // New checks the config.
@@ -85,7 +85,7 @@ func New(config Config) (*History, error) {
 // Load reads the saved events. A node that may not read them goes on with what
 // it can derive from the schemas topic.
 func (h *History) Load(ctx context.Context, s *store.Store) (err error) {
-	h.store, h.side = s, s.Side(store.SideConfig{Topic: h.config.Topic, Apply: h.applySaved, UnusedKey: []byte("noop")})
+	h.store, h.side = s, s.Side(store.SideConfig{Topic: h.config.Topic, Apply: h.applySaved, UnusedKey: []byte("noop"), SegmentBytes: segmentBytes})
 	if err := h.side.Ready(ctx); err != nil && ctx.Err() == nil {
 		h.config.Logger.Warn("the saved history cannot be read, so older changes are not shown and webhooks wait", "reason", err)
 	}
@@ -237,7 +237,7 @@ func (v view) head(i int) (id int64, subject string) {
 
 func (v view) event(i int) (event kanonapi.Event) {
 	if i < len(v.saved) {
-		_ = json.Unmarshal(v.saved[i].encoded, &event) // applySaved has found it to be JSON.
+		_ = json.Unmarshal([]byte(v.saved[i].encoded), &event) // applySaved has found it to be JSON.
 		return event
 	}
 	event = v.unsaved[i-len(v.saved)]

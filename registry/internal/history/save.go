@@ -1,7 +1,6 @@
 package history
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -33,6 +32,7 @@ const (
 	// These keep an append well below Kafka's usual limit of 1 MiB.
 	saveBytes      = 256 << 10
 	saveTombstones = 5000
+	segmentBytes   = 8 << 20
 )
 
 func keyOf(id int64) []byte { return strconv.AppendInt([]byte(eventKey), id, 10) }
@@ -74,16 +74,13 @@ func (h *History) applyRecord(key string, value []byte) error {
 	case key == positionKey:
 		return json.Unmarshal(value, &h.position)
 	case strings.HasPrefix(key, eventKey):
-		var event struct {
-			ID      int64
-			Subject string
-		}
-		if err := json.Unmarshal(value, &event); err != nil {
+		event, err := decodeSaved(value)
+		if err != nil {
 			return err
 		}
 		// Without fencing, a deposed leader can write an event a second time.
-		if n := len(h.saved); n == 0 || event.ID > h.saved[n-1].id {
-			h.saved = append(h.saved, savedEvent{event.ID, event.Subject, bytes.Clone(value)})
+		if n := len(h.saved); n == 0 || event.id > h.saved[n-1].id {
+			h.saved = append(h.saved, event)
 		}
 	}
 	for _, hook := range h.hooks {
@@ -92,6 +89,16 @@ func (h *History) applyRecord(key string, value []byte) error {
 		}
 	}
 	return nil
+}
+
+func decodeSaved(value []byte) (event savedEvent, err error) {
+	event.encoded = string(value)
+	err = jsontree.ReadFields(event.encoded, func(fields *jsontree.Fields) (err error) {
+		event.subject = fields.String("subject")
+		event.id, err = strconv.ParseInt(fields.String("id"), 10, 64)
+		return err
+	})
+	return event, err
 }
 
 func (h *History) hasUnsaved() bool {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +27,9 @@ type SideConfig struct {
 	// of the topic understand. A new leader writes its tombstone where the schemas
 	// topic gets a NOOP. Apply is not given those.
 	UnusedKey []byte
+	// SegmentBytes, if set, is the topic's segment size. Compaction leaves the newest
+	// segment alone, so a topic whose records are soon outdated replays faster with a small one.
+	SegmentBytes int
 }
 
 // Side is such a topic. It is created by the first write, and costs nothing
@@ -196,6 +200,9 @@ func (t *Side) newLog() (*Store, error) {
 	config := t.parent.config
 	config.Topic, config.Logger = t.config.Topic, config.Logger.With("side_topic", t.config.Topic)
 	config.TopicSettings = map[string]string{"message.timestamp.type": "CreateTime"}
+	if t.config.SegmentBytes > 0 {
+		config.TopicSettings["segment.bytes"] = strconv.Itoa(t.config.SegmentBytes)
+	}
 	if inSync, given := t.parent.config.TopicSettings["min.insync.replicas"]; given {
 		config.TopicSettings["min.insync.replicas"] = inSync
 	}
