@@ -18,7 +18,7 @@ import (
 // sizes returns how often each load runs, its bytes, and the bytes stored before a crash.
 func sizes() (rounds, load, stored int) {
 	if kanontest.Full() {
-		return 5, 200 * megabyte, 2000 * megabyte
+		return 7, 200 * megabyte, 2000 * megabyte
 	}
 	return 1, megabyte, 10 * megabyte
 }
@@ -33,7 +33,6 @@ func BenchmarkBesideKafka(b *testing.B) {
 			k.pushBatches(b, topic, randomValue(size), 3*load)
 			k.produce(b, topic, randomValue(size), load)
 			k.consume(b, topic, load/size)
-			k.deleteTopic(b, topic)
 		}
 	}
 	for _, durability := range []string{"no-fsync", "fsync"} {
@@ -43,14 +42,20 @@ func BenchmarkBesideKafka(b *testing.B) {
 		}
 		for _, size := range []int{100, 1000} {
 			var produced, consumed, pushed [2]cost
-			for range rounds {
-				for i, k := range brokers {
-					topic, value := k.newTopic(b, "", settings), randomValue(size)
+			for round := range rounds {
+				for turn := range brokers {
+					i := (round + turn) % len(brokers)
+					k, value := brokers[i], randomValue(size)
+					topic := k.newTopic(b, "", settings)
 					produced[i].measure(b, k, load, func() { k.produce(b, topic, value, load) })
 					consumed[i].measure(b, k, load, func() { k.consume(b, topic, load/size) })
 					pushed[i].measure(b, k, load, func() { k.pushBatches(b, topic, value, load) })
-					k.deleteTopic(b, topic)
 				}
+			}
+			// Kanon frees a deleted topic's pages at once, and Kafka a minute later. Freed pages
+			// cost less than untouched ones in a virtual machine, so none are freed between turns.
+			for _, k := range brokers {
+				k.deleteTopics(b)
 			}
 			for i, work := range []string{"produce", "consume", "ready-batches"} {
 				b.Run(fmt.Sprintf("%s/%dB/%s", durability, size, work), func(b *testing.B) { report(b, names, [...][2]cost{produced, consumed, pushed}[i]) })

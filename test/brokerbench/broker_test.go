@@ -1,12 +1,12 @@
 package brokerbench
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -42,7 +42,9 @@ type broker struct {
 	process   *kanontest.Process
 	// launch starts it again after a kill, without waiting.
 	launch func() *kanontest.Process
-	topics int
+	// topics are those that exist, and made counts all that ever did.
+	topics []string
+	made   int
 }
 
 // startKanon leaves fsync to flush.messages, as Kafka does.
@@ -56,11 +58,8 @@ func startKanon(b *testing.B) *broker {
 	return k
 }
 
-// startKafka has deleted topics removed at once, as Kanon does. Otherwise Kafka would
-// write to the pages that Kanon has just freed, and Kanon always to untouched ones,
-// which cost more in a virtual machine.
 func startKafka(b *testing.B) *broker {
-	node := kafkatest.Start(b, kafkatest.Options{Stock: true, Settings: map[string]string{"log.segment.delete.delay.ms": "100"}}).Brokers[0]
+	node := kafkatest.Start(b, kafkatest.Options{Stock: true}).Brokers[0]
 	return &broker{addr: node.Addr, dir: node.DataDir, process: node.Process, launch: func() *kanontest.Process {
 		node.Launch(b)
 		return node.Process
@@ -78,9 +77,9 @@ func (k *broker) connect(b *testing.B, options ...kgo.Opt) *kgo.Client {
 func (k *broker) newTopic(b *testing.B, name string, settings map[string]*string) string {
 	client := k.connect(b)
 	defer client.Close()
-	if k.topics++; name == "" {
-		name = fmt.Sprint("topic-", k.topics)
-	}
+	k.made++
+	name = cmp.Or(name, fmt.Sprint("topic-", k.made))
+	k.topics = append(k.topics, name)
 	_, err := kadm.NewClient(client).CreateTopic(b.Context(), partitions, 1, settings, name)
 	must(b, err)
 	for partition := range int32(partitions) {
@@ -89,16 +88,12 @@ func (k *broker) newTopic(b *testing.B, name string, settings map[string]*string
 	return name
 }
 
-func (k *broker) deleteTopic(b *testing.B, topic string) {
+func (k *broker) deleteTopics(b *testing.B) {
 	client := k.connect(b)
 	defer client.Close()
-	_, err := kadm.NewClient(client).DeleteTopic(b.Context(), topic)
-	must(b, err)
-	// Kafka answers before it removes the files; Kanon keeps none under this name.
-	k.process.Await(b, func() bool {
-		left, _ := filepath.Glob(filepath.Join(k.dir, topic+"-*"))
-		return len(left) == 0
-	})
+	deleted, err := kadm.NewClient(client).DeleteTopics(b.Context(), k.topics...)
+	must(b, cmp.Or(err, deleted.Error()))
+	k.topics = nil
 }
 
 func randomValue(size int) []byte {
@@ -192,10 +187,11 @@ func (k *broker) resetPeak(b *testing.B) {
 	must(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", k.process.Cmd.Process.Pid), []byte("5"), 0))
 }
 
-// cost adds up the time and the broker's CPU that some megabytes took.
+// cost holds each turn's megabytes a second, and the broker's CPU time for all turns.
 type cost struct {
+	rates     []float64
 	megabytes float64
-	wall, cpu time.Duration
+	cpu       time.Duration
 }
 
 // measure first has the kernel write back what earlier work left dirty, so that
@@ -204,16 +200,20 @@ func (c *cost) measure(b *testing.B, k *broker, bytes int, work func()) {
 	must(b, exec.Command("sync").Run())
 	start, cpu := time.Now(), k.cpu(b)
 	work()
-	c.megabytes, c.wall, c.cpu = c.megabytes+float64(bytes)/megabyte, c.wall+time.Since(start), c.cpu+k.cpu(b)-cpu
+	megabytes := float64(bytes) / megabyte
+	c.rates = append(c.rates, megabytes/time.Since(start).Seconds())
+	c.megabytes, c.cpu = c.megabytes+megabytes, c.cpu+k.cpu(b)-cpu
 }
 
-func (c *cost) rate() float64 { return c.megabytes / c.wall.Seconds() }
-
 func report(b *testing.B, names [2]string, costs [2]cost) {
+	var ratios []float64
+	for round, rate := range costs[0].rates {
+		ratios = append(ratios, rate/costs[1].rates[round])
+	}
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(costs[0].rate()/costs[1].rate(), "x-"+names[1])
+	b.ReportMetric(kanontest.Median(ratios), "x-"+names[1])
 	for i, c := range costs {
-		b.ReportMetric(c.rate(), names[i]+"-MB/s")
+		b.ReportMetric(kanontest.Median(c.rates), names[i]+"-MB/s")
 		b.ReportMetric(c.cpu.Seconds()*1000/c.megabytes, names[i]+"-cpu-ms/MB")
 	}
 }

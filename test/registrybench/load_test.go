@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/kanon/kanon/test/internal/kanontest"
 )
 
 const (
@@ -198,8 +200,6 @@ func (c *comparison) report(b *testing.B) {
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(c.measured.rate(), "req/s")
 	b.ReportMetric(c.baseline.rate(), "baseline-req/s")
-	b.ReportMetric(middle(c.rates), "x-baseline")
-	b.ReportMetric(middle(c.p99s), "x-p99")
+	b.ReportMetric(kanontest.Median(c.rates), "x-baseline")
+	b.ReportMetric(kanontest.Median(c.p99s), "x-p99")
 }
-
-func middle(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -45,6 +45,6 @@ func BenchmarkScale(b *testing.B) {
 	b.Run("start", func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
 		b.ReportMetric(ready.Seconds(), "ready-s")
-		b.ReportMetric(middle(ratios), "x-baseline")
+		b.ReportMetric(kanontest.Median(ratios), "x-baseline")
 	})
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -49,6 +50,9 @@ func Shared(t testing.TB, elem ...string) string {
 
 // Full reports whether KANON_FULL asks for the long form of slow tests.
 func Full() bool { return os.Getenv("KANON_FULL") != "" }
+
+// Median is the figure that benchmarks report of their rounds.
+func Median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
 
 // binary is kept in one place for each checkout, so that all test packages
 // share one link step.
