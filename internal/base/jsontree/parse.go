@@ -59,9 +59,9 @@ type parser struct {
 	options Options
 	pos     int
 	// slab holds unused values; members and items hold those of open containers.
-	slab     []Value
-	members  []Member
-	items    []*Value
+	slab    []Value
+	members []Member
+	items   []*Value
 	// count is how many values have been made. Closed containers keep their contents
 	// in the spare memory while that lasts.
 	count        int
