@@ -76,6 +76,13 @@ func TestStreamingAgreesWithTheTree(t *testing.T) {
 	}
 }
 
+func TestStreamingDamagedText(t *testing.T) {
+	s := lenient(t, fixture.Read(t, "bench", "order.avsc"))
+	for text := range jsontest.Damaged([]byte(fixture.Read(t, "bench", "order.avro.json"))) {
+		streams(t, s, newEncoder(nil, s.limits), text)
+	}
+}
+
 func TestWhichTextsAreStreamed(t *testing.T) {
 	const counts, point = `{"type":"map","values":"int"}`, `{"type":"record","name":"P","fields":[{"name":"x","type":"int"},{"name":"y","type":"int","default":2}]}`
 	var entries []string

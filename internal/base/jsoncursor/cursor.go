@@ -114,6 +114,9 @@ func (c *Cursor) Scalar() *jsontree.Value {
 		v.Kind, v.Text, c.pos = jsontree.Bool, "false", jsonscan.Literal(c.text, start, "false")
 	case 'n':
 		v.Kind, v.Text, c.pos = jsontree.Null, "null", jsonscan.Literal(c.text, start, "null")
+	case 0:
+		// The text has ended, or was malformed before this value.
+		c.pos = jsonscan.Bad
 	default:
 		c.pos, _, _ = jsonscan.Number(c.text, start)
 		if c.pos != jsonscan.Bad {

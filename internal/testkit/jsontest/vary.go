@@ -2,6 +2,7 @@ package jsontest
 
 import (
 	"fmt"
+	"iter"
 	"math/rand/v2"
 	"slices"
 	"unicode/utf16"
@@ -23,6 +24,17 @@ func Vary(random *rand.Rand, text []byte) []byte {
 	v := varier{Rand: random, rarity: 8 + len(text)>>random.IntN(4), strips: random.IntN(4) == 0}
 	v.value(tree)
 	return v.out
+}
+
+// Damaged gives a text cut short at each offset, and without each of its bytes.
+func Damaged(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		for i := range text {
+			if !yield(text[:i]) || !yield(slices.Concat(text[:i], text[i+1:])) {
+				return
+			}
+		}
+	}
 }
 
 type varier struct {

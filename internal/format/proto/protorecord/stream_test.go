@@ -156,6 +156,16 @@ func TestUsualRecordsAreStreamed(t *testing.T) {
 	}
 }
 
+func TestStreamingDamagedInput(t *testing.T) {
+	p, text := planOf(fixture.Read(t, "bench", "order.proto"), schemas.Limits{}), []byte(fixture.Read(t, "bench", "order.json"))
+	for damaged := range jsontest.Damaged(text) {
+		checkEncoding(t, p, damaged)
+	}
+	for damaged := range jsontest.Damaged(must(p.AppendBody(nil, text))) {
+		checkPrinting(t, p, damaged)
+	}
+}
+
 func TestTwoFieldsOfAOneofAreNotStreamed(t *testing.T) {
 	p := planOf(texts[0], schemas.Limits{})
 	if checkEncoding(t, p, []byte(`{"text":"","other":{}}`)) || checkPrinting(t, p, []byte("\x82\x01\x00\x8a\x01\x00")) {
