@@ -21,7 +21,7 @@ import (
 )
 
 // pollSize is the most records that are taken from the client at once.
-const pollSize = 32 * pageSize
+const pollSize = 8 * pageSize
 
 // Consumer prints one line for each record of Topic, or of the topics that
 // match Include.

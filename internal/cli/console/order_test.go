@@ -16,7 +16,7 @@ import (
 )
 
 // manyLines is enough for several batches, pages and polls.
-const manyLines = 2*pollSize + 100
+const manyLines = 8300
 
 // tools runs the console tools on one topic of a new server.
 type tools struct {
@@ -170,6 +170,34 @@ func TestATypedLineIsPrintedBeforeTheNextIsTyped(plain *testing.T) {
 	t.succeeds(<-ended)
 	t.succeeds(<-ended)
 	keyboard.Close()
+}
+
+func TestLongRecordsTakeSeveralWrites(plain *testing.T) {
+	t := startTools(plain)
+	var lines strings.Builder
+	for n := range 12 {
+		lines.WriteString(strings.Repeat(strconv.Itoa(n%10), pageBytes/5) + "\n")
+	}
+	config := t.config()
+	config.Plain = true
+	t.succeeds(Producer{Config: config, Input: strings.NewReader(lines.String())}.Run(t.Context()))
+	run := consumption{Consumer: Consumer{Output: new(writes)}, printer: &printer{lineEnd: "\n", value: &decoder{plain: asText}}}
+	t.client.AddConsumeTopics("t")
+	var records []*kgo.Record
+	for len(records) < 12 {
+		records = append(records, t.client.PollFetches(t.Context()).Records()...)
+	}
+	t.succeeds(run.print(t.Context(), records))
+	if got := *run.Output.(*writes); len(got) != 3 || strings.Join(got, "") != lines.String() || run.count != 12 {
+		t.Errorf("%d records were counted in %d writes", run.count, len(got))
+	}
+}
+
+type writes []string
+
+func (w *writes) Write(p []byte) (int, error) {
+	*w = append(*w, string(p))
+	return len(p), nil
 }
 
 func TestARefusedRecordNamesItsLine(plain *testing.T) {

@@ -11,8 +11,12 @@ import (
 	"github.com/kanon/kanon/serde"
 )
 
-// pageSize is the most records that are printed with one write.
-const pageSize = 128
+const (
+	// pageSize is the most records that are printed with one write.
+	pageSize = 128
+	// pageBytes is the length at which a page's lines are written before more are added.
+	pageBytes = 4 << 20
+)
 
 // page is a run of records that one goroutine turns into lines, while other goroutines
 // do the same with the pages before and after it.
@@ -26,9 +30,15 @@ type page struct {
 	ahead sync.WaitGroup
 }
 
-// fill adds lines to the page, up to a record that cannot be read.
+func (p *page) reset(records []*kgo.Record) {
+	p.records, p.lines, p.done, p.filtered = records, p.lines[:0], 0, 0
+}
+
+func (p *page) full() bool { return p.done == len(p.records) || len(p.lines) >= pageBytes }
+
+// fill adds lines until the page is full, or up to a record that cannot be read.
 func (p *page) fill(ctx context.Context, printer *printer) error {
-	for ; p.done < len(p.records); p.done++ {
+	for ; !p.full(); p.done++ {
 		longer, printed, err := printer.appendRecord(ctx, p.lines, p.records[p.done])
 		if err != nil {
 			return err
@@ -49,23 +59,24 @@ func (r *consumption) print(ctx context.Context, records []*kgo.Record) error {
 	pages := r.pages[:(len(records)+pageSize-1)/pageSize]
 	for i := range pages {
 		p := &pages[i]
-		p.records, p.lines, p.done, p.filtered = records[i*pageSize:min((i+1)*pageSize, len(records))], p.lines[:0], 0, 0
+		p.reset(records[i*pageSize : min((i+1)*pageSize, len(records))])
 		p.ahead.Go(func() { _ = p.fill(ctx, &ahead) }) // A record that fails here is tried again in its turn.
 	}
 	var err error
 	for i := range pages {
 		pages[i].ahead.Wait()
-		if err == nil {
-			err = r.finish(ctx, &pages[i])
+		for err == nil && len(pages[i].records) > 0 {
+			err = r.write(ctx, &pages[i])
 		}
 	}
 	return err
 }
 
-// finish fills the rest of a page, writes it, and marks its records as consumed.
-func (r *consumption) finish(ctx context.Context, p *page) error {
+// write fills a page, writes its lines, and marks their records as consumed. The page
+// is left with the records that it had no room for.
+func (r *consumption) write(ctx context.Context, p *page) error {
 	var failure error
-	for failure == nil && p.done < len(p.records) {
+	for failure == nil && !p.full() {
 		if err := p.fill(ctx, r.printer); err != nil {
 			record := p.records[p.done]
 			failure = fmt.Errorf("topic %q, partition %d, offset %d: %w", record.Topic, record.Partition, record.Offset, err)
@@ -83,5 +94,6 @@ func (r *consumption) finish(ctx context.Context, p *page) error {
 	if r.commits {
 		r.client.MarkCommitRecords(p.records[:p.done]...)
 	}
+	p.reset(p.records[p.done:])
 	return failure
 }
