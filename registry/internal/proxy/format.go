@@ -28,17 +28,27 @@ const (
 	formatJSONSchema format = "jsonschema"
 )
 
-var (
-	v2Formats   = []format{formatBinary, formatJSON, formatAvro, formatProtobuf, formatJSONSchema}
-	schemaTypes = map[format]schemas.Type{formatAvro: schemas.Avro, formatProtobuf: schemas.Protobuf, formatJSONSchema: schemas.JSON}
-)
+var v2Formats = []format{formatBinary, formatJSON, formatAvro, formatProtobuf, formatJSONSchema}
 
 const (
 	plainV2   = "application/vnd.kafka.v2+json"
 	plainJSON = "application/json"
 )
 
-func (f format) hasSchema() bool { return schemaTypes[f] != "" }
+// schemaType returns the type of the format's schemas, or "" if it has none.
+func (f format) schemaType() schemas.Type {
+	switch f {
+	case formatAvro:
+		return schemas.Avro
+	case formatProtobuf:
+		return schemas.Protobuf
+	case formatJSONSchema:
+		return schemas.JSON
+	}
+	return ""
+}
+
+func (f format) hasSchema() bool { return f.schemaType() != "" }
 
 func (f format) mediaType() string { return "application/vnd.kafka." + string(f) + ".v2+json" }
 
@@ -52,8 +62,8 @@ var formatOfMediaType = func() map[string]format {
 }()
 
 func formatOfSchema(schemaType schemas.Type) format {
-	for f, its := range schemaTypes {
-		if its == schemaType {
+	for _, f := range [...]format{formatAvro, formatProtobuf, formatJSONSchema} {
+		if f.schemaType() == schemaType {
 			return f
 		}
 	}

@@ -26,6 +26,9 @@ type printer struct {
 	path *recordPath
 	// filter, if not nil, passes only values that have a schema and for which it holds.
 	filter *celexpr.Filter
+	// timestamp is the member for the last record's time, millis, which the next often shares.
+	timestamp []byte
+	millis    int64
 }
 
 // errFilteredOut is the error of a record that the filter does not pass.
@@ -82,7 +85,10 @@ func (p *printer) appendRecord(dst []byte, r *kgo.Record) (_ []byte, size int64,
 	}
 	dst = strconv.AppendInt(append(dst, `,"partition":`...), int64(r.Partition), 10)
 	dst = strconv.AppendInt(append(dst, `,"offset":`...), r.Offset, 10)
-	dst = strconv.AppendInt(append(dst, `,"timestamp":`...), r.Timestamp.UnixMilli(), 10)
+	if millis := r.Timestamp.UnixMilli(); millis != p.millis || p.timestamp == nil {
+		p.millis, p.timestamp = millis, strconv.AppendInt(append(p.timestamp[:0], `,"timestamp":`...), millis, 10)
+	}
+	dst = append(dst, p.timestamp...)
 	if len(r.Headers) > 0 {
 		// encoding/json writes the values as base64.
 		dst = jsontree.AppendAny(append(dst, `,"headers":`...), each(r.Headers, func(h kgo.RecordHeader) object { return object{"key": h.Key, "value": h.Value} }))

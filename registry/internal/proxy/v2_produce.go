@@ -126,7 +126,7 @@ func (c *call) encodeSide(request *produceRequest, side int, format format) (id 
 	case named.text != "" && named.id != 0:
 		return 0, refuse(http.StatusUnprocessableEntity, "Give %[1]s_schema or %[1]s_schema_id, not both.", sides[side])
 	case named.text != "" || named.id != 0:
-		choice := recordjson.Choice{Topic: c.Var("topic"), Key: side == 0, Type: schemaTypes[format], Schema: named.text, ID: int(named.id)}
+		choice := recordjson.Choice{Topic: c.Var("topic"), Key: side == 0, Type: format.schemaType(), Schema: named.text, ID: int(named.id)}
 		if encoding, err = c.chooseSchema(choice); err != nil {
 			return 0, err
 		}

@@ -33,24 +33,23 @@ func readRecords(c *call, i *instance) (any, error) {
 		return nil, err
 	}
 
-	page := &page{printer: c.newPrinter(i.format), text: buffers.Get(1), minBytes: i.minBytes, maxBytes: maxBytes}
-	page.text.Bytes[0] = '['
+	page := &page{printer: c.newPrinter(i.format), text: buffers.Get(2 * recordRoom), minBytes: i.minBytes, maxBytes: maxBytes}
+	page.text.Bytes = append(page.text.Bytes[:0], '[')
 	delivery, err := i.Read(c.ctx(), time.Duration(timeout)*time.Millisecond, page)
 	if err != nil {
 		return nil, err
 	}
-	text := append(page.text.Bytes, ']')
+	page.text.Bytes = append(page.text.Bytes, ']')
+	page.endChunk()
 	// With its length stated, the answer is whole once it has been flushed.
-	c.Header().Set("Content-Length", strconv.Itoa(len(text)))
+	c.Header().Set("Content-Length", strconv.Itoa(page.length))
 	return httpd.Streamed(func(_ context.Context, w *httpd.Stream) {
-		defer page.text.Release()
 		delivered := false
 		defer func() { delivery.End(delivered) }()
 		if c.Context().Err() != nil {
 			return
 		}
-		_, err := w.Write(text)
-		delivered = err == nil && w.Flush() == nil
+		delivered = page.writeTo(w) == nil
 		if delivered {
 			c.consumed.Add(float64(page.records))
 		}
@@ -87,12 +86,20 @@ func (c *call) queryNumber(name string, limit int64) (int64, error) {
 	return min(number, limit), nil
 }
 
-// recordRoom is enough for the JSON of most records.
-const recordRoom = 16 << 10
+const (
+	// recordRoom is enough for the JSON of most records.
+	recordRoom = 16 << 10
+	// chunkSize is the size of the buffers that hold a long answer. Unlike one buffer that
+	// grows, they are never copied, and any later read can reuse them.
+	chunkSize = 256 << 10
+)
 
 // page collects the answer to one read.
 type page struct {
 	*printer
+	// The answer is the chunks, which hold length bytes, followed by text.
+	chunks  []*buffers.Buffer
+	length  int
 	text    *buffers.Buffer
 	records int
 	// size counts keys and values as max_bytes does.
@@ -109,10 +116,12 @@ func (p *page) Take(record *kgo.Record) error {
 		}
 		p.allowedTopic = record.Topic
 	}
-	// Growing within the pool spares a read most of its garbage. A record that needs more room still gets it.
-	used := len(p.text.Bytes)
-	p.text.Resize(used + recordRoom)
-	p.text.Resize(used)
+	// A record that needs more room than is left still gets it, from the heap.
+	if cap(p.text.Bytes)-len(p.text.Bytes) < recordRoom {
+		p.endChunk()
+		p.text = buffers.Get(chunkSize)
+		p.text.Resize(0)
+	}
 	text := p.text.Bytes
 	if p.records > 0 {
 		text = append(text, ',')
@@ -122,12 +131,27 @@ func (p *page) Take(record *kgo.Record) error {
 		return err
 	}
 	// The answer's own length is bounded too, since records may be all headers or all nulls.
-	if p.records > 0 && (p.size+size >= p.maxBytes || int64(len(text)) > 2*p.call.config.readMaxBytes) {
+	if p.records > 0 && (p.size+size >= p.maxBytes || int64(p.length+len(text)) > 2*p.call.config.readMaxBytes) {
 		return consumer.ErrFull
 	}
 	p.text.Bytes, p.size = text, p.size+size
 	p.records++
 	return nil
+}
+
+func (p *page) endChunk() {
+	p.chunks, p.length, p.text = append(p.chunks, p.text), p.length+len(p.text.Bytes), nil
+}
+
+// writeTo sends the chunks, and gives their buffers back.
+func (p *page) writeTo(w *httpd.Stream) error {
+	for _, chunk := range p.chunks {
+		if _, err := w.Write(chunk.Bytes); err != nil {
+			return err
+		}
+		chunk.Release()
+	}
+	return w.Flush()
 }
 
 func (p *page) Satisfied() bool { return p.size > p.minBytes }

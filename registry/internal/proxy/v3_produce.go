@@ -89,7 +89,7 @@ func readPart(b *body, choice recordjson.Choice) (*part, error) {
 		return nil, err
 	}
 	p.format = formatOfType[typeName]
-	choice.Type, choice.ID, choice.Version, choice.Strategy = schemaTypes[p.format], int(id), int(version), strategyClasses[strategy]
+	choice.Type, choice.ID, choice.Version, choice.Strategy = p.format.schemaType(), int(id), int(version), strategyClasses[strategy]
 	p.choice = choice
 
 	hasText, hasNumber := choice.Schema != "", id != 0 || version != 0

@@ -34,7 +34,7 @@ type Delivery struct {
 	consumer *Consumer
 	done     func()
 	// reached holds the offset after the last record taken from each partition.
-	reached map[*position]int64
+	reached map[*position]*int64
 	// blocksRebalance is set while the delivery holds the consumer's delivering.
 	blocksRebalance bool
 	taken           int
@@ -47,7 +47,7 @@ func (c *Consumer) Read(ctx context.Context, wait time.Duration, sink Sink) (_ *
 	if err != nil {
 		return nil, err
 	}
-	d := &Delivery{consumer: c, done: done, reached: map[*position]int64{}}
+	d := &Delivery{consumer: c, done: done, reached: map[*position]*int64{}}
 	handedOver := false
 	defer func() {
 		if !handedOver {
@@ -113,6 +113,9 @@ func (d *Delivery) collect(ctx context.Context, deadline time.Time, sink Sink) e
 		return d.interrupted(ctx, changed)
 	}
 
+	// Records come in runs of one partition, which is looked up once for each run.
+	var run Partition
+	var reached *int64
 	for d.taken == 0 || c.fetcher.Buffered() || !sink.Satisfied() {
 		record, err := c.fetcher.Peek(ctx)
 		if replaced, ok := errors.AsType[*ReplacedError](err); ok {
@@ -136,7 +139,11 @@ func (d *Delivery) collect(ctx context.Context, deadline time.Time, sink Sink) e
 			}
 			d.taken++
 		}
-		d.reached[positions[Partition{record.Topic, record.Partition}]] = record.Offset + 1
+		if from := (Partition{record.Topic, record.Partition}); from != run {
+			run, reached = from, new(int64)
+			d.reached[positions[run]] = reached
+		}
+		*reached = record.Offset + 1
 		c.fetcher.Pop()
 	}
 	return nil
@@ -229,7 +236,7 @@ func (d *Delivery) End(delivered bool) {
 func (d *Delivery) advance() {
 	d.consumer.mu.Lock()
 	for at, next := range d.reached {
-		at.next = next
+		at.next = *next
 	}
 	d.consumer.mu.Unlock()
 	clear(d.reached)
