@@ -207,11 +207,15 @@ func (e *encoder) scalar(f *field, v piece) {
 	e.out = appendValue(protowire.AppendTag(e.out, f.number, f.wireType), f.wireType, v)
 }
 
-// nested frames what content appends as a message or a group.
+// nested frames what content appends as a message, a group or a packed list.
 func (e *encoder) nested(f *field, content func() *fault) *fault {
-	start := e.open(f.number, f.wireType)
+	wireType := protowire.BytesType
+	if f.kind == protoreflect.GroupKind {
+		wireType = protowire.StartGroupType
+	}
+	start := e.open(f.number, wireType)
 	err := content()
-	e.close(f.number, f.wireType, start)
+	e.close(f.number, wireType, start)
 	return err
 }
 
