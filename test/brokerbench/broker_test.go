@@ -158,17 +158,17 @@ func (k *broker) pushBatches(b *testing.B, topic string, value []byte, total int
 	}
 }
 
-func (k *broker) proc(b *testing.B, file string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", k.process.Cmd.Process.Pid, file))
+func proc(b *testing.B, pid int, file string) string {
+	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
 	if err != nil {
 		b.Skip(err)
 	}
 	return string(text)
 }
 
-func (k *broker) cpu(b *testing.B) (total time.Duration) {
+func cpuTime(b *testing.B, pid int) (total time.Duration) {
 	const tick = 10 * time.Millisecond
-	for _, field := range strings.Fields(k.proc(b, "stat"))[13:15] {
+	for _, field := range strings.Fields(proc(b, pid, "stat"))[13:15] {
 		ticks, err := strconv.Atoi(field)
 		must(b, err)
 		total += time.Duration(ticks) * tick
@@ -178,7 +178,7 @@ func (k *broker) cpu(b *testing.B) (total time.Duration) {
 
 // peakMB is the most that has been resident.
 func (k *broker) peakMB(b *testing.B) float64 {
-	kilobytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(k.proc(b, "status"))[1], 64)
+	kilobytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(proc(b, k.process.Cmd.Process.Pid, "status"))[1], 64)
 	must(b, err)
 	return kilobytes * 1024 / megabyte
 }
@@ -187,22 +187,25 @@ func (k *broker) resetPeak(b *testing.B) {
 	must(b, os.WriteFile(fmt.Sprintf("/proc/%d/clear_refs", k.process.Cmd.Process.Pid), []byte("5"), 0))
 }
 
-// cost holds each turn's megabytes a second, and the broker's CPU time for all turns.
+// cost holds each turn's megabytes a second, and the CPU time of broker and client for all turns.
 type cost struct {
-	rates     []float64
-	megabytes float64
-	cpu       time.Duration
+	rates          []float64
+	megabytes      float64
+	cpu, clientCPU time.Duration
 }
 
 // measure first has the kernel write back what earlier work left dirty, so that
 // neither broker pays for the other's turn.
 func (c *cost) measure(b *testing.B, k *broker, bytes int, work func()) {
 	must(b, exec.Command("sync").Run())
-	start, cpu := time.Now(), k.cpu(b)
+	pid := k.process.Cmd.Process.Pid
+	start, cpu, clientCPU := time.Now(), cpuTime(b, pid), cpuTime(b, os.Getpid())
 	work()
 	megabytes := float64(bytes) / megabyte
 	c.rates = append(c.rates, megabytes/time.Since(start).Seconds())
-	c.megabytes, c.cpu = c.megabytes+megabytes, c.cpu+k.cpu(b)-cpu
+	c.megabytes += megabytes
+	c.cpu += cpuTime(b, pid) - cpu
+	c.clientCPU += cpuTime(b, os.Getpid()) - clientCPU
 }
 
 func report(b *testing.B, names [2]string, costs [2]cost) {
@@ -212,6 +215,7 @@ func report(b *testing.B, names [2]string, costs [2]cost) {
 	}
 	b.ReportMetric(0, "ns/op")
 	b.ReportMetric(kanontest.Median(ratios), "x-"+names[1])
+	b.ReportMetric(costs[0].clientCPU.Seconds()*1000/costs[0].megabytes, "client-cpu-ms/MB")
 	for i, c := range costs {
 		b.ReportMetric(kanontest.Median(c.rates), names[i]+"-MB/s")
 		b.ReportMetric(c.cpu.Seconds()*1000/c.megabytes, names[i]+"-cpu-ms/MB")

@@ -27,8 +27,8 @@ type SideConfig struct {
 	// of the topic understand. A new leader writes its tombstone where the schemas
 	// topic gets a NOOP. Apply is not given those.
 	UnusedKey []byte
-	// SegmentBytes, if set, is the topic's segment size. Compaction leaves the newest
-	// segment alone, so a topic whose records are soon outdated replays faster with a small one.
+	// SegmentBytes, if set, is the topic's segment size on the bundled broker. Compaction leaves
+	// the newest segment alone, so records that are soon outdated replay faster in small ones.
 	SegmentBytes int
 }
 
@@ -200,7 +200,7 @@ func (t *Side) newLog() (*Store, error) {
 	config := t.parent.config
 	config.Topic, config.Logger = t.config.Topic, config.Logger.With("side_topic", t.config.Topic)
 	config.TopicSettings = map[string]string{"message.timestamp.type": "CreateTime"}
-	if t.config.SegmentBytes > 0 {
+	if t.config.SegmentBytes > 0 && config.bundled() {
 		config.TopicSettings["segment.bytes"] = strconv.Itoa(t.config.SegmentBytes)
 	}
 	if inSync, given := t.parent.config.TopicSettings["min.insync.replicas"]; given {
