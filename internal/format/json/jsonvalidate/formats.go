@@ -4,6 +4,7 @@ import (
 	"errors"
 	"regexp"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
@@ -38,6 +39,17 @@ func fitsFormat(n *jsonmodel.Node, text string, strict bool, budget *jsonmodel.B
 		return false
 	}
 	return specified != nil && specified(text) || !strict && alsoTaken != nil && alsoTaken(text)
+}
+
+// isUTCDateTime recognizes the usual date-time, such as 2026-03-14T09:26:53.589Z,
+// without allocating. The full check decides on whatever this does not take.
+func isUTCDateTime(text []byte) bool {
+	const afterHour, afterSecond = len("2006-01-02T15"), len("2006-01-02T15:04:05")
+	// Go's parser also takes an hour of one digit, and a comma before the fraction.
+	if len(text) <= afterSecond || text[afterHour] != ':' || text[afterSecond] == ',' || text[len(text)-1] != 'Z' {
+		return false
+	}
+	return new(time.Time).UnmarshalText(text) == nil
 }
 
 const (

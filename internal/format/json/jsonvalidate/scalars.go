@@ -34,10 +34,14 @@ func (p *pass) string(n *jsonmodel.Node, start int) int {
 	if n.Enum != nil && !n.Enum.HasString(content) || n.Const != nil && !n.Const.HasString(content) ||
 		!n.Length.Holds(utf8.RuneCount(content)) ||
 		n.Pattern != nil && !n.Pattern.Match(content, p.budget) ||
-		checksFormat && !fitsFormat(n, string(content), p.strictFormats, p.budget) {
+		checksFormat && !p.fitsFormat(n, content) {
 		return bad
 	}
 	return end
+}
+
+func (p *pass) fitsFormat(n *jsonmodel.Node, content []byte) bool {
+	return n.Format == "date-time" && isUTCDateTime(content) || fitsFormat(n, string(content), p.strictFormats, p.budget)
 }
 
 func (p *pass) number(n *jsonmodel.Node, start int) int {
@@ -58,7 +62,7 @@ func (p *pass) number(n *jsonmodel.Node, start int) int {
 	if n.Minimum == nil && n.Maximum == nil && n.ExclusiveMinimum == nil && n.ExclusiveMaximum == nil && n.MultipleOf == nil {
 		return end
 	}
-	float, _ := strconv.ParseFloat(string(text), 64) // out of range gives an infinity
+	float := toFloat(text)
 	if n.Minimum != nil && p.order(text, float, n.Minimum) < 0 || n.Maximum != nil && p.order(text, float, n.Maximum) > 0 ||
 		n.ExclusiveMinimum != nil && p.order(text, float, n.ExclusiveMinimum) <= 0 ||
 		n.ExclusiveMaximum != nil && p.order(text, float, n.ExclusiveMaximum) >= 0 ||
@@ -68,10 +72,35 @@ func (p *pass) number(n *jsonmodel.Node, start int) int {
 	return end
 }
 
-func isHuge(exponent []byte) bool {
-	value, _ := strconv.ParseFloat(string(exponent), 64) // out of range gives an infinity
-	return math.Abs(value) > jsonmodel.MaxExponent
+// toFloat is strconv.ParseFloat for a well-formed number, and quicker for a short one.
+func toFloat(text []byte) float64 {
+	// With so few digits both parts of the fraction are exact, so the division rounds correctly.
+	const shortLength = 15
+	if len(text) > shortLength {
+		return parseFloat(text)
+	}
+	sign, digits, scale, step := 1.0, int64(0), int64(1), int64(1)
+	for _, c := range text {
+		switch {
+		case c >= '0' && c <= '9':
+			digits, scale = digits*10+int64(c-'0'), scale*step
+		case c == '.':
+			step = 10
+		case c == '-':
+			sign = -1
+		default:
+			return parseFloat(text)
+		}
+	}
+	return sign * float64(digits) / float64(scale)
 }
+
+func parseFloat(text []byte) float64 {
+	value, _ := strconv.ParseFloat(string(text), 64) // out of range gives an infinity
+	return value
+}
+
+func isHuge(exponent []byte) bool { return math.Abs(parseFloat(exponent)) > jsonmodel.MaxExponent }
 
 func (p *pass) exact(text []byte) *big.Rat {
 	value := jsonmodel.Rat(string(text))

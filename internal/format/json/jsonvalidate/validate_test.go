@@ -8,6 +8,7 @@ import (
 
 	v5 "github.com/santhosh-tekuri/jsonschema/v5"
 
+	"github.com/kanon/kanon/internal/base/jsonscan"
 	"github.com/kanon/kanon/internal/format/json/jsonmodel"
 	"github.com/kanon/kanon/internal/testkit/jsontest"
 	"github.com/kanon/kanon/schemas"
@@ -76,6 +77,24 @@ func FuzzPassAcceptsOnlyWhatTheReferenceDoes(f *testing.F) {
 		failures, err := New(root, schemas.Limits{}).Failures(data)
 		if quickVerdict(root, data) == accepted && (len(failures) > 0 || wellFormed != accepted) {
 			t.Fatalf("%q under %s: accepted, but the reference gave %v, %v", data, schema, failures, err)
+		}
+	})
+}
+
+func FuzzShortcutsAgreeWithThePlainChecks(f *testing.F) {
+	for _, text := range []string{
+		"0", "-0", "129.99", "-0.1", "0.0000000000007", "999999999999999", "9007199254740993", "1e-2", "-1.5E+3", "1e999",
+		"2026-03-14T09:26:53.589Z", "2024-02-29T23:59:59Z", "2026-02-29T00:00:00Z", "2026-03-14T9:26:53.5Z",
+		"2026-03-14T09:26:53,589Z", "2026-03-14T24:00:00Z", "2026-03-14T09:26:53.Z", "2026-03-14T09:26:53+24:00",
+	} {
+		f.Add([]byte(text))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if isUTCDateTime(text) && !v5.Formats["date-time"](string(text)) {
+			t.Errorf("%q is taken for a date-time", text)
+		}
+		if end, _, _ := jsonscan.Number(text, 0); end == len(text) && toFloat(text) != parseFloat(text) {
+			t.Errorf("%s is read as %v", text, toFloat(text))
 		}
 	})
 }
