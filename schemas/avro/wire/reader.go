@@ -308,10 +308,12 @@ func (r *Reader) Index(count int) int {
 // it. It refuses a count that the input cannot hold at minBytes an item, and
 // charges itemMemory, but at least one byte, for each.
 func (r *Reader) Block(minBytes, itemMemory int) int {
-	count := r.Long()
-	if count == 0 {
+	// Every array and map ends with this byte.
+	if pos := r.pos; uint(pos) < uint(len(r.data)) && r.data[pos] == 0 {
+		r.pos++
 		return 0
 	}
+	count := r.Long()
 	if count < 0 {
 		count = -count
 		if size := r.Long(); size < 0 {

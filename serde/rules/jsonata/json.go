@@ -1,7 +1,6 @@
 package jsonata
 
 import (
-	"maps"
 	"math"
 	"slices"
 	"strconv"
@@ -141,7 +140,13 @@ func (m *machine) appendJSON(dst []byte, value any) []byte {
 		return append(dst, m.decoder.literals[value]...)
 	case map[string]any:
 		dst = append(dst, '{')
-		for i, key := range slices.Sorted(maps.Keys(value)) {
+		// With a constant capacity, the keys of most objects stay on the stack.
+		keys := make([]string, 0, 32)
+		for key := range value {
+			keys = append(keys, key)
+		}
+		slices.Sort(keys)
+		for i, key := range keys {
 			if i > 0 {
 				dst = append(dst, ',')
 			}
