@@ -17,7 +17,8 @@ func New[T any](r *Reader) *T { return Reuse[T](r, nil) }
 
 // Reuse is New, but returns old as it is unless that is nil.
 func Reuse[T any](r *Reader, old *T) *T {
-	r.Charge(int(unsafe.Sizeof(*old)))
+	var value T
+	r.Charge(int(unsafe.Sizeof(value)))
 	if old != nil {
 		return old
 	}
