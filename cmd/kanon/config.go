@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/remote"
 )
 
@@ -68,18 +69,21 @@ func showConfig(cmd *cobra.Command, client *remote.Client, args []string) (admin
 			encoded, _ := json.Marshal(config[setting]) // It was decoded from JSON.
 			value = string(encoded)
 		}
-		rows = append(rows, []string{setting, value, origin(own[setting] != nil)})
+		rows = append(rows, []string{setting, value, origin(scope, own[setting] != nil)})
 	}
 	if remote.IsSubject(scope) {
 		if config["strict"], err = client.Strict(ctx, scope); config.Enabled("strict") {
-			rows = append(rows, []string{"strict", "true", origin(true)})
+			rows = append(rows, []string{"strict", "true", origin(scope, true)})
 		}
 	}
 	return tableAnswer(config, []string{"SETTING", "VALUE", "SOURCE"}, rows), err
 }
 
-func origin(own bool) string {
-	if own {
+func origin(scope string, own bool) string {
+	switch {
+	case subjectname.ShowsDefaults(scope):
+		return "own or inherited" // For these scopes, the API answers alike in both cases.
+	case own:
 		return "own"
 	}
 	return "inherited"

@@ -98,5 +98,5 @@ func showMode(cmd *cobra.Command, client *remote.Client, args []string) (adminAn
 		return adminAnswer{}, err
 	}
 	own, err := client.Mode(cmd.Context(), scopeOf(args))
-	return tableAnswer(map[string]string{"mode": mode}, []string{"MODE", "SOURCE"}, [][]string{{mode, origin(own != "")}}), err
+	return tableAnswer(map[string]string{"mode": mode}, []string{"MODE", "SOURCE"}, [][]string{{mode, origin(scopeOf(args), own != "")}}), err
 }

@@ -36,7 +36,8 @@ func Find(change hazard.Change) (findings []compat.Finding) {
 			verb = "may break"
 		}
 		finding.Message = fmt.Sprintf("This version %s the declared reader %s: %s", verb, who, finding.Message)
-		finding.Fix = strings.TrimSpace(finding.Fix + " Or upgrade " + reader.Name + " first, and declare its new schema.")
+		// A format's own advice, such as another level or a change in two steps, cannot help a reader that stays as it is.
+		finding.Fix = "Leave this change out, or upgrade " + reader.Name + " first and declare its new schema."
 		finding.Reader, finding.Direction = reader.Name, compat.OldReadsNew
 		findings = append(findings, finding)
 	}

@@ -39,7 +39,8 @@ func TestOnlyReadersThatBreakAreNamed(t *testing.T) {
 		findings := Find(hazard.Change{
 			New: hazard.Version{Schema: writer}, Readers: []hazard.Reader{{Name: "billing", Type: c.format, Source: schemas.Source{Text: c.reader}}},
 		})
-		shown := len(findings) == 1 && findings[0].Rule == RuleBreaks && findings[0].Reader == "billing" && findings[0].Example != nil
+		shown := len(findings) == 1 && findings[0].Rule == RuleBreaks && findings[0].Reader == "billing" && findings[0].Example != nil &&
+			findings[0].Fix == "Leave this change out, or upgrade billing first and declare its new schema."
 		if c.breaks && !shown || !c.breaks && len(findings) > 0 {
 			t.Errorf("%s: got %+v", c.name, findings)
 		}
