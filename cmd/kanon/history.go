@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -44,12 +45,21 @@ func newHistoryCommand() *cobra.Command {
 	return cmd
 }
 
+// brief cuts values to the width of a column. With --json they are shown whole.
+func brief(values kanonapi.Values) string {
+	whole := values.String()
+	if cut := fmt.Sprintf("%.60s", whole); cut != whole {
+		return cut + "..."
+	}
+	return whole
+}
+
 func printHistory(out *terminal.Printer, history kanonapi.History) {
 	var rows [][]string
 	for _, event := range history.Events {
 		rows = append(rows, []string{
 			event.Time.Format(time.RFC3339), cmp.Or(event.Principal, "(not recorded)"), cmp.Or(event.Subject, "(top level)"),
-			event.Type, event.Before.String(), event.After.String(),
+			event.Type, brief(event.Before), brief(event.After),
 		})
 	}
 	if len(rows) > 0 {

@@ -303,6 +303,18 @@ func TestCertificatesAreReloaded(t *testing.T) {
 	r.over(tlsOf(second)).want("GET /subjects", "", 200)
 }
 
+func TestABrokerAddressOutsideTheCertificateIsWarnedOf(t *testing.T) {
+	authority := certtest.NewAuthority(t)
+	settings := tlsOf(authority, authority.Issue(t, "node"))
+	for advertised, warns := range map[string]bool{"": false, "127.0.0.2:1": true} {
+		config := server.Config{Broker: server.BrokerConfig{Advertise: advertised}}
+		config.TLS = func() (*tls.Config, error) { return settings, nil }
+		if log := start(t, config).log.String(); strings.Contains(log, "broker-advertise") != warns {
+			t.Errorf("with the address %q, the log is %q", advertised, log)
+		}
+	}
+}
+
 func TestForwardedWritesKeepTheirPrincipal(t *testing.T) {
 	kafka, err := server.StartBroker(server.Config{Broker: server.BrokerConfig{Dir: t.TempDir(), Listen: "127.0.0.1:0"}}, nil)
 	must(t, err)

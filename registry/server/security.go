@@ -85,6 +85,19 @@ func (s *security) certificateExpiry() (first int64) {
 	return first
 }
 
+// warnUnlessCertified looks at the address to which the broker sends its clients. They
+// check the certificate against that, whatever name they first connected to.
+func (s *security) warnUnlessCertified(brokerAddr string) {
+	settings := s.tls.Load()
+	if settings == nil || len(settings.Certificates) != 1 || settings.Certificates[0].Leaf == nil {
+		return
+	}
+	host, _, _ := net.SplitHostPort(brokerAddr)
+	if err := settings.Certificates[0].Leaf.VerifyHostname(host); err != nil {
+		s.config.Logger.Warn("Kafka clients will refuse the certificate; set broker-advertise to a name that it lists", "advertised", brokerAddr, "reason", err)
+	}
+}
+
 func (s *security) loadTLS() error {
 	if s.config.TLS == nil {
 		return nil

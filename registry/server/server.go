@@ -185,6 +185,7 @@ func (s *Server) serveKafka() error {
 		return err
 	}
 	s.brokerAddr = cmp.Or(s.config.Broker.Advertise, reachableAddr(listener))
+	s.security.warnUnlessCertified(s.brokerAddr)
 	go s.run(func() error { return s.broker.Serve(listener) })
 	return nil
 }
