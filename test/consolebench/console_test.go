@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -118,8 +117,7 @@ func (c *bench) compare(b *testing.B, format, schemaFile, given, printed string)
 	}
 	b.ReportMetric(0, "ns/op")
 	for unit, values := range results {
-		slices.Sort(values)
-		b.ReportMetric(values[len(values)/2], unit)
+		b.ReportMetric(kanontest.Median(values), unit)
 	}
 }
 

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -129,8 +128,7 @@ func (p *proxyBench) compare(b *testing.B, measured func() float64, baselines ma
 	}
 	b.ReportMetric(0, "ns/op")
 	for unit, values := range results {
-		slices.Sort(values)
-		b.ReportMetric(values[len(values)/2], unit)
+		b.ReportMetric(kanontest.Median(values), unit)
 	}
 }
 

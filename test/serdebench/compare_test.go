@@ -32,7 +32,8 @@ func (c contender) isKanon() bool { return strings.HasPrefix(c.name, "kanon") }
 func compare(b *testing.B, name string, contenders ...contender) {
 	rounds, turn := 3, time.Millisecond
 	if kanontest.Full() {
-		rounds, turn = 21, 30*time.Millisecond
+		// A shorter turn holds so few garbage collections that one more or less shows.
+		rounds, turn = 11, 200*time.Millisecond
 	}
 	b.Run(name, func(b *testing.B) {
 		counts, times := make([]int, len(contenders)), make([][]float64, len(contenders))
@@ -47,12 +48,14 @@ func compare(b *testing.B, name string, contenders ...contender) {
 		}
 		var peers [][]float64
 		for i, c := range contenders {
-			b.ReportMetric(median(times[i]), c.name+"-ns")
+			b.ReportMetric(kanontest.Median(times[i]), c.name+"-ns")
 			if !c.isKanon() {
 				peers = append(peers, times[i])
 			}
 		}
-		best := slices.MinFunc(peers, func(a, b []float64) int { return cmp.Compare(median(a), median(b)) })
+		best := slices.MinFunc(peers, func(a, b []float64) int {
+			return cmp.Compare(kanontest.Median(a), kanontest.Median(b))
+		})
 		for i, c := range contenders {
 			if c.isKanon() {
 				b.ReportMetric(medianRatio(best, times[i]), c.name+"-x")
@@ -94,12 +97,10 @@ func (c contender) timeTurn(count int) float64 {
 	return float64(time.Since(start)) / float64(count*cores)
 }
 
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }
-
 func medianRatio(numerators, denominators []float64) float64 {
 	ratios := make([]float64, len(numerators))
 	for i := range ratios {
 		ratios[i] = numerators[i] / denominators[i]
 	}
-	return median(ratios)
+	return kanontest.Median(ratios)
 }
