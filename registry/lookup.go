@@ -91,7 +91,7 @@ func (p *proposal) findAsSent(s *state, subject string, config *Config, normaliz
 		// A text that is sent as it is stored needs no parse.
 		content := newContent(p.Definition)
 		if v := s.holding(subject, content, keep); v != nil {
-			p.remember(content, normalize)
+			p.remember(s, content, normalize)
 			return v, nil, nil
 		}
 	}
@@ -100,7 +100,7 @@ func (p *proposal) findAsSent(s *state, subject string, config *Config, normaliz
 		return nil, nil, err
 	}
 	content := draft.content(p.Metadata, p.RuleSet)
-	p.remember(content, normalize)
+	p.remember(s, content, normalize)
 	found, err := p.find(s, subject, draft, content, keep)
 	return found, draft, err
 }

@@ -46,7 +46,7 @@ func (c Caller) Recall(ctx context.Context, right Right, name string, body Spell
 	if right == Register && (config.addsToSchemas() || validateSubject(subject) != nil) {
 		return nil
 	}
-	mark, known := c.registry.recalled.get(body.under(config.normalizes(normalize, mode)))
+	mark, known := c.registry.recalled.get(body.under(config.normalizes(normalize, mode)), s)
 	if !known {
 		return nil
 	}
@@ -59,14 +59,14 @@ func (c Caller) Recall(ctx context.Context, right Right, name string, body Spell
 }
 
 // remember notes what a request's body came to, unless that may differ next time.
-func (p *proposal) remember(content *Content, normalize bool) {
+func (p *proposal) remember(s *state, content *Content, normalize bool) {
 	for _, reference := range p.References {
 		if reference.Version == Latest || normalize {
 			return
 		}
 	}
 	if p.Spelling != (Spelling{}) {
-		p.registry.recalled.put(p.Spelling.under(normalize), markOf(content))
+		p.registry.recalled.put(p.Spelling.under(normalize), markOf(content), s)
 		p.Spelling = Spelling{} // Deciding again need not do this again.
 	}
 }
@@ -87,9 +87,10 @@ type recallCache struct {
 	recent, older map[Spelling]contentMark
 }
 
-const bodiesPerGeneration = 1 << 17
+// bodiesPerGeneration leaves room for two spellings of each version, and for a good many in a small registry.
+func bodiesPerGeneration(s *state) int { return max(1<<17, 2*s.bySubject.size) }
 
-func (m *recallCache) get(body Spelling) (contentMark, bool) {
+func (m *recallCache) get(body Spelling, s *state) (contentMark, bool) {
 	m.mu.RLock()
 	mark, recent := m.recent[body]
 	older := false
@@ -98,15 +99,15 @@ func (m *recallCache) get(body Spelling) (contentMark, bool) {
 	}
 	m.mu.RUnlock()
 	if older {
-		m.put(body, mark)
+		m.put(body, mark, s)
 	}
 	return mark, recent || older
 }
 
-func (m *recallCache) put(body Spelling, mark contentMark) {
+func (m *recallCache) put(body Spelling, mark contentMark, s *state) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.recent == nil || len(m.recent) == bodiesPerGeneration {
+	if m.recent == nil || len(m.recent) >= bodiesPerGeneration(s) {
 		m.recent, m.older = map[Spelling]contentMark{}, m.recent
 	}
 	m.recent[body] = mark

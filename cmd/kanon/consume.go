@@ -22,7 +22,7 @@ func newConsumeCommand() *cobra.Command {
 The flags and properties of Confluent's console consumers work as they do there.`,
 		Example: `  kanon consume --topic driver-positions --from-beginning
   kanon consume --topic rides --group audit --readable --max-messages 10
-  kanon consume --topic rides --from-beginning --filter 'message.fare > 20.0'
+  kanon consume --topic rides --from-beginning --filter 'message.passengers > 1'
   kanon consume --topic rides --property print.key=true --key-deserializer StringDeserializer`,
 		Args: takesArgs(0, 0),
 	}

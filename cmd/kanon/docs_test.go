@@ -54,12 +54,16 @@ func TestREADMEShowsWhatCheckPrints(t *testing.T) {
 	}
 }
 
-var commandLine = regexp.MustCompile(`(?m)^(?:\$ | *)kanon ([^#<>|&\n]*)`)
+var (
+	commandLine = regexp.MustCompile(`(?m)^(?:\$ | *)kanon ([^#<>|&\n]*)`)
+	quotedWord  = regexp.MustCompile(` '[^'\n]*'`)
+)
 
 // checkCommandLines requires that the commands in text exist and take their flags.
 func checkCommandLines(t *testing.T, place, text string) {
 	t.Helper()
-	for _, line := range commandLine.FindAllStringSubmatch(strings.ReplaceAll(text, "\\\n", ""), -1) {
+	text = quotedWord.ReplaceAllString(strings.ReplaceAll(text, "\\\n", ""), " QUOTED")
+	for _, line := range commandLine.FindAllStringSubmatch(text, -1) {
 		cmd, args, err := newRootCommand().Find(strings.Fields(line[1]))
 		if err == nil {
 			err = cmd.ParseFlags(args)

@@ -11,7 +11,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -23,10 +22,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 )
-
-// serverGCPercent is below Go's 100 because most of a server's heap is schema text
-// and buffers, which cost the collector little and would otherwise be doubled.
-const serverGCPercent = 50
 
 // serverFlags are those that `kanon serve`, `kanon broker` and `kanon proxy` share.
 type serverFlags struct {
@@ -227,7 +222,7 @@ func (f *serverFlags) describeBroker(running *server.Server) string {
 // it when the command ends.
 func runUntilStopped(cmd *cobra.Command, start func() (*server.Server, error), describe func(*server.Server) string) error {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(serverGCPercent)
+		go paceCollector(cmd.Context())
 	}
 	// Unless it is asked for, SIGHUP would end the program during a long replay.
 	hangups := make(chan os.Signal, 1)
