@@ -11,7 +11,7 @@ import (
 // Go's 100%, because most of the heap is schema text and buffers, which cost the
 // collector little and would otherwise be doubled. A large heap gets a smaller share.
 func gcPercent(liveBytes uint64) int {
-	const most, least, roomBytes = 50, 25, 512 << 20
+	const most, least, roomBytes = 50, 25, 400 << 20
 	return int(min(max(100*roomBytes/max(liveBytes, 1), least), most))
 }
 
