@@ -2,6 +2,7 @@ package browser
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto"
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 )
@@ -54,12 +56,25 @@ func run[T any](b tab, action chromedp.Action[T]) T {
 	return result
 }
 
+// leaving wraps an action that leads to another page. That page may arrive before the old one has
+// answered, and the browser then reports the lost answer as an error, although the action ran.
+func leaving(action chromedp.Action[chromedp.Void]) chromedp.Action[chromedp.Void] {
+	return chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
+		_, err := action(ctx, target)
+		var refusal *cdproto.Error
+		if errors.As(err, &refusal) && refusal.Message == "Inspected target navigated or closed" {
+			return nil
+		}
+		return err
+	})
+}
+
 // load runs an action that leads to another page, and checks what holds for every page.
 func (b tab) load(action chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, patience)
 	defer cancel()
-	if _, err := chromedp.RunResponse(ctx, action); err != nil {
+	if _, err := chromedp.RunResponse(ctx, leaving(action)); err != nil {
 		b.t.Fatal(err)
 	}
 	b.holds("users' text stays text", `!document.querySelector("main img, main script, .injected")`)
@@ -67,6 +82,14 @@ func (b tab) load(action chromedp.Action[chromedp.Void]) {
 }
 
 func (b tab) visit(url string) { b.t.Helper(); b.load(chromedp.Navigate(url)) }
+
+// back returns to the page before. It cannot use load: a page that the browser has kept does not load again.
+func (b tab) back() {
+	b.t.Helper()
+	left := run(b, chromedp.Location())
+	run(b, leaving(chromedp.Evaluate[chromedp.Void](`history.back()`)))
+	b.awaits(fmt.Sprintf(`location.href != %q && document.readyState == "complete"`, left))
+}
 
 // follow presses the first link or button whose text starts so.
 func (b tab) follow(text string) {

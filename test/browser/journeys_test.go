@@ -100,10 +100,16 @@ func TestJourneys(t *testing.T) {
 		b.sees("Incompatible")
 		b.holds("the text outlives a reload", schema+` == '"int"'`)
 		b.visit(demo + "/ui/")
-		run(b, chromedp.Evaluate[chromedp.Void](`history.back()`))
-		b.awaits(`location.pathname == "/ui/try" && document.readyState == "complete"`)
+		b.back()
 		b.sees("Incompatible")
 		b.holds("the text outlives Back", schema+` == '"int"'`)
+	})
+
+	// This forces what a busy machine does now and then to any step that leaves a page.
+	journey("leave a page before it answers", func(b tab) {
+		b.visit(demo + "/ui/topics")
+		b.load(chromedp.Evaluate[chromedp.Void](`location.assign("/ui/"); new Promise(() => {})`, chromedp.EvalAwaitPromise))
+		b.sees("rides-value")
 	})
 
 	journey("start from nothing on a phone", func(b tab) {
