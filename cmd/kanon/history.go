@@ -2,11 +2,11 @@ package main
 
 import (
 	"cmp"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/kanon/kanon/internal/base/excerpt"
 	"github.com/kanon/kanon/internal/base/terminal"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 )
@@ -45,21 +45,15 @@ func newHistoryCommand() *cobra.Command {
 	return cmd
 }
 
-// brief cuts values to the width of a column. With --json they are shown whole.
-func brief(values kanonapi.Values) string {
-	whole := values.String()
-	if cut := fmt.Sprintf("%.60s", whole); cut != whole {
-		return cut + "..."
-	}
-	return whole
-}
+// valuesWidth is the most that a column shows of a change's values. With --json they are shown whole.
+const valuesWidth = 60
 
 func printHistory(out *terminal.Printer, history kanonapi.History) {
 	var rows [][]string
 	for _, event := range history.Events {
 		rows = append(rows, []string{
 			event.Time.Format(time.RFC3339), cmp.Or(event.Principal, "(not recorded)"), cmp.Or(event.Subject, "(top level)"),
-			event.Type, brief(event.Before), brief(event.After),
+			event.Type, excerpt.Of(event.Before.String(), valuesWidth), excerpt.Of(event.After.String(), valuesWidth),
 		})
 	}
 	if len(rows) > 0 {

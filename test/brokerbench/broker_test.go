@@ -7,9 +7,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -158,29 +156,10 @@ func (k *broker) pushBatches(b *testing.B, topic string, value []byte, total int
 	}
 }
 
-func proc(b *testing.B, pid int, file string) string {
-	text, err := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, file))
-	if err != nil {
-		b.Skip(err)
-	}
-	return string(text)
-}
-
-func cpuTime(b *testing.B, pid int) (total time.Duration) {
-	const tick = 10 * time.Millisecond
-	for _, field := range strings.Fields(proc(b, pid, "stat"))[13:15] {
-		ticks, err := strconv.Atoi(field)
-		must(b, err)
-		total += time.Duration(ticks) * tick
-	}
-	return total
-}
-
 // peakMB is the most that has been resident.
 func (k *broker) peakMB(b *testing.B) float64 {
-	kilobytes, err := strconv.ParseFloat(regexp.MustCompile(`VmHWM:\s*(\d+)`).FindStringSubmatch(proc(b, k.process.Cmd.Process.Pid, "status"))[1], 64)
-	must(b, err)
-	return kilobytes * 1024 / megabyte
+	_, peak := k.process.MemoryMB(b)
+	return peak
 }
 
 func (k *broker) resetPeak(b *testing.B) {
@@ -199,13 +178,13 @@ type cost struct {
 func (c *cost) measure(b *testing.B, k *broker, bytes int, work func()) {
 	must(b, exec.Command("sync").Run())
 	pid := k.process.Cmd.Process.Pid
-	start, cpu, clientCPU := time.Now(), cpuTime(b, pid), cpuTime(b, os.Getpid())
+	start, cpu, clientCPU := time.Now(), kanontest.CPUTime(pid), kanontest.CPUTime(os.Getpid())
 	work()
 	megabytes := float64(bytes) / megabyte
 	c.rates = append(c.rates, megabytes/time.Since(start).Seconds())
 	c.megabytes += megabytes
-	c.cpu += cpuTime(b, pid) - cpu
-	c.clientCPU += cpuTime(b, os.Getpid()) - clientCPU
+	c.cpu += kanontest.CPUTime(pid) - cpu
+	c.clientCPU += kanontest.CPUTime(os.Getpid()) - clientCPU
 }
 
 func report(b *testing.B, names [2]string, costs [2]cost) {

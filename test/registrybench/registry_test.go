@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -110,7 +109,7 @@ func (r *bench) compare(b *testing.B, onRegistry, onBaseline func() sample) {
 		if r.server == nil {
 			return 0, 0
 		}
-		return cpuTime(r.server.Cmd.Process.Pid), cpuTime(r.baselinePID)
+		return kanontest.CPUTime(r.server.Cmd.Process.Pid), kanontest.CPUTime(r.baselinePID)
 	}
 	registryBefore, baselineBefore := spent()
 	rounds := alternate(r.rounds, onRegistry, onBaseline)
@@ -122,19 +121,6 @@ func (r *bench) compare(b *testing.B, onRegistry, onBaseline func() sample) {
 		b.ReportMetric(own/1000, "cpu-µs/req")
 		b.ReportMetric(own/bare, "x-cpu")
 	}
-}
-
-// cpuTime is what a process's threads have used so far, or 0 without Linux's /proc.
-func cpuTime(pid int) (total time.Duration) {
-	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))
-	for _, path := range threads {
-		var used time.Duration
-		if text, err := os.ReadFile(path); err == nil {
-			_, _ = fmt.Sscan(string(text), &used) // A thread that has ended counts for nothing.
-		}
-		total += used
-	}
-	return total
 }
 
 // crowd has many clients connect at once and fetch 20 schemas each, as after a
@@ -243,15 +229,9 @@ func (r *bench) memory(b *testing.B) {
 }
 
 func reportMemory(b *testing.B, process *kanontest.Process) {
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", process.Cmd.Process.Pid))
-	if err != nil {
-		b.Skip(err)
-	}
-	for field, unit := range map[string]string{"VmRSS": "resident-MB", "VmHWM": "peak-MB"} {
-		kilobytes, err := strconv.ParseFloat(string(regexp.MustCompile(field + `:\s*(\d+)`).FindSubmatch(status)[1]), 64)
-		must(b, err)
-		b.ReportMetric(kilobytes*1024/1e6, unit)
-	}
+	resident, peak := process.MemoryMB(b)
+	b.ReportMetric(resident, "resident-MB")
+	b.ReportMetric(peak, "peak-MB")
 	b.ReportMetric(0, "ns/op")
 }
 

@@ -2,7 +2,6 @@ package registrybench
 
 import (
 	"testing"
-	"time"
 
 	"github.com/kanon/kanon/test/internal/kanontest"
 )
@@ -35,16 +34,15 @@ func BenchmarkScale(b *testing.B) {
 	row("register", func(r *bench) work { return r.next(r.registrations) })
 	b.Run("memory", large.memory)
 
-	var ratios []float64
-	var ready time.Duration
+	var seconds, ratios []float64
 	for range min(large.rounds, 3) {
-		ready = large.timeToReady(b)
-		ratios = append(ratios, float64(ready)/float64(small.timeToReady(b)))
+		ready := large.timeToReady(b).Seconds()
+		seconds, ratios = append(seconds, ready), append(ratios, ready/small.timeToReady(b).Seconds())
 	}
 	b.Run("memory-after-restart", large.memory)
 	b.Run("start", func(b *testing.B) {
 		b.ReportMetric(0, "ns/op")
-		b.ReportMetric(ready.Seconds(), "ready-s")
+		b.ReportMetric(kanontest.Median(seconds), "ready-s")
 		b.ReportMetric(kanontest.Median(ratios), "x-baseline")
 	})
 }

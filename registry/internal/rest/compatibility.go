@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/kanon/kanon/compat"
+	"github.com/kanon/kanon/internal/base/excerpt"
 	"github.com/kanon/kanon/registry"
 )
 
@@ -74,9 +75,10 @@ func verboseMessages(verdict *registry.Verdict) []string {
 		}
 	}
 	if i := slices.IndexFunc(verdict.Earlier, func(v *registry.Version) bool { return v.Number == failed }); i >= 0 {
-		text, cut := shorten(verdict.Earlier[i].Text, maxQuotedSchema)
-		text = "'" + text + "'"
-		if cut {
+		whole := verdict.Earlier[i].Text
+		shown := excerpt.Of(whole, maxQuotedSchema)
+		text := "'" + shown + "'"
+		if shown != whole {
 			text = "<truncated> " + text
 		}
 		messages = append(messages, fmt.Sprintf("{oldSchemaVersion: %d}", failed), "{oldSchema: "+text+"}")
@@ -102,20 +104,12 @@ func incompatibleMessage(verdict *registry.Verdict) string {
 	}
 	message.WriteByte('.')
 	if shown.Example != nil {
-		record, _ := shorten(shown.Example.JSON, maxQuotedRecord)
-		outcome, _ := shorten(strings.TrimSuffix(shown.Example.Outcome, "."), maxQuotedRecord)
+		record := excerpt.Of(shown.Example.JSON, maxQuotedRecord)
+		outcome := excerpt.Of(strings.TrimSuffix(shown.Example.Outcome, "."), maxQuotedRecord)
 		fmt.Fprintf(&message, " A record that breaks: %s (%s).", record, outcome)
 	}
 	if shown.Fix != "" {
 		fmt.Fprintf(&message, " Fix: %s", shown.Fix)
 	}
 	return message.String()
-}
-
-func shorten(text string, most int) (short string, cut bool) {
-	short = fmt.Sprintf("%.*s", most, text)
-	if len(short) < len(text) {
-		return short + "...", true
-	}
-	return text, false
 }
