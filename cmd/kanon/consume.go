@@ -1,8 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"os/signal"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -71,13 +75,26 @@ The flags and properties of Confluent's console consumers work as they do there.
 		if *systest {
 			warnf(cmd, "--enable-systest-events has no effect")
 		}
-		count, err := consumer.Run(cmd.Context())
-		if err == nil {
-			fmt.Fprintf(cmd.ErrOrStderr(), "Processed a total of %d messages\n", count)
-		}
-		return err
+		return runConsumer(cmd, consumer)
 	}
 	return cmd
+}
+
+// statusClosedPipe is the exit status that a shell shows for a program ended by SIGPIPE.
+const statusClosedPipe = 141
+
+func runConsumer(cmd *cobra.Command, consumer console.Consumer) error {
+	// If a closed pipe killed the program, its group would lose the commit, and would hold
+	// up the next consumer until the session had timed out.
+	signal.Ignore(syscall.SIGPIPE)
+	count, err := consumer.Run(cmd.Context())
+	if _, isFile := errors.AsType[*fs.PathError](err); isFile && errors.Is(err, syscall.EPIPE) {
+		return &exitError{status: statusClosedPipe}
+	}
+	if err == nil {
+		fmt.Fprintf(cmd.ErrOrStderr(), "Processed a total of %d messages\n", count)
+	}
+	return err
 }
 
 func checkConsumeFlags(cmd *cobra.Command, consumer console.Consumer) error {
