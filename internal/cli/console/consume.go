@@ -53,6 +53,8 @@ type consumption struct {
 	commits     bool
 	start       kgo.Offset
 	count       int
+	// warnedOfField is set once the user knows that the filter needs an absent field.
+	warnedOfField bool
 	// pages are reused for each poll.
 	pages [pollSize / pageSize]page
 }
@@ -224,6 +226,7 @@ func (r *consumption) poll(ctx context.Context) error {
 		}
 		err := r.print(ctx, fetches.Records())
 		r.client.AllowRebalance()
+		r.warnOfAbsentField()
 		if ctx.Err() != nil {
 			return nil
 		}
@@ -235,6 +238,18 @@ func (r *consumption) poll(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// warnOfAbsentField tells the user, once, that the filter has needed a field which a
+// record lacks. A misspelt name would otherwise look like a topic without matches.
+func (r *consumption) warnOfAbsentField() {
+	if r.printer.filter == nil || r.warnedOfField {
+		return
+	}
+	if field, ok := r.printer.filter.Lacked(); ok {
+		r.Warn("--filter needs the field %q, and leaves out the records that lack it", field)
+		r.warnedOfField = true
+	}
 }
 
 // check returns the first failure that the client cannot get over by itself.

@@ -3,6 +3,7 @@ package celexpr
 import (
 	"fmt"
 	"strings"
+	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
 
@@ -10,11 +11,16 @@ import (
 	"github.com/kanon/kanon/schemas"
 )
 
+// noSuchKey starts CEL's error for an absent field, and the field's name follows it.
+const noSuchKey = "no such key: "
+
 // Filter tests records of any schema with one expression, in which message is the
 // record. It is safe for concurrent use.
 type Filter struct {
 	text     string
 	compiled *lru.Cache[schemas.Codec, *compiledFilter]
+	// lacked is what Lacked returns, or nil.
+	lacked atomic.Pointer[string]
 }
 
 type compiledFilter struct {
@@ -31,7 +37,7 @@ func NewFilter(text string) (*Filter, error) {
 	}
 	const schemasKept = 256
 	compiled, err := lru.New[schemas.Codec, *compiledFilter](schemasKept)
-	return &Filter{text, compiled}, err
+	return &Filter{text: text, compiled: compiled}, err
 }
 
 // Holds reports whether the expression is true of a body. A record without a field
@@ -51,7 +57,8 @@ func (f *Filter) Holds(codec schemas.Codec, body []byte) (bool, error) {
 		return false, err
 	}
 	result, err := c.program.Eval(&Input{Message: record})
-	if err != nil && strings.HasPrefix(err.Error(), "no such key") {
+	if err != nil && strings.HasPrefix(err.Error(), noSuchKey) {
+		f.lacked.CompareAndSwap(nil, new(strings.TrimPrefix(err.Error(), noSuchKey)))
 		return false, nil
 	}
 	holds, isBool := result.(bool)
@@ -62,6 +69,14 @@ func (f *Filter) Holds(codec schemas.Codec, body []byte) (bool, error) {
 		return false, fmt.Errorf("the filter failed: %w", err)
 	}
 	return holds, nil
+}
+
+// Lacked names the first field for whose absence Holds has given false, if there is one.
+func (f *Filter) Lacked() (field string, ok bool) {
+	if lacked := f.lacked.Load(); lacked != nil {
+		return *lacked, true
+	}
+	return "", false
 }
 
 func (f *Filter) compile(codec schemas.Codec) *compiledFilter {

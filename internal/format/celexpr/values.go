@@ -101,7 +101,7 @@ func (m *message) find(key ref.Val) (ref.Val, bool) {
 func (m *message) Get(key ref.Val) ref.Val {
 	value, _ := m.find(key)
 	if value == nil {
-		return types.NewErr("no such key: %v", key)
+		return types.NewErr(noSuchKey+"%v", key)
 	}
 	return value
 }
