@@ -1,10 +1,16 @@
 package rules_test
 
 import (
+	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
+	"reflect"
+	"strings"
+	"sync"
 	"testing"
 
+	"github.com/kanon/kanon/internal/testkit/testtypes"
 	"github.com/kanon/kanon/serde"
 	"github.com/kanon/kanon/serde/avro"
 	"github.com/kanon/kanon/serde/rules"
@@ -65,4 +71,76 @@ func TestBorrowedValuesOutliveTheBuffersOfRules(t *testing.T) {
 			}
 		})
 	}
+}
+
+// garden is a reflected type that holds a generated one.
+type garden struct {
+	Owner string         `avro:"owner"`
+	Tree  testtypes.Tree `avro:"tree"`
+	Note  *string        `avro:"note"`
+}
+
+// The versions lie in .eu and refer to a schema in .lib. The first is migrated, the second
+// is resolved, and the third is read as it is. Each has encrypted fields.
+func TestBorrowInputWithReferencesContextsAndRules(t *testing.T) {
+	const (
+		first  = `{"type":"record","name":"Garden","fields":[{"name":"owner","type":"string"},{"name":"tree","type":"test.Tree"}]}`
+		shout  = `{"name":"shout","type":"JSONATA","mode":"UPGRADE","expr":"$merge([$, {'owner': $uppercase(owner)}])"}`
+		sealed = `{"domainRules":[` + seal + `]`
+	)
+	r := startRegistry(t)
+	r.register(t, ":.lib:tree", map[string]any{"schema": new(testtypes.Tree).AvroSchema()})
+	var err error
+	r.client, err = serde.NewClient(r.URL, serde.InContext(".eu"))
+	must(t, err)
+
+	var frames [][]byte
+	for _, v := range []struct {
+		schema, ruleSet string
+		value           garden
+	}{
+		{first, sealed + `}`, garden{Owner: "ada", Tree: grown("oak", 3)}},
+		{first, sealed + `,"migrationRules":[` + shout + `]}`, garden{Owner: "bo", Tree: grown("elm", 1)}},
+		{strings.Replace(first, `]}`, `,{"name":"note","type":["null","string"],"default":null}]}`, 1), sealed + `}`, garden{"cy", grown("ash", 2), new("dry")}},
+	} {
+		id := r.register(t, ":.eu:gardens-value", map[string]any{
+			"schema": v.schema, "ruleSet": json.RawMessage(v.ruleSet), "metadata": json.RawMessage(`{"tags":{"**.label":["PII"]}}`),
+			"references": []serde.Reference{{Name: "test.Tree", Subject: ":.lib:tree", Version: 1}},
+		})
+		serializer, err := avro.NewSerializer[garden](r.client, append(r.engines(), serde.UseID(id))...)
+		must(t, err)
+		frame, err := serializer.Serialize(t.Context(), "gardens", &v.value)
+		if err != nil || bytes.Contains(frame, []byte(v.value.Tree.Label+" leaf")) {
+			t.Fatalf("wrote %q, %v", frame, err)
+		}
+		frames = append(frames, frame)
+	}
+
+	reader, err := avro.NewDeserializer[garden](r.client, append(r.engines(), serde.UseLatest(), avro.BorrowInput())...)
+	must(t, err)
+	want := []garden{{Owner: "ADA", Tree: grown("oak", 3)}, {Owner: "bo", Tree: grown("elm", 1)}, {"cy", grown("ash", 2), new("dry")}}
+	var readers sync.WaitGroup
+	for start := range 4 {
+		readers.Go(func() {
+			var got garden
+			var buffer []byte
+			for turn := start; turn < start+12; turn++ {
+				i := turn % len(frames)
+				buffer = append(buffer[:0], frames[i]...)
+				err := reader.DeserializeInto(t.Context(), "gardens", buffer, &got)
+				if err != nil || !reflect.DeepEqual(got, want[i]) || !bytes.Equal(buffer, frames[i]) {
+					t.Errorf("version %d gives %+v, %v, and leaves the input as %q", i+1, got, err, buffer)
+				}
+			}
+		})
+	}
+	readers.Wait()
+}
+
+func grown(label string, leaves int) testtypes.Tree {
+	tree := testtypes.Tree{Label: label}
+	for range leaves {
+		tree.Children = append(tree.Children, testtypes.Tree{Label: label + " leaf", Children: []testtypes.Tree{}})
+	}
+	return tree
 }
