@@ -116,11 +116,7 @@ func (c *Client) SchemaByID(ctx context.Context, id int) (*Registered, error) {
 // subject, which may be empty, tells the registry in which context to look.
 func (c *Client) SchemaOf(ctx context.Context, frame Frame, subject string) (*Registered, error) {
 	if frame.GUID != "" {
-		return c.read(ctx, records.Forever, request{
-			action: "reading schema " + frame.GUID,
-			path:   "/schemas/guids/" + url.PathEscape(frame.GUID),
-			guid:   frame.GUID,
-		})
+		return c.read(ctx, records.Forever, guidRequest(frame.GUID, subject))
 	}
 	return c.read(ctx, records.Forever, idRequest(frame.ID, subject))
 }
@@ -144,7 +140,7 @@ type request struct {
 }
 
 // key identifies the request in the cache.
-func (r request) key() string { return r.path + "?" + r.query.Encode() }
+func (r request) key() string { return r.path + "?" + r.query.Encode() + "#" + r.subject }
 
 func idRequest(id int, hint string) request {
 	text := strconv.Itoa(id)
@@ -175,6 +171,9 @@ func (c *Client) read(ctx context.Context, ttl time.Duration, r request) (*Regis
 func (c *Client) fetch(ctx context.Context, r request) (*Registered, error) {
 	c.config.observers.cacheMiss(r.action)
 	found, err := c.get(ctx, r)
+	if err == nil && r.guid != "" {
+		err = c.locate(ctx, r, found)
+	}
 	if err != nil {
 		return nil, err
 	}

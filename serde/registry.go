@@ -109,11 +109,7 @@ func (r registry) Reference(ctx context.Context, subject string, version int) (r
 }
 
 func (r registry) IDOf(ctx context.Context, guid, context string) (int, error) {
-	var ids []struct {
-		Context string
-		ID      int
-	}
-	err := r.call(ctx, "reading the IDs of schema "+guid, http.MethodGet, "/schemas/guids/"+url.PathEscape(guid)+"/ids", nil, nil, &ids)
+	ids, err := r.idsOf(ctx, guid)
 	for _, id := range ids {
 		if id.Context == context {
 			return id.ID, nil

@@ -129,6 +129,30 @@ func TestContextsKeepIDsAndReferencesApart(t *testing.T) {
 	}
 }
 
+func TestAGUIDHasTheReferencesOfItsOwnContext(t *testing.T) {
+	f := newFront(t)
+	references := []sr.SchemaReference{{Name: "part.json", Subject: "part", Version: 1}}
+	for context, part := range map[string]string{"": anyText, ":.eu:": wholeNumber, ":.us:": anyNumber} {
+		f.register(t, context+"part", sr.Schema{Schema: part})
+	}
+	for _, subject := range []string{":.eu:orders", ":.us:refunds"} {
+		f.register(t, subject, sr.Schema{Schema: `{"$ref":"part.json"}`, References: references})
+	}
+	frame := serde.Frame{GUID: must(f.admin.SchemaByVersion(t.Context(), ":.eu:orders", 1)).GUID}
+	client := f.client()
+	for hint, want := range map[string]string{":.eu:": wholeNumber, ":.us:": anyNumber, "orders": wholeNumber, "refunds": anyNumber, "other": wholeNumber, "": wholeNumber} {
+		found := must(client.SchemaOf(t.Context(), frame, hint))
+		if got := found.Source.References[0].Source.Text; got != want || found.ID != 0 {
+			t.Errorf("with the hint %q, schema %d refers to %s, want %s", hint, found.ID, got, want)
+		}
+	}
+
+	// A serializer takes the context from its subject.
+	inUS := serde.Strategy(func(string, string, bool) (string, error) { return ":.us:refunds", nil })
+	serializer := must(newSerializer[float64](client, serde.UseGUID(frame.GUID), serde.IDInHeader(), inUS))
+	must(0, serializer.SerializeRecord(t.Context(), &kgo.Record{Topic: "t"}, new(1.5)))
+}
+
 func TestContextInTheURLIsLikeInContext(t *testing.T) {
 	f := newFront(t)
 	f.register(t, "first", sr.Schema{Schema: anyText})

@@ -125,7 +125,7 @@ func (l *Local) byGUID(ctx context.Context, subject string) (*Schema, error) {
 	if _, err := headOfGUID(l.Settings.GUID); err != nil {
 		return nil, err
 	}
-	registered, err := l.Registry.SchemaOf(ctx, Name{GUID: l.Settings.GUID}, "")
+	registered, err := l.Registry.SchemaOf(ctx, Name{GUID: l.Settings.GUID}, l.config.Hint(subject))
 	if err != nil || registered.ID != 0 || l.Settings.IDInHeader {
 		return registered, err
 	}

@@ -109,7 +109,7 @@ type Schema struct {
 
 func (s *Schema) String() string {
 	if s.Version > 0 {
-		return fmt.Sprintf("schema %d (version %d of subject %q)", s.ID, s.Version, s.Subject)
+		return fmt.Sprintf("%s (version %d of subject %q)", s.Name, s.Version, s.Subject)
 	}
 	return s.Name.String()
 }
