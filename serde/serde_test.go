@@ -129,6 +129,20 @@ func TestContextsKeepIDsAndReferencesApart(t *testing.T) {
 	}
 }
 
+func TestAReferenceToTheDefaultContextLeavesTheClientsContext(t *testing.T) {
+	f := newFront(t)
+	f.register(t, "part", sr.Schema{Schema: anyText})
+	f.register(t, ":.eu:part", sr.Schema{Schema: wholeNumber})
+	f.register(t, "middle", sr.Schema{Schema: `{"$ref":"part.json"}`, References: []sr.SchemaReference{{Name: "part.json", Subject: "part", Version: 1}}})
+	id := f.register(t, ":.eu:whole", sr.Schema{Schema: `{"$ref":"middle.json"}`, References: []sr.SchemaReference{{Name: "middle.json", Subject: ":.:middle", Version: 1}}})
+	for _, client := range []*serde.Client{f.client(serde.InContext(".eu")), must(serde.NewClient(f.URL + "/contexts/.eu"))} {
+		middle := must(client.SchemaByID(t.Context(), id)).Source.References[0].Source
+		if got := middle.References[0].Source.Text; got != anyText {
+			t.Errorf("the innermost reference is %s, want %s", got, anyText)
+		}
+	}
+}
+
 func TestAGUIDHasTheReferencesOfItsOwnContext(t *testing.T) {
 	f := newFront(t)
 	references := []sr.SchemaReference{{Name: "part.json", Subject: "part", Version: 1}}

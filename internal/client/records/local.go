@@ -99,8 +99,10 @@ func (l *Local) resolve(ctx context.Context) (schemas.Schema, error) {
 
 // Resolve fetches everything that a schema refers to.
 func Resolve(ctx context.Context, registry Registry, root references.Schema) (schemas.Source, error) {
-	return references.Resolve(root, registry.Config().Limits.References, func(subject string, version int) (references.Schema, error) {
-		found, err := registry.Reference(ctx, subject, version)
+	config := registry.Config()
+	root.Subject = config.Qualify(root.Subject)
+	return references.Resolve(root, config.Limits.References, func(subject string, version int) (references.Schema, error) {
+		found, err := registry.Reference(ctx, config.spell(subject), version)
 		if errors.Is(err, ErrNotFound) {
 			err = fmt.Errorf("a reference is missing: %w", err)
 		}

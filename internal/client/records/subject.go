@@ -12,6 +12,15 @@ func (c Config) Qualify(subject string) string {
 	return subjectname.In("."+strings.TrimPrefix(c.Context, "."), subject)
 }
 
+// spell returns the name under which to ask for a qualified subject. That of the
+// default context has no prefix, and so needs one within another context.
+func (c Config) spell(qualified string) string {
+	if c.Qualify(qualified) != qualified {
+		return subjectname.Whole(subjectname.DefaultContext) + qualified
+	}
+	return qualified
+}
+
 // Hint says where to look for an ID that belongs to a subject. Inside a context
 // it names no subject, since that subject would then have to hold the ID.
 func (c Config) Hint(subject string) string {
