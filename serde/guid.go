@@ -30,9 +30,10 @@ func (c *Client) idsOf(ctx context.Context, guid string) (ids []contextID, err e
 	return ids, err
 }
 
-// locate moves the answer to a request by GUID out of the hint's context, if only others
-// hold the schema. As a registry does for an ID, it prefers the context in which a
-// subject of the hint's name holds it. If the registry will not tell, the hint stands.
+// locate gives the answer to a request by GUID a subject in the right context. That is
+// the hint's if it holds the schema, or else the first that does. But as with an ID, a
+// subject without a context is sought in all, and the first that holds the schema wins.
+// If the registry will not tell, the hint stands.
 func (c *Client) locate(ctx context.Context, r request, found *answer) error {
 	if len(found.References) == 0 && found.RuleSet == nil {
 		return nil
@@ -42,11 +43,14 @@ func (c *Client) locate(ctx context.Context, r request, found *answer) error {
 		return err
 	}
 	hinted, name := subjectname.Split(c.path.Qualify(r.subject))
-	if len(ids) == 0 || slices.ContainsFunc(ids, func(id contextID) bool { return id.Context == hinted }) {
+	isHinted := func(id contextID) bool { return id.Context == hinted }
+	if len(ids) == 0 || len(ids) == 1 && isHinted(ids[0]) {
 		return nil
 	}
-	found.Subject = subjectname.Whole(ids[0].Context)
-	if name == "" {
+	if !slices.ContainsFunc(ids, isHinted) {
+		found.Subject = subjectname.Whole(ids[0].Context)
+	}
+	if name == "" || hinted != subjectname.DefaultContext {
 		return nil
 	}
 	for _, id := range ids {

@@ -20,7 +20,7 @@ type Registered struct {
 	// registry gives none.
 	ID   int
 	GUID string
-	// Subject and Version are set for a schema that was read from a subject.
+	// Subject and Version are set for a schema that was read from a subject, or found in one.
 	Subject string
 	Version int
 	Type    schemas.Type

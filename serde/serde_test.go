@@ -161,6 +161,14 @@ func TestAGUIDHasTheReferencesOfItsOwnContext(t *testing.T) {
 		}
 	}
 
+	// The default context holds the schema too, but not under the subject.
+	f.register(t, "notes", sr.Schema{Schema: `{"$ref":"part.json"}`, References: references})
+	for hint, want := range map[string]string{"refunds": anyNumber, "notes": anyText, "other": anyText} {
+		if got := must(f.client().SchemaOf(t.Context(), frame, hint)).Source.References[0].Source.Text; got != want {
+			t.Errorf("with the hint %q and a copy in the default context, the reference is %s, want %s", hint, got, want)
+		}
+	}
+
 	// A serializer takes the context from its subject.
 	inUS := serde.Strategy(func(string, string, bool) (string, error) { return ":.us:refunds", nil })
 	serializer := must(newSerializer[float64](client, serde.UseGUID(frame.GUID), serde.IDInHeader(), inUS))
