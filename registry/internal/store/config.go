@@ -37,6 +37,8 @@ type Config struct {
 	// TopicSettings are used if the topic has to be created, and without an
 	// Election also on a topic that exists.
 	TopicSettings map[string]string
+	// tuning holds further settings that only save time. A cluster may refuse them.
+	tuning map[string]string
 
 	// WriteTimeout bounds one append or catch-up. Kafka counts as away once it
 	// has not answered for this long.
@@ -96,6 +98,17 @@ func (c Config) withDefaults() Config {
 	election.HeartbeatInterval = cmp.Or(election.HeartbeatInterval, election.SessionTimeout*3/10)
 	c.Election = &election
 	return c
+}
+
+// forOwnTopic returns the config of a further topic, which is replicated like the
+// schemas topic and shares none of its other settings.
+func (c Config) forOwnTopic(name string) Config {
+	own := c
+	own.Topic, own.TopicSettings = name, map[string]string{}
+	if inSync, given := c.TopicSettings["min.insync.replicas"]; given {
+		own.TopicSettings["min.insync.replicas"] = inSync
+	}
+	return own
 }
 
 func (c Config) bundled() bool { return c.Election == nil }

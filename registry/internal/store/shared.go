@@ -7,9 +7,10 @@ import (
 )
 
 // PrepareTopic creates a compacted topic of one partition, unless it exists. It is
-// replicated like the schemas topic, but any node may write to it.
-func (s *Store) PrepareTopic(ctx context.Context, client *kgo.Client, name string, settings map[string]string) error {
-	config := s.config
-	config.Topic, config.TopicSettings = name, settings
+// replicated like the schemas topic, but any node may write to it. If the cluster's
+// policy refuses the settings in tuning, the topic is created without them.
+func (s *Store) PrepareTopic(ctx context.Context, client *kgo.Client, name string, tuning map[string]string) error {
+	config := s.config.forOwnTopic(name)
+	config.tuning = tuning
 	return newTopic(client, name).prepare(ctx, config, true)
 }

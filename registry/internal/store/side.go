@@ -197,14 +197,11 @@ func (t *Side) replay(create bool) (err error) {
 }
 
 func (t *Side) newLog() (*Store, error) {
-	config := t.parent.config
-	config.Topic, config.Logger = t.config.Topic, config.Logger.With("side_topic", t.config.Topic)
-	config.TopicSettings = map[string]string{"message.timestamp.type": "CreateTime"}
+	config := t.parent.config.forOwnTopic(t.config.Topic)
+	config.Logger = config.Logger.With("side_topic", t.config.Topic)
+	config.TopicSettings["message.timestamp.type"] = "CreateTime"
 	if t.config.SegmentBytes > 0 && config.bundled() {
 		config.TopicSettings["segment.bytes"] = strconv.Itoa(t.config.SegmentBytes)
-	}
-	if inSync, given := t.parent.config.TopicSettings["min.insync.replicas"]; given {
-		config.TopicSettings["min.insync.replicas"] = inSync
 	}
 	log, err := newStore(t.parent.running, config, sideMachine{t})
 	if err == nil {

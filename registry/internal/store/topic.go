@@ -170,6 +170,7 @@ func topicSettings(config Config, replicas int) map[string]string {
 		settings["unclean.leader.election.enable"] = "false"
 		settings["min.insync.replicas"] = strconv.Itoa(min(2, replicas/3+1))
 	}
+	maps.Copy(settings, config.tuning)
 	maps.Copy(settings, config.TopicSettings)
 	return settings
 }
@@ -189,6 +190,11 @@ func (t *topic) create(ctx context.Context, config Config, brokers int) error {
 		created, err = kadm.NewClient(t.client).CreateTopic(ctx, 1, int16(replicas), settings, t.name)
 		return err
 	})
+	if len(config.tuning) > 0 && (errors.Is(err, kerr.PolicyViolation) || errors.Is(err, kerr.InvalidConfig)) {
+		config.Logger.Info("the topic gets the cluster's default settings", "topic", t.name, "reason", brokerError(err, created.ErrMessage))
+		config.tuning = nil
+		return t.create(ctx, config, brokers)
+	}
 	if err != nil && !errors.Is(err, kerr.TopicAlreadyExists) {
 		return fmt.Errorf("cannot create topic %s: %w", t.name, brokerError(err, created.ErrMessage))
 	}

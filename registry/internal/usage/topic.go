@@ -24,8 +24,8 @@ const (
 	lastSaveTimeout = 2 * time.Second
 )
 
-// topicSettings let compaction begin early, since each report reads the whole topic.
-var topicSettings = map[string]string{"segment.bytes": "8388608", "min.cleanable.dirty.ratio": "0.1"}
+// topicTuning lets compaction begin early, since each report reads the whole topic.
+var topicTuning = map[string]string{"segment.bytes": "8388608", "min.cleanable.dirty.ratio": "0.1"}
 
 // saver writes a node's accesses to the topic, in which all nodes' meet. They need no
 // leader, as the newest access wins whatever the order of the records.
@@ -92,7 +92,7 @@ func (s *saver) save(ctx context.Context, timeout time.Duration, all bool) (err 
 		}
 	}
 	if !s.prepared {
-		if err := s.config.Store.PrepareTopic(ctx, s.client, s.config.Topic, topicSettings); err != nil {
+		if err := s.config.Store.PrepareTopic(ctx, s.client, s.config.Topic, topicTuning); err != nil {
 			return err
 		}
 		s.prepared = true

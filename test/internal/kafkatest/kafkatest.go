@@ -36,6 +36,8 @@ type Options struct {
 	Heap string
 	// Settings are added to each broker's.
 	Settings map[string]string
+	// Plugins is a folder with classes that Settings may name.
+	Plugins string
 	// Listeners maps the names of further listeners to their security protocols.
 	Listeners map[string]string
 	// Advertise, if set, gives the address that clients are told for a further listener.
@@ -74,11 +76,15 @@ func Start(t testing.TB, options Options) *Cluster {
 		}
 		c.Brokers = append(c.Brokers, b)
 	}
+	classpath := peers.Classpath(t)
+	if options.Plugins != "" {
+		classpath += string(os.PathListSeparator) + options.Plugins
+	}
 	for _, b := range c.Brokers {
 		settingsFile := filepath.Join(t.TempDir(), "server.properties")
 		writeProperties(t, settingsFile, c.settings(b, options))
-		c.format(t, b, settingsFile)
-		b.javaArgs = append(options.jvm(), "-cp", peers.Classpath(t), "kafka.Kafka", settingsFile)
+		c.format(t, b, classpath, settingsFile)
+		b.javaArgs = append(options.jvm(), "-cp", classpath, "kafka.Kafka", settingsFile)
 		b.Launch(t)
 	}
 	for _, b := range c.Brokers {
@@ -89,7 +95,7 @@ func Start(t testing.TB, options Options) *Cluster {
 
 // format runs Kafka's storage tool for the first node, which turns on the
 // release's features, and copies its work for the others.
-func (c *Cluster) format(t testing.TB, b *Broker, settingsFile string) {
+func (c *Cluster) format(t testing.TB, b *Broker, classpath, settingsFile string) {
 	t.Helper()
 	if first := c.Brokers[0]; b != first {
 		const features = "bootstrap.checkpoint"
@@ -100,7 +106,7 @@ func (c *Cluster) format(t testing.TB, b *Broker, settingsFile string) {
 			map[string]string{"version": "1", "cluster.id": ClusterID, "node.id": strconv.Itoa(b.ID)})
 		return
 	}
-	args := append(Options{}.jvm(), "-cp", peers.Classpath(t), "kafka.tools.StorageTool", "format", "-t", ClusterID, "-c", settingsFile)
+	args := append(Options{}.jvm(), "-cp", classpath, "kafka.tools.StorageTool", "format", "-t", ClusterID, "-c", settingsFile)
 	if output, err := exec.Command("java", args...).CombinedOutput(); err != nil {
 		t.Fatalf("formatting Kafka's storage: %v\n%s", err, output)
 	}
