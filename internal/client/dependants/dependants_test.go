@@ -182,3 +182,30 @@ func TestGroupsThatHaveYetToRead(t *testing.T) {
 		t.Errorf("got the gaps %+v", report.Gaps)
 	}
 }
+
+// A server keeps one Kafka client for all its searches.
+func TestASecondSearchSeesWhatIsNewSinceTheFirst(t *testing.T) {
+	w := newWorld(t)
+	v := w.register("orders-value", "Order")
+	w.produce(&kgo.Record{Topic: "grown", Value: []byte("plain")})
+	search := dependants.Search{Registry: w.registry, Kafka: w.client(kgo.MetadataMinAge(time.Minute)), Budget: ample}
+	holders := func() (names []string) {
+		report, err := search.Find(t.Context(), []remote.Version{v})
+		rt.Must(t, err)
+		for _, topic := range report.Versions[0].Topics {
+			names = append(names, topic.Name)
+		}
+		return names
+	}
+	if got := holders(); got != nil {
+		t.Fatalf("the version is found in %v before any record has it", got)
+	}
+
+	_, err := kadm.NewClient(w.kafka).UpdatePartitions(t.Context(), 2, "grown")
+	rt.Must(t, err)
+	w.kafka = w.client(kgo.AllowAutoTopicCreation(), kgo.RecordPartitioner(kgo.ManualPartitioner()))
+	w.produce(&kgo.Record{Topic: "grown", Partition: 1, Value: framed(v)}, &kgo.Record{Topic: "new", Value: framed(v)})
+	if got := holders(); !reflect.DeepEqual(got, []string{"grown", "new"}) {
+		t.Errorf("the version is found in %v, want the new partition of grown and the topic new", got)
+	}
+}

@@ -85,7 +85,7 @@ func (s *scan) open(ctx context.Context, name string) (*topicscan.Topic, error) 
 
 // openOthers opens every topic that the caller may read, apart from the Whole ones.
 func (s *scan) openOthers(ctx context.Context) (topics []*topicscan.Topic) {
-	listed, err := kadm.NewClient(s.Kafka).ListTopics(ctx)
+	listed, err := kadm.NewClient(s.Kafka).ListTopics(topicscan.Uncached(ctx))
 	if err != nil {
 		s.addGap(Gap{Cause: Failed, Text: fmt.Sprintf("the cluster's topics, which cannot be listed: %v", err)})
 		return nil

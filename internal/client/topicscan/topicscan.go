@@ -115,8 +115,13 @@ func (t *Topic) open(ctx context.Context) error {
 	return nil
 }
 
+// Uncached makes kadm ask Kafka for metadata. It would otherwise answer from the
+// client's cache, which can lack the newest topics and partitions.
+func Uncached(ctx context.Context) context.Context { return kadm.WithAuthorizedOps(ctx) }
+
+// describe also renews the client's cache, on which the listing of offsets relies.
 func (t *Topic) describe(ctx context.Context) (kadm.TopicDetail, error) {
-	metadata, err := kadm.NewClient(t.client).Metadata(ctx, t.Name)
+	metadata, err := kadm.NewClient(t.client).Metadata(Uncached(ctx), t.Name)
 	if err != nil {
 		return kadm.TopicDetail{}, err
 	}

@@ -54,7 +54,7 @@ func (v *visit) groups(ctx context.Context, chosen func(topic string) bool) (row
 	if len(positions) == 0 {
 		return nil, partial, nil
 	}
-	ends, err := kadm.NewClient(client).ListEndOffsets(ctx, slices.Collect(maps.Keys(positions))...)
+	ends, err := kadm.NewClient(client).ListEndOffsets(topicscan.Uncached(ctx), slices.Collect(maps.Keys(positions))...)
 	partial = partial || err != nil
 	for topic, groups := range positions {
 		for group, committed := range groups {

@@ -86,7 +86,7 @@ func topicsPage(v *visit) (page, error) {
 	if err != nil {
 		return page{}, kafkaFailure(err)
 	}
-	topics, err := kadm.NewClient(client).ListTopics(ctx)
+	topics, err := kadm.NewClient(client).ListTopics(topicscan.Uncached(ctx))
 	if err != nil {
 		return page{}, kafkaFailure(err)
 	}

@@ -14,6 +14,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/kmsg"
+
+	"github.com/kanon/kanon/internal/client/topicscan"
 )
 
 const (
@@ -75,7 +77,7 @@ func Locate(ctx context.Context, admin *kadm.Client, targets map[Partition]Targe
 }
 
 func list(ctx context.Context, admin *kadm.Client, target Target, topics []string) (kadm.ListedOffsets, error) {
-	ctx = uncached(ctx)
+	ctx = topicscan.Uncached(ctx)
 	switch target {
 	case StableEnd:
 		return admin.ListCommittedOffsets(ctx, topics...)
@@ -86,9 +88,6 @@ func list(ctx context.Context, admin *kadm.Client, target Target, topics []strin
 	}
 	return admin.ListOffsetsAfterMilli(ctx, max(0, target.Time.UnixMilli()), topics...)
 }
-
-// uncached makes kadm ask for metadata anew, as its cache may predate a topic.
-func uncached(ctx context.Context) context.Context { return kadm.WithAuthorizedOps(ctx) }
 
 func topicsOf(partitions []Partition) []string {
 	topics := make([]string, len(partitions))
