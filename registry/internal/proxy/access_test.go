@@ -28,12 +28,16 @@ grants:
   - {who: [user:writer], right: write, topics: [orders]}
   - {who: [user:writer], right: read, subjects: ["orders-*"]}
   - {who: [user:bytes], right: read, topics: [orders]}
+  - {who: [user:european], right: write, contexts: [.eu], subjects: ["orders-*"], topics: [orders]}
+  - {who: [user:european], right: decrypt, contexts: [.eu], subjects: ["orders-*"]}
+  - {who: [user:auditor], right: read, contexts: [.eu], subjects: ["orders-*"], topics: [orders]}
+  - {who: [user:auditor], right: decrypt, subjects: ["orders-*"]}
 `
 
 // secure gives each user of grants their name as a password.
 func secure(t *testing.T) func(*server.Config) {
 	var passwords strings.Builder
-	for _, name := range []string{"root", "owner", "reader", "writer", "bytes"} {
+	for _, name := range []string{"root", "owner", "reader", "writer", "bytes", "european", "auditor"} {
 		fmt.Fprintf(&passwords, "%s:%s\n", name, must(bcrypt.GenerateFromPassword([]byte(name), bcrypt.MinCost)))
 	}
 	dir := t.TempDir()
@@ -50,15 +54,18 @@ func secure(t *testing.T) func(*server.Config) {
 // reaches the same registry and broker as an admin.
 func inBothSetUps(t *testing.T, test func(t *testing.T, s *site)) {
 	t.Run("with the registry", func(t *testing.T) { test(t, start(t, secure(t))) })
-	t.Run("alone", func(t *testing.T) {
-		var config server.Config
-		s := start(t, secure(t), func(c *server.Config) { config = *c })
-		config.Kafka = &server.KafkaConfig{Client: []kgo.Opt{kgo.SeedBrokers(s.BrokerAddr()), kgo.SASL(plain.Auth{User: "root", Pass: "root"}.AsMechanism())}}
-		alone := must(server.StartProxy(config, must(serde.NewClient(s.URL(), serde.BasicAuth("root", "root"), serde.NotFoundTTL(0)))))
-		t.Cleanup(func() { must(0, alone.Close()) })
-		s.proxyURL = alone.ProxyURL()
-		test(t, s)
-	})
+	t.Run("alone", func(t *testing.T) { test(t, startAlone(t)) })
+}
+
+func startAlone(t *testing.T, options ...serde.ClientOption) *site {
+	var config server.Config
+	s := start(t, secure(t), func(c *server.Config) { config = *c })
+	config.Kafka = &server.KafkaConfig{Client: []kgo.Opt{kgo.SeedBrokers(s.BrokerAddr()), kgo.SASL(plain.Auth{User: "root", Pass: "root"}.AsMechanism())}}
+	client := must(serde.NewClient(s.URL(), append(options, serde.BasicAuth("root", "root"), serde.NotFoundTTL(0))...))
+	alone := must(server.StartProxy(config, client))
+	t.Cleanup(func() { must(0, alone.Close()) })
+	s.proxyURL = alone.ProxyURL()
+	return s
 }
 
 func TestRightsOnTopicsAndSubjects(t *testing.T) {
@@ -150,6 +157,27 @@ func TestEncryptedFieldsAreShownOnlyToWhoMayDecrypt(t *testing.T) {
 			s.t.Errorf("a reader without the right got %s", sealed)
 		}
 	})
+}
+
+func TestAProxyInAContextAsksForRightsInThatContext(t *testing.T) {
+	s := startAlone(t, serde.InContext(".eu"))
+	root, european, auditor := s.as("root"), s.as("european"), s.as("auditor")
+	root.createTopic("orders", 1)
+	schema := quote(`{"type":"record","name":"Order","fields":[{"name":"card","type":"string","confluent:tags":["PII"]}]}`)
+	root.want("POST registry/subjects/:.eu:orders-value/versions", `{"schema":`+schema+`,"ruleSet":{"domainRules":[
+		{"name":"seal","type":"ENCRYPT","tags":["PII"],"params":{"encrypt.kek.name":"k","encrypt.kms.type":"local-kms","encrypt.kms.key.id":"k"}}]}}`, 200)
+
+	// The rights of owner are on the namesake in the default context.
+	for _, named := range []string{`"value_schema_id":1`, `"value_schema":` + schema} {
+		request := `{` + named + `,"records":[{"value":{"card":"4111"}}]}`
+		s.as("owner").want("POST /topics/orders avro", request, 403, ":.eu:orders-value")
+		european.want("POST /topics/orders avro", request, 200)
+	}
+	european.want("GET "+european.subscribe("e", "a", "avro", "orders")+"/records", "", 200, `"card":"4111"`)
+	sealed := auditor.want("GET "+auditor.subscribe("a", "a", "avro", "orders")+"/records", "", 200, `"card"`)
+	if strings.Contains(sealed, `"4111"`) {
+		t.Errorf("the right to decrypt in the default context gave %s", sealed)
+	}
 }
 
 func TestTheRegistrysTopicsCannotBeChanged(t *testing.T) {

@@ -31,6 +31,8 @@ type recordPath struct {
 	encoders [2]*recordjson.Encoder
 	decoders [2]*recordjson.Decoder
 	made     time.Time
+	// qualify puts a plain subject into the context of the registry's client.
+	qualify func(subject string) string
 }
 
 // recordPaths holds one path for everybody, or one for each user.
@@ -54,7 +56,9 @@ func (p *Proxy) newRecordPath() (*recordPath, error) {
 	if err != nil {
 		return nil, err
 	}
-	path, source, rules := &recordPath{made: time.Now()}, serde.BindRegistry(client), p.rulesConfig(client)
+	source := serde.BindRegistry(client)
+	path := &recordPath{made: time.Now(), qualify: source.Config().Qualify}
+	rules := p.rulesConfig(client, path.qualify)
 	asConfluent := recordjson.Options{JSON: schemas.JSONOptions{FillDefaults: true, DropUnknownFields: true}}
 	for side := range sides {
 		settings := binding.Settings{Key: side == 0, Rules: rules, Strategy: records.Strategies[p.config.strategies[side]]}
@@ -101,6 +105,7 @@ func sideOf(key bool) int {
 }
 
 func (c *call) requireSubject(right registry.Right, subject string) error {
+	subject = c.paths.shared.qualify(subject)
 	if c.Allows(right, subject) {
 		return nil
 	}

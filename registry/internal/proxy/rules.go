@@ -18,23 +18,26 @@ import (
 // Rules run with the proxy's KMS credentials and its connection to Kafka. This
 // file keeps them from doing for a caller what that caller may not do.
 
-func (p *Proxy) rulesConfig(client *serde.Client) rulechain.Config {
+func (p *Proxy) rulesConfig(client *serde.Client, qualify func(subject string) string) rulechain.Config {
 	config := allrules.Config(allrules.Options{DeadLetters: deadLetters{p}, Settings: p.config.ruleSettings})
 	for _, executor := range encryption.Executors(encryption.Remote(client), p.config.KMSDrivers...) {
-		config.Executors = append(config.Executors, guardedDecryption{executor})
+		config.Executors = append(config.Executors, guardedDecryption{executor, qualify})
 	}
 	return config
 }
 
 // guardedDecryption decrypts only for a caller with that right on the rule's subject.
-type guardedDecryption struct{ rules.Executor }
+type guardedDecryption struct {
+	rules.Executor
+	qualify func(subject string) string
+}
 
 func (g guardedDecryption) Compile(c *rules.Context) (rules.Func, error) {
 	run, err := g.Executor.Compile(c)
 	if run == nil || c.Mode != rules.Read {
 		return run, err
 	}
-	subject := c.Subject
+	subject := g.qualify(c.Subject)
 	return func(ctx context.Context, body []byte) ([]byte, error) {
 		switch {
 		case httpd.Caller(ctx).Principal.MayDecrypt(subject):
