@@ -34,10 +34,7 @@ func (local) Config() records.Config {
 }
 
 func (l local) SchemaOf(ctx context.Context, name records.Name, hint string) (*records.Schema, error) {
-	if guid, ok := registry.ParseGUID(name.GUID); ok {
-		return l.schema(l.caller.ByGUID(ctx, guid))
-	}
-	return l.schema(l.caller.ByID(ctx, name.ID, hint))
+	return l.schema(Find(ctx, l.caller, name, hint))
 }
 
 func (l local) Latest(ctx context.Context, subject string, properties map[string]string) (*records.Schema, error) {

@@ -80,3 +80,26 @@ func TestTheRecordPathRunsOnTheRegistryOfThisProcess(t *testing.T) {
 		t.Errorf("read %s, %v", text, err)
 	}
 }
+
+func TestAGUIDIsFoundInTheContextThatTheSubjectMeans(t *testing.T) {
+	r := registry.New(registry.Options{})
+	r.Start(&instantLog{registry: r})
+	defer r.Stop()
+	var guid registry.GUID
+	for _, subject := range []string{":.eu:orders", ":.us:another", ":.us:refunds", "payments"} {
+		v, err := r.For(nil).Register(t.Context(), registry.Registration{Request: registry.Request{Subject: subject, Definition: registry.Definition{Text: `"int"`}}})
+		if err != nil {
+			t.Fatal(err)
+		}
+		guid = v.GUID
+	}
+	for hint, want := range map[string]string{
+		"": "payments", "payments": "payments", "unknown": "payments", "orders": ":.eu:orders", "refunds": ":.us:refunds",
+		":.us:": ":.us:another", ":.us:refunds": ":.us:refunds", ":.us:orders": ":.us:another", ":.asia:": "payments",
+	} {
+		found, err := inprocess.Registry(r.For(nil)).SchemaOf(t.Context(), records.Name{GUID: guid.String()}, hint)
+		if err != nil || found.Subject != want {
+			t.Errorf("with the hint %q, got %v and %v, want the subject %q", hint, found, err, want)
+		}
+	}
+}

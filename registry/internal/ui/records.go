@@ -12,7 +12,6 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
-	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/format/binding"
@@ -141,11 +140,7 @@ func (in *inspector) schemaOf(s side, name records.Name) (*registry.Version, err
 	if known {
 		return found.version, found.err
 	}
-	if guid, ok := registry.ParseGUID(name.GUID); ok {
-		found.version, found.err = in.registry.ByGUID(in.Context(), guid)
-	} else {
-		found.version, found.err = in.registry.ByID(in.Context(), name.ID, subjectname.Clean(s.subject))
-	}
+	found.version, found.err = inprocess.Find(in.Context(), in.registry, name, s.subject)
 	if len(s.schemas) < maxRemembered {
 		s.schemas[name] = found
 	}
