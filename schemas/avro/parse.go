@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/kanon/kanon/internal/base/excerpt"
 	"github.com/kanon/kanon/internal/base/jsontree"
 	"github.com/kanon/kanon/internal/base/schemalimit"
 	"github.com/kanon/kanon/schemas"
@@ -367,10 +368,4 @@ func index[T any](items []T, key func(T) string) (places map[string]int, repeate
 }
 
 // brief is a value's JSON text, cut to fit in a message.
-func brief(v *jsontree.Value) string {
-	text := v.String()
-	if cut := fmt.Sprintf("%.60s", text); len(cut) < len(text) {
-		return cut + "..."
-	}
-	return text
-}
+func brief(v *jsontree.Value) string { return excerpt.Of(v.String(), 60) }
