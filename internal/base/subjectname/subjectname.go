@@ -59,6 +59,15 @@ func In(context, subject string) string {
 	return Join(context, subject)
 }
 
+// Spell is the inverse of In: it returns how a qualified subject is written within a
+// context. One of the default context has no prefix, and so needs one within another.
+func Spell(context, qualified string) string {
+	if In(context, qualified) != qualified {
+		return Whole(DefaultContext) + qualified
+	}
+	return qualified
+}
+
 // Whole names all subjects of a context, also of the default one.
 func Whole(context string) string { return ":" + context + ":" }
 

@@ -100,15 +100,11 @@ func (s *Subject) Reference(ctx context.Context, name string) (*schemas.Referenc
 
 // Fetch reads the schema behind one of the subject's references.
 func (s *Subject) Fetch(ctx context.Context, wanted kanonapi.Reference) (*schemas.Reference, error) {
-	version, err := s.client.Version(ctx, remote.Key{Subject: remote.Qualify(s.Name, wanted.Subject), Version: wanted.Version})
+	source, err := s.resolver.Source(ctx, remote.Version{Subject: s.Name, References: []kanonapi.Reference{wanted}})
 	if err != nil {
 		return nil, err
 	}
-	source, err := s.resolver.Source(ctx, version)
-	if err != nil {
-		return nil, err
-	}
-	return &schemas.Reference{Name: wanted.Name, Subject: wanted.Subject, Version: version.Version, Source: source}, nil
+	return &source.References[0], nil
 }
 
 // ParseRegistered parses a file whose references are all registered: the given

@@ -7,19 +7,10 @@ import (
 	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
-// Qualify returns a subject with the context that it lies in.
-func (c Config) Qualify(subject string) string {
-	return subjectname.In("."+strings.TrimPrefix(c.Context, "."), subject)
-}
+func (c Config) context() string { return "." + strings.TrimPrefix(c.Context, ".") }
 
-// spell returns the name under which to ask for a qualified subject. That of the
-// default context has no prefix, and so needs one within another context.
-func (c Config) spell(qualified string) string {
-	if c.Qualify(qualified) != qualified {
-		return subjectname.Whole(subjectname.DefaultContext) + qualified
-	}
-	return qualified
-}
+// Qualify returns a subject with the context that it lies in.
+func (c Config) Qualify(subject string) string { return subjectname.In(c.context(), subject) }
 
 // Hint says where to look for an ID that belongs to a subject. Inside a context
 // it names no subject, since that subject would then have to hold the ID.

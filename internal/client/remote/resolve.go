@@ -1,9 +1,11 @@
 package remote
 
 import (
+	"cmp"
 	"context"
 	"sync"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
@@ -26,11 +28,13 @@ func NewResolver(client *Client) *Resolver {
 func (r *Resolver) Source(ctx context.Context, v Version) (*schemas.Source, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	base := cmp.Or(r.client.Context(), subjectname.DefaultContext)
+	v.Subject = subjectname.In(base, v.Subject)
 	return v.Source(func(key Key) (Version, error) {
 		if known, ok := r.fetched[key]; ok {
 			return known, nil
 		}
-		target, err := r.client.Version(ctx, key)
+		target, err := r.client.Version(ctx, Key{subjectname.Spell(base, key.Subject), key.Version})
 		if err == nil {
 			r.fetched[key] = target
 		}
