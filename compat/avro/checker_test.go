@@ -207,3 +207,18 @@ func TestNoAliasIsAdvisedThatCannotMatch(t *testing.T) {
 		}
 	}
 }
+
+// Java's reader follows an enum into another namespace only within a union that is
+// otherwise unchanged. This one holds the whole tree, in which a number has changed.
+func TestAChangeIsSeenThroughARecursiveUnion(t *testing.T) {
+	old := row(`{"name":"b","type":["null",{"type":"array","items":"Row"},{"type":"record","name":"Leaf","fields":[
+		{"name":"a","type":["null","Row",{"type":"enum","name":"x.E","symbols":["A"]}]},{"name":"n","type":"int"}]}]}`)
+	moved := strings.Replace(old, "x.E", "y.E", 1)
+	if report := must(explain(compat.Backward, old, moved)); len(report.Findings) != 0 {
+		t.Errorf("the move alone gives %+v", report.Findings)
+	}
+	report := must(explain(compat.Backward, old, strings.Replace(moved, `"int"`, `"long"`, 1)))
+	if !report.Compatible || len(report.Findings) != 1 || report.Findings[0].Rule != "READER_FAILS" {
+		t.Errorf("got %+v, want a warning that the reader fails", report)
+	}
+}

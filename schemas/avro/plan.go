@@ -63,7 +63,7 @@ type planner struct {
 	typeNames   map[string]string
 	fieldNames  map[string]map[string]string
 	plans       map[nodePair]*Plan
-	equivalents map[nodePair]bool
+	equivalents equivalents
 	// branches holds the index of each branch of a reader's union, by its label.
 	branches     map[*Node]map[string]int
 	defaults     encoder
@@ -73,7 +73,7 @@ type planner struct {
 func newPlan(reader, writer *Schema) (*Plan, error) {
 	p := planner{
 		typeNames: map[string]string{}, fieldNames: map[string]map[string]string{},
-		plans: map[nodePair]*Plan{}, equivalents: map[nodePair]bool{}, branches: map[*Node]map[string]int{},
+		plans: map[nodePair]*Plan{}, equivalents: newEquivalents(), branches: map[*Node]map[string]int{},
 		defaults: newEncoder(nil, schemas.Limits{}.WithDefaults()),
 	}
 	walk(reader.root, map[*Node]bool{}, p.noteAliases)
@@ -204,18 +204,19 @@ func (p *planner) equivalent(reader, writer *Node) bool {
 		return reader.Kind == writer.Kind && reader.Kind <= String
 	}
 	key := nodePair{reader, writer}
-	if same, known := p.equivalents[key]; known || !p.enter(reader, writer) {
+	if same, known := p.equivalents.get(key); known || !p.enter(reader, writer) {
 		return same
 	}
-	p.equivalents[key] = true
-	p.equivalents[key] = reader.Size == writer.Size && slices.Equal(reader.Symbols, writer.Symbols) &&
-		(reader.Elem == nil || p.equivalent(reader.Elem, writer.Elem)) &&
-		slices.EqualFunc(reader.Branches, writer.Branches, p.equivalent) &&
-		slices.EqualFunc(reader.Fields, writer.Fields, func(r, w *Field) bool {
-			return r.Name == p.fieldName(writer, w) && p.equivalent(r.Type, w.Type)
-		})
+	same := p.equivalents.decide(key, func() bool {
+		return reader.Size == writer.Size && slices.Equal(reader.Symbols, writer.Symbols) &&
+			(reader.Elem == nil || p.equivalent(reader.Elem, writer.Elem)) &&
+			slices.EqualFunc(reader.Branches, writer.Branches, p.equivalent) &&
+			slices.EqualFunc(reader.Fields, writer.Fields, func(r, w *Field) bool {
+				return r.Name == p.fieldName(writer, w) && p.equivalent(r.Type, w.Type)
+			})
+	})
 	p.depth--
-	return p.equivalents[key]
+	return same
 }
 
 // branch chooses the branch of a reader's union for a writer's type, or gives

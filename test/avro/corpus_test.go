@@ -132,6 +132,8 @@ func TestHazardsBreakJava(t *testing.T) {
 		decimal = `{"type":"bytes","logicalType":"decimal","precision":10,"scale":`
 		p       = `{"type":"record","name":"a.P","fields":[{"name":"x","type":"int"}]}`
 		id      = `{"type":"record","name":"R","fields":[{"name":"id","type":"int"}`
+		tree    = `{"type":"record","name":"R","fields":[{"name":"b","type":["null",{"type":"array","items":"R"},{"type":"record","name":"Z","fields":[
+			{"name":"a","type":["null","R",{"type":"enum","name":"x.E","symbols":["A"]}]},{"name":"n","type":"int"}]}]}]}`
 	)
 	var directions []direction
 	for _, c := range [][2]string{
@@ -142,6 +144,7 @@ func TestHazardsBreakJava(t *testing.T) {
 		{`"bytes"`, `"string"`},
 		{`[` + p + `]`, `[` + strings.Replace(p, "int", "boolean", 1) + `,` + strings.Replace(p, "a.P", "b.P", 1) + `]`},
 		{id + `]}`, id + `,{"name":"x","type":"int","aliases":["id"]}]}`},
+		{tree, strings.NewReplacer("x.E", "y.E", `"int"`, `"long"`).Replace(tree)},
 	} {
 		d := explain(c[0]+" to "+c[1], compat.Backward, c[:1], c[1:], true)
 		if !d.report.Compatible || len(d.report.Findings) != 1 || d.report.Findings[0].Example == nil {

@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"os/exec"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -34,7 +35,16 @@ type answer struct {
 // with logical types applied. It stops at the first that fails.
 type reading struct{ Written, Read, Meant, Understood, Error string }
 
-func askJava(t *testing.T, questions []question) []answer {
+// askJava starts a JVM for each 2,000 questions, because one that answers all of the long form runs out of heap.
+func askJava(t *testing.T, questions []question) (answers []answer) {
+	t.Helper()
+	for part := range slices.Chunk(questions, 2000) {
+		answers = append(answers, runOracle(t, part)...)
+	}
+	return answers
+}
+
+func runOracle(t *testing.T, questions []question) []answer {
 	t.Helper()
 	var input, stderr bytes.Buffer
 	for _, q := range questions {

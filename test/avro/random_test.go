@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -122,6 +123,12 @@ func agree(t *testing.T, questions []question) {
 	}
 }
 
+var replacementMarks = regexp.MustCompile("\ufffd+")
+
+// oneMarkPerRun hides a known difference in text that is not UTF-8: Kanon prints U+FFFD
+// for each byte of a character that is cut short, and Java prints one for all of them.
+func oneMarkPerRun(text string) string { return replacementMarks.ReplaceAllString(text, "\ufffd") }
+
 // checkJSON holds a datum against Java's text for it, in both directions.
 func checkJSON(t *testing.T, schema *avro.Schema, datum []byte, want string) {
 	t.Helper()
@@ -130,7 +137,7 @@ func checkJSON(t *testing.T, schema *avro.Schema, datum []byte, want string) {
 	}
 	codec := must(schema.Codec(""))
 	got, err := codec.AppendJSON(nil, datum, schemas.JSONOptions{RefuseTrailing: true})
-	if err != nil || !sameJSON(string(got), want) {
+	if err != nil || !sameJSON(oneMarkPerRun(string(got)), oneMarkPerRun(want)) {
 		t.Errorf("%s: %x prints as %s (%v), and in Java as %s", schema.Canonical(), datum, got, err, want)
 	}
 	if bytes.ContainsRune(got, '\ufffd') {
