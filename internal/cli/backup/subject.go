@@ -28,7 +28,7 @@ type SubjectsResult struct {
 func (s *State) SubjectsToRegistry(ctx context.Context, client *remote.Client, subjects []string) (*SubjectsResult, error) {
 	subjects = slices.Clone(subjects)
 	for i := range subjects {
-		subjects[i] = subjectname.Clean(subjects[i])
+		subjects[i] = subjectname.Clean(client.Name(subjects[i]))
 	}
 	wanted, err := s.withReferences(subjects)
 	if err != nil {
@@ -163,7 +163,7 @@ func (s *State) restoreStrictness(ctx context.Context, client *remote.Client, su
 		if !wanted || isStrict || !result.note(fmt.Sprintf("the strict setting of %q", subject), removed) {
 			continue
 		}
-		if err := client.SetStrict(ctx, subject, true); err != nil {
+		if err := client.SetStrict(ctx, client.Spell(subject), true); err != nil {
 			return fmt.Errorf("everything but the strict setting of %q was restored: %w", subject, err)
 		}
 	}

@@ -33,7 +33,7 @@ type Subject struct {
 
 // Load reads a subject, which need not exist, or the one that it is an alias of.
 func Load(ctx context.Context, client *remote.Client, resolver *remote.Resolver, name string) (*Subject, error) {
-	s := &Subject{Name: name, client: client, resolver: resolver}
+	s := &Subject{client: client, resolver: resolver}
 	// This comes before all other reads, so that a write among them makes the basis stale.
 	answer, err := client.DryRun(ctx, kanonapi.DryRunRequest{Given: []kanonapi.Change{{Subject: name}}})
 	if err != nil {
@@ -42,17 +42,11 @@ func Load(ctx context.Context, client *remote.Client, resolver *remote.Resolver,
 	if answer != nil {
 		s.Basis = answer.Basis
 	}
-	if s.config, err = client.EffectiveConfig(ctx, name); err != nil {
-		return nil, fmt.Errorf("reading the config of %q: %w", name, err)
+	if s.Name, s.config, err = client.Dealias(ctx, name); err != nil {
+		return nil, err
 	}
 	if s.Versions, err = client.Versions(ctx, name, false); err != nil {
 		return nil, err
-	}
-	if alias := s.config.Text("alias"); alias != "" {
-		s.Name = remote.Qualify(name, alias)
-		if s.config, err = client.EffectiveConfig(ctx, s.Name); err != nil {
-			return nil, fmt.Errorf("reading the config of %q: %w", s.Name, err)
-		}
 	}
 	if s.Options.Level, err = compat.ParseLevel(cmp.Or(s.config.Text(remote.LevelKey), string(compat.Backward))); err != nil {
 		return nil, fmt.Errorf("in the config of %q: %w", s.Name, err)

@@ -15,7 +15,6 @@ import (
 	"github.com/twmb/franz-go/pkg/sr"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/serde"
 )
 
@@ -103,17 +102,6 @@ func flag(name string, on bool) url.Values {
 		return nil
 	}
 	return url.Values{name: {"true"}}
-}
-
-// Qualify returns the subject that a reference or an alias in referrer means.
-func Qualify(referrer, subject string) string {
-	return subjectname.In(subjectname.Context(referrer), subject)
-}
-
-// IsSubject reports whether a scope is a subject, not a context or the top level.
-func IsSubject(scope string) bool {
-	_, name := subjectname.Split(scope)
-	return name != ""
 }
 
 // Each calls do for every item, several at once, and stops at the first error.

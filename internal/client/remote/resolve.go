@@ -1,11 +1,9 @@
 package remote
 
 import (
-	"cmp"
 	"context"
 	"sync"
 
-	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/formats"
 	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
@@ -28,13 +26,12 @@ func NewResolver(client *Client) *Resolver {
 func (r *Resolver) Source(ctx context.Context, v Version) (*schemas.Source, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	base := cmp.Or(r.client.Context(), subjectname.DefaultContext)
-	v.Subject = subjectname.In(base, v.Subject)
+	v.Subject = r.client.Name(v.Subject)
 	return v.Source(func(key Key) (Version, error) {
 		if known, ok := r.fetched[key]; ok {
 			return known, nil
 		}
-		target, err := r.client.Version(ctx, Key{subjectname.Spell(base, key.Subject), key.Version})
+		target, err := r.client.Version(ctx, Key{r.client.Spell(key.Subject), key.Version})
 		if err == nil {
 			r.fetched[key] = target
 		}

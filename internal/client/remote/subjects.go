@@ -3,9 +3,7 @@ package remote
 import (
 	"context"
 	"fmt"
-	"net/url"
 	"slices"
-	"strings"
 
 	"github.com/twmb/franz-go/pkg/sr"
 
@@ -23,17 +21,6 @@ const (
 )
 
 func looksCut(length int) bool { return length > 0 && length%roundLength == 0 }
-
-// Context returns the context that the client's URL names, as in
-// http://host/contexts/.eu, or "" if it names none.
-func (c *Client) Context() string {
-	_, escaped, found := strings.Cut(c.String(), "/contexts/")
-	if !found {
-		return ""
-	}
-	name, _ := url.PathUnescape(escaped) // The URL has been parsed before.
-	return subjectname.DefaultContext + strings.TrimPrefix(strings.Trim(name, ":"), ".")
-}
 
 // Contexts lists the registry's contexts. One that has no such thing lists none.
 func (c *Client) Contexts(ctx context.Context) ([]string, error) {
@@ -119,7 +106,7 @@ func (c *Client) continueNumbers(ctx context.Context, numbers []int, subject str
 			return nil, err
 		}
 		// Confluent answers for a missing version with its namesake in another context.
-		if err == nil && v.Subject == latest.Subject {
+		if err == nil && c.Spell(v.Subject) == latest.Subject {
 			numbers, end = append(numbers, number), max(end, number+reach)
 		}
 	}

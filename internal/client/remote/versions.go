@@ -67,12 +67,13 @@ func (v Version) Target(reference contract.Reference) Key {
 	return Key{Qualify(v.Subject, reference.Subject), reference.Version}
 }
 
-// Version reads one version, even a soft-deleted one.
+// Version reads one version, even a soft-deleted one. Its Subject is as Spell gives it.
 func (c *Client) Version(ctx context.Context, key Key) (Version, error) {
 	var version Version
 	if err := c.get(ctx, key.path(), flag("deleted", key.Version != Latest), &version); err != nil {
 		return version, fmt.Errorf("reading %v: %w", key, err)
 	}
+	version.Subject = c.Spell(version.Subject)
 	return version, nil
 }
 
@@ -111,6 +112,7 @@ func (c *Client) Register(ctx context.Context, v Version, normalize bool) (int, 
 func (c *Client) Lookup(ctx context.Context, v Version) (Version, error) {
 	var answer Version
 	err := c.do(ctx, http.MethodPost, subjectname.Path(v.Subject), nil, v.request(), &answer)
+	answer.Subject = c.Spell(answer.Subject)
 	return answer, err
 }
 
