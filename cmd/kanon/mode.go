@@ -59,7 +59,7 @@ func (f *deleteFlags) guardImport(cmd *cobra.Command, client *remote.Client, sco
 	if err != nil || importing(current) {
 		return err
 	}
-	subjects, err := subjectsIn(ctx, client, subjectname.Clean(scope))
+	subjects, err := subjectsIn(ctx, client, client.Name(scope))
 	if err != nil {
 		return err
 	}
@@ -85,6 +85,10 @@ func (f *deleteFlags) guardImport(cmd *cobra.Command, client *remote.Client, sco
 func subjectsIn(ctx context.Context, client *remote.Client, scope string) ([]string, error) {
 	if remote.IsSubject(scope) {
 		return []string{scope}, nil
+	}
+	scope = subjectname.Clean(scope)
+	if within := client.Context(); within != "" && (subjectname.ShowsDefaults(scope) || subjectname.Context(scope) != within) {
+		return nil, fmt.Errorf("the mode was not changed: IMPORT would reach beyond the context %q, and the registry's URL shows no others; leave the context out of the URL", within)
 	}
 	subjects, err := client.Subjects(ctx, true)
 	return slices.DeleteFunc(subjects, func(subject string) bool {

@@ -108,8 +108,16 @@ func (f *deleteFlags) deleteVersion(cmd *cobra.Command, client *remote.Client, a
 	if err != nil {
 		return adminAnswer{}, err
 	}
-	// A read falls back on other contexts, and a delete does not.
+	// A read falls back on other contexts, and a delete does not. The guard must not
+	// look at one version and then let another be removed.
 	key := remote.Key{Subject: args[0], Version: version.Version}
+	own, err := client.Numbers(ctx, key.Subject, !strings.EqualFold(args[1], "latest"))
+	if err != nil {
+		return adminAnswer{}, err
+	}
+	if !slices.Contains(own, key.Version) {
+		return adminAnswer{}, fmt.Errorf("nothing was deleted: %q has no version %s, though %q has", key.Subject, args[1], version.Subject)
+	}
 	live, err := client.Numbers(ctx, key.Subject, false)
 	if err == nil {
 		err = f.guard(cmd, client, []remote.Version{version})

@@ -9,6 +9,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/client/topicscan"
@@ -32,6 +33,10 @@ type Guard struct {
 // a topic that must be read in full cannot be. Otherwise it returns the report,
 // which may still have gaps and declared readers.
 func (g Guard) Unused(ctx context.Context, versions []remote.Version) (*Report, error) {
+	versions = slices.Clone(versions)
+	for i, v := range versions {
+		versions[i].Subject = subjectname.Clean(v.Subject) // As the registry's lists have it.
+	}
 	whole, err := g.wholeTopics(ctx, versions)
 	if err != nil {
 		return nil, fmt.Errorf("the topics cannot be checked: %w", err)

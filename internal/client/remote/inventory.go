@@ -33,8 +33,8 @@ func (c *Client) AliasesByTarget(ctx context.Context) (map[string][]string, erro
 	entries, err := c.schemas(ctx, url.Values{"subjectPrefix": {subjectname.AllContexts}, "latestOnly": {"true"}, "aliases": {"true"}})
 	byTarget := map[string][]string{}
 	for _, entry := range entries {
-		for _, alias := range entry.Aliases {
-			byTarget[entry.Subject] = append(byTarget[entry.Subject], Qualify(entry.Subject, alias))
+		if len(entry.Aliases) > 0 {
+			byTarget[entry.Subject] = entry.Aliases
 		}
 	}
 	return byTarget, err
@@ -71,10 +71,10 @@ func (c *Client) MaxID(ctx context.Context, v Version) (int, error) {
 }
 
 // Holders lists the versions, soft-deleted or not, that have an ID in the
-// context of subject. It returns nil if the registry does not tell.
+// context of a qualified subject. It returns nil if the registry does not tell.
 func (c *Client) Holders(ctx context.Context, id int, subject string) ([]Key, error) {
 	var holders []Key
-	query := subjectHint(subject)
+	query := subjectHint(c.Spell(subject))
 	query.Set("deleted", "true")
 	query.Set("limit", strconv.Itoa(everything))
 	err := c.get(ctx, "/schemas/ids/"+strconv.Itoa(id)+"/versions", query, &holders)
