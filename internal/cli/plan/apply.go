@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/atomicfile"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/base/textfile"
 	"github.com/kanon/kanon/internal/client/kanonapi"
 	"github.com/kanon/kanon/internal/client/remote"
@@ -142,7 +143,7 @@ func applyStep(ctx context.Context, client *remote.Client, change kanonapi.Chang
 	// Not every registry takes "latest" in a reference.
 	for i, reference := range v.References {
 		for _, made := range earlier {
-			if v.Target(reference) == (remote.Key{Subject: made.Subject, Version: remote.Latest}) {
+			if v.Target(reference) == (remote.Key{Subject: subjectname.Clean(made.Subject), Version: remote.Latest}) {
 				v.References[i].Version = made.Version
 			}
 		}

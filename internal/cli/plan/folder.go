@@ -41,7 +41,9 @@ type unit struct {
 	links    []link
 }
 
-func openFolder(dir string, options Options) (*folder, error) {
+// openFolder reads a folder. If its manifest names no context, it is in urlContext, that
+// of the registry's URL, or else in the default one.
+func openFolder(dir, urlContext string, options Options) (*folder, error) {
 	f := &folder{
 		dir: filepath.Clean(dir), include: options.Include,
 		units: map[string]*unit{}, aliases: map[string]string{}, subjects: map[string][]string{},
@@ -54,6 +56,7 @@ func openFolder(dir string, options Options) (*folder, error) {
 	if f.manifest, err = readManifest(f.dir); err != nil {
 		return nil, err
 	}
+	f.manifest.Context = cmp.Or(f.manifest.Context, urlContext)
 	if f.part, err = options.Part.in(f.dir, f.manifest); err != nil {
 		return nil, err
 	}

@@ -203,7 +203,9 @@ func (m *manifest) tidy() error {
 	if m.Naming != "" && !slices.Contains(namings, m.Naming) {
 		return faultAt(0, "%q is not a naming; the namings are %s", m.Naming, strings.Join(namings, ", "))
 	}
-	m.Context = subjectname.DefaultContext + strings.TrimPrefix(strings.Trim(m.Context, ":"), ".")
+	if m.Context != "" {
+		m.Context = subjectname.DefaultContext + strings.TrimPrefix(strings.Trim(m.Context, ":"), ".")
+	}
 	if strings.Contains(m.Context, ":") {
 		return faultAt(0, "the context %q has a colon in its name", m.Context)
 	}

@@ -31,7 +31,7 @@ type Options struct {
 
 // Make compares a folder with a registry. A fault in a file is a *schemafile.Error.
 func Make(ctx context.Context, client *remote.Client, dir string, options Options) (*Plan, error) {
-	f, err := openFolder(dir, options)
+	f, err := openFolder(dir, client.Context(), options)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +121,7 @@ func (p *planner) load(ctx context.Context, name string) (*stored, error) {
 	if known, ok := p.loaded.Load(name); ok {
 		return known.(*stored), nil
 	}
-	subject, err := livecheck.Load(ctx, p.client, p.resolver, name)
+	subject, err := livecheck.Load(ctx, p.client, p.resolver, p.client.Spell(name))
 	if err != nil {
 		return nil, err
 	}
@@ -161,6 +161,9 @@ func (p *planner) step(ctx context.Context, u *unit) (*Step, error) {
 		return nil, err
 	}
 	if step.source, err = p.resolve(ctx, u, subject); err != nil {
+		return nil, err
+	}
+	if err := p.requireOneMeaning(u, step); err != nil {
 		return nil, err
 	}
 	if err := p.judge(ctx, step, u, subject); err != nil {
@@ -203,6 +206,20 @@ func (p *planner) resolve(ctx context.Context, u *unit, subject *stored) (*schem
 	}
 	source.References = append(source.References, u.file.Aliases(source)...)
 	return source, nil
+}
+
+// requireOneMeaning refuses a reference to a subject of the folder that the registry would
+// read as another. That happens if the unit's subject is an alias into another context.
+func (p *planner) requireOneMeaning(u *unit, step *Step) error {
+	for _, reference := range step.source.References {
+		inFolder, inRegistry := remote.Qualify(u.subject, reference.Subject), remote.Qualify(step.Subject, reference.Subject)
+		if inFolder != inRegistry && p.units[inFolder] != nil {
+			return &schemafile.Error{Path: u.file.Path, Message: fmt.Sprintf(
+				"%q is an alias of %q, where the reference %q would mean %q and not this folder's %q; give the file to the subject itself",
+				u.subject, step.Subject, reference.Name, inRegistry, inFolder)}
+		}
+	}
+	return nil
 }
 
 func (p *planner) follow(ctx context.Context, u *unit, subject *stored, l link) (*schemas.Reference, error) {

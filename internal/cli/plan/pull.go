@@ -46,7 +46,7 @@ func Pull(ctx context.Context, client *remote.Client, dir, prefix string, overwr
 	if !overwrite && slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return !strings.HasPrefix(e.Name(), ".") }) {
 		return nil, fmt.Errorf("%s: %w", dir, ErrNotEmpty)
 	}
-	latest, aliases, err := readLatest(ctx, client, prefix)
+	latest, aliases, err := readLatest(ctx, client, client.Name(prefix))
 	if err != nil {
 		return nil, err
 	}
@@ -57,7 +57,7 @@ func Pull(ctx context.Context, client *remote.Client, dir, prefix string, overwr
 	outcome := &Pulled{Schemas: len(latest), Warnings: l.notes}
 	m := manifest{Subjects: make(map[string]entry), Ignore: l.copies()}
 	if prefix != "" {
-		m.Owns = []string{prefix + "*"}
+		m.Owns = []string{client.Name(prefix) + "*"}
 	}
 	for name, target := range aliases {
 		m.Subjects[name] = entry{Alias: target}

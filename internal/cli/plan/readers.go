@@ -59,7 +59,7 @@ type Declaration struct {
 // planReaders adds a declaration for each reader of the part that the registry lacks.
 func (p *planner) planReaders(ctx context.Context) error {
 	for _, e := range p.ownReaders() {
-		key := readerset.Key{Subject: p.manifest.qualify(e.Subject), Name: e.Name}
+		key := readerset.Key{Subject: p.client.Spell(p.manifest.qualify(e.Subject)), Name: e.Name}
 		if err := p.planReader(ctx, key, e); err != nil {
 			return err
 		}

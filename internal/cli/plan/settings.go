@@ -188,12 +188,12 @@ func (p *planner) planAlias(ctx context.Context, name, target string) error {
 		return err
 	}
 	step := &Step{Action: Keep, Path: p.manifestPath(), Latest: subject.Latest().Version, PreviousLevel: subject.Options.Level}
-	step.Subject, step.File = name, &schemafile.File{Path: step.Path}
+	step.Subject, step.File = p.client.Spell(name), &schemafile.File{Path: step.Path}
 	current := subject.Name
-	if current != remote.Qualify(name, target) {
+	if current != p.client.Spell(remote.Qualify(name, target)) {
 		step.Config = remote.Config{aliasKey: target}
 		change := SettingChange{Name: aliasKey, To: target}
-		if current != name {
+		if current != step.Subject {
 			change.From = current
 		} else if step.Latest != 0 {
 			p.warn(Lowered, step, "%s has versions of its own, which the alias will hide", name)

@@ -88,7 +88,7 @@ func (p *planner) findUnstatedSettings(ctx context.Context, step *Step, want, ow
 		return nil
 	}
 	// A subject's own config always has a level, which counts only if it makes a difference.
-	inherited, err := p.client.EffectiveConfig(ctx, subjectname.Join(subjectname.Context(step.Subject), ""))
+	inherited, err := p.client.EffectiveConfig(ctx, p.client.Spell(subjectname.Join(subjectname.Context(step.Subject), "")))
 	if err != nil {
 		return err
 	}
@@ -136,10 +136,6 @@ func (p *planner) findOrphans(ctx context.Context) error {
 	}
 	owned := p.ownership()
 	for _, subject := range listed {
-		// Under a URL such as /contexts/.eu, the folder's plain names are in that context.
-		if base := p.client.Context(); base != "" {
-			subject = strings.TrimPrefix(subject, subjectname.Whole(base))
-		}
 		if owned(subject) && p.part.hasSubject(subject) {
 			message := fmt.Sprintf("%s is in the registry and has no file; delete the subject, or leave it out of \"owns\" in %s", subject, ManifestName)
 			p.addWarning(Warning{Kind: Orphan, Subject: subject, Path: p.manifestPath(), Message: message})
@@ -160,7 +156,7 @@ func (p *planner) ownership() func(subject string) bool {
 		known[subject] = true
 	}
 	for _, step := range p.plan.Steps {
-		known[step.Subject] = true
+		known[subjectname.Clean(step.Subject)] = true
 	}
 	if owns := p.manifest.Owns; owns != nil {
 		return func(subject string) bool {
