@@ -84,6 +84,10 @@ type Example struct {
 // Scan reads a topic to its present end, in memory that does not grow with the
 // number of records.
 func Scan(ctx context.Context, options Options) (*Report, error) {
+	var err error
+	if options.Subject, err = subjectOf(ctx, options.Registry, options.Subject); err != nil {
+		return nil, err
+	}
 	topic, err := topicscan.Open(ctx, options.Kafka, options.Topic, topicscan.OnlyCommitted)
 	if err != nil {
 		return nil, err

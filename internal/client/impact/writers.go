@@ -3,6 +3,7 @@ package impact
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sync"
 
@@ -106,9 +107,39 @@ func (w *writers) read(ctx context.Context, key schemaKey) (remote.Version, erro
 	if err != nil {
 		return version, err
 	}
-	ids, err := w.Registry.IDsOf(ctx, key.guid)
-	version.ID = ids[subjectname.Context(w.Subject)]
+	version.ID, err = w.idOf(ctx, key.guid)
 	return version, err
+}
+
+// idOf returns the ID that a GUID has in the subject's context, or 0. As with an ID,
+// a subject without a context is sought in all.
+func (w *writers) idOf(ctx context.Context, guid string) (int, error) {
+	ids, err := w.Registry.IDsOf(ctx, guid)
+	hinted, name := subjectname.Split(w.Subject)
+	if err != nil || hinted != subjectname.DefaultContext {
+		return ids[hinted], err
+	}
+	for _, context := range slices.Sorted(maps.Keys(ids)) {
+		holders, err := w.Registry.Holders(ctx, ids[context], subjectname.Join(context, ""))
+		if err != nil || slices.ContainsFunc(holders, func(k remote.Key) bool { return k.Subject == subjectname.Join(context, name) }) {
+			return ids[context], err
+		}
+	}
+	return ids[hinted], nil
+}
+
+// subjectOf returns the qualified subject that a name stands for, since its context
+// decides what an ID or a GUID means.
+func subjectOf(ctx context.Context, client *remote.Client, name string) (string, error) {
+	subject, _, err := client.Dealias(ctx, name)
+	if err != nil && remote.Status(err)/100 != 4 { // Reading by ID needs no right on the config.
+		return "", err
+	}
+	qualified := subjectname.Clean(subject)
+	if client.Spell(qualified) != qualified {
+		return "", fmt.Errorf("%q is in the default context, and the registry's URL names %s; leave the context out of the URL", subject, client.Context())
+	}
+	return qualified, nil
 }
 
 // holders lists the versions with an ID, the topic's own subject first.
