@@ -75,11 +75,14 @@ func Run(ctx context.Context, options Options) (*Result, error) {
 	if err := m.compare(ctx, "Reading"); err != nil {
 		return nil, err
 	}
-	result := &Result{Versions: len(m.source.Versions), Conflicts: m.conflicts()}
+	outside, err := m.outsideConflicts(ctx)
+	if err != nil {
+		return nil, err
+	}
+	result := &Result{Versions: len(m.source.Versions), Conflicts: append(m.conflicts(), outside...)}
 	if len(result.Conflicts) > 0 {
 		return result, nil
 	}
-	var err error
 	m.earlier, err = m.loadMemory(ctx)
 	if err != nil {
 		return nil, err
