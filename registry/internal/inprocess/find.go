@@ -21,7 +21,10 @@ func Find(ctx context.Context, caller registry.Caller, name records.Name, hint s
 	}
 
 	// A GUID is the same in every context, but what its references mean is not. The
-	// hinted subject decides, and a plain one is sought in all contexts.
+	// hinted subject, or the one that it is an alias of, decides. A plain one is sought in all contexts.
+	if config, err := caller.Config(hint); err == nil && config.Alias != "" && hint != "" {
+		hint = subjectname.In(subjectname.Context(hint), config.Alias)
+	}
 	hinted, subject := subjectname.Split(subjectname.Clean(hint))
 	best := anywhere
 	for _, v := range caller.IDsOf(guid) {

@@ -2,6 +2,7 @@ package inprocess_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"testing"
@@ -93,7 +94,13 @@ func TestAGUIDIsFoundInTheContextThatTheSubjectMeans(t *testing.T) {
 		}
 		guid = v.GUID
 	}
+	for name, target := range map[string]string{"outward": `":.eu:orders"`, ":.us:homeward": `":.:payments"`} {
+		if _, err := r.For(nil).UpdateConfig(t.Context(), name, map[string]json.RawMessage{"alias": []byte(target)}); err != nil {
+			t.Fatal(err)
+		}
+	}
 	for hint, want := range map[string]string{
+		"outward": ":.eu:orders", ":.us:homeward": "payments",
 		"": "payments", "payments": "payments", "unknown": "payments", "orders": ":.eu:orders", "refunds": ":.us:refunds",
 		":.us:": ":.us:another", ":.us:refunds": ":.us:refunds", ":.us:orders": ":.us:another", ":.asia:": "payments",
 	} {

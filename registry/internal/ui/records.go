@@ -117,9 +117,12 @@ func (v *visit) newInspector(topic string, b bounds) *inspector {
 		return decoder
 	}
 	newSide := func(key bool) side {
+		subject := v.subjectOf(topic, key)
+		strategy := func(string, string, bool) (string, error) { return subject, nil }
 		return side{
-			isKey: key, subject: topic + "-" + records.Side(key), schemas: map[records.Name]foundSchema{},
-			stored: newDecoder(binding.Settings{Key: key, IgnoreRules: true}), decrypting: newDecoder(binding.Settings{Key: key, Rules: v.decryption()}),
+			isKey: key, subject: subject, schemas: map[records.Name]foundSchema{},
+			stored:     newDecoder(binding.Settings{Key: key, Strategy: strategy, IgnoreRules: true}),
+			decrypting: newDecoder(binding.Settings{Key: key, Strategy: strategy, Rules: v.decryption()}),
 		}
 	}
 	return &inspector{v, b, newSide(true), newSide(false), v.latest(v.subjectOf(topic, true)) != nil}
@@ -140,7 +143,7 @@ func (in *inspector) schemaOf(s side, name records.Name) (*registry.Version, err
 	if known {
 		return found.version, found.err
 	}
-	found.version, found.err = inprocess.Find(in.Context(), in.registry, name, s.subject)
+	found.version, found.err = inprocess.Find(in.Context(), in.registry, name, records.Config{}.Hint(s.subject))
 	if len(s.schemas) < maxRemembered {
 		s.schemas[name] = found
 	}
