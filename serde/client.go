@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"net/url"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/twmb/franz-go/pkg/sr"
@@ -62,9 +61,8 @@ func NewClient(urls string, options ...ClientOption) (*Client, error) {
 		url:    transport.endpoints[0].base,
 		http:   &http.Client{Transport: transport, CheckRedirect: checkRedirect},
 	}
-	_, inURL, _ := strings.Cut(c.url, "/contexts/")
 	c.path = records.Config{
-		Context: cmp.Or(config.context, inURL), CacheSize: config.cacheSize,
+		Context: cmp.Or(config.context, subjectname.ContextOfURL(c.url)), CacheSize: config.cacheSize,
 		LatestTTL: config.latestTTL, NotFoundTTL: config.notFoundTTL, Limits: config.limits, Stale: config.observers.stale,
 	}
 	c.schemas, c.associations = records.NewCache[*Registered](c.path), records.NewCache[string](c.path)

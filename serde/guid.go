@@ -2,7 +2,6 @@ package serde
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"net/url"
 	"slices"
@@ -39,7 +38,7 @@ func (c *Client) locate(ctx context.Context, r request, found *answer) error {
 		return nil
 	}
 	ids, err := c.idsOf(ctx, r.guid)
-	if errors.Is(err, ErrUnavailable) {
+	if ShouldRetry(err) {
 		return err
 	}
 	hinted, name := subjectname.Split(c.path.Qualify(r.subject))
@@ -55,10 +54,14 @@ func (c *Client) locate(ctx context.Context, r request, found *answer) error {
 	}
 	for _, id := range ids {
 		held, err := c.get(ctx, idRequest(id.ID, subjectname.Join(id.Context, name)))
-		if errors.Is(err, ErrUnavailable) {
+		if ShouldRetry(err) {
 			return err
 		}
-		if err == nil && held.GUID == found.GUID {
+		if err != nil || held.GUID != found.GUID {
+			continue
+		}
+		// The default context answers for an ID even if the subject lacks it.
+		if _, holder := subjectname.Split(held.Subject); holder == name {
 			found.Subject, found.Version = held.Subject, held.Version
 			break
 		}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/records"
 	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
@@ -81,11 +82,20 @@ func (c *Client) get(ctx context.Context, r request) (*answer, error) {
 	if err := c.call(ctx, r.action, http.MethodGet, r.path, r.query, nil, found); err != nil {
 		return nil, err
 	}
+	c.keepContext(found, r.subject)
 	// Only a Protobuf schema, which states its type, can have an empty text.
 	if found.Schema == "" && found.SchemaType != schemas.Protobuf {
 		return nil, records.Markf(ErrUnavailable, "%s: the answer holds no schema", r.action)
 	}
 	return found, nil
+}
+
+// keepContext spells out the default context, which a registry never names, in an
+// answer about a subject outside the client's own.
+func (c *Client) keepContext(found *answer, asked string) {
+	if c.path.Leaves(asked) {
+		found.Subject = c.path.Spell(subjectname.Clean(found.Subject))
+	}
 }
 
 func (a *answer) unresolved() references.Schema {

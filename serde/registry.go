@@ -65,8 +65,8 @@ func (r registry) VersionOf(ctx context.Context, subject string, name records.Na
 		}
 	}
 	query := withDeleted(url.Values{}, deleted)
-	if context != subjectname.DefaultContext {
-		query.Set("subject", subjectname.Whole(context))
+	if hint := r.path.Whole(context); hint != "" {
+		query.Set("subject", hint)
 	}
 	var holders []struct {
 		Subject string
@@ -156,6 +156,7 @@ func (r registry) Submit(ctx context.Context, submission records.Submission) (*r
 	if found.ID < 0 {
 		return nil, records.Markf(ErrUnavailable, "%s: the answer holds no ID", action)
 	}
+	r.keepContext(found, submission.Subject)
 	byID := idRequest(found.ID, r.path.Hint(submission.Subject))
 	if found.Schema == "" {
 		// Many registries answer with the ID alone. The schema may still have
@@ -168,7 +169,7 @@ func (r registry) Submit(ctx context.Context, submission records.Submission) (*r
 	}
 	// A deserializer of this client now needs no request for the ID.
 	r.schemas.Keep(byID.key(), registered)
-	if subjectname.Context(r.path.Qualify(found.Subject)) == subjectname.Context(r.path.Qualify("")) {
+	if !r.path.Leaves(found.Subject) {
 		r.schemas.Keep(idRequest(found.ID, "").key(), registered)
 	}
 	return forPath(registered, nil)

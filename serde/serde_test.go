@@ -13,6 +13,8 @@ import (
 	"github.com/twmb/franz-go/pkg/kgo"
 	"github.com/twmb/franz-go/pkg/sr"
 
+	"github.com/kanon/kanon/internal/client/records"
+	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
 	"github.com/kanon/kanon/serde"
 )
@@ -161,7 +163,8 @@ func TestAGUIDHasTheReferencesOfItsOwnContext(t *testing.T) {
 		}
 	}
 
-	// The default context holds the schema too, but not under the subject.
+	// The default context holds the schema too, but not under the subject, and with another ID.
+	f.register(t, "filler", sr.Schema{Schema: wholeNumber})
 	f.register(t, "notes", sr.Schema{Schema: `{"$ref":"part.json"}`, References: references})
 	for hint, want := range map[string]string{"refunds": anyNumber, "notes": anyText, "other": anyText} {
 		if got := must(f.client().SchemaOf(t.Context(), frame, hint)).Source.References[0].Source.Text; got != want {
@@ -173,6 +176,69 @@ func TestAGUIDHasTheReferencesOfItsOwnContext(t *testing.T) {
 	inUS := serde.Strategy(func(string, string, bool) (string, error) { return ":.us:refunds", nil })
 	serializer := must(newSerializer[float64](client, serde.UseGUID(frame.GUID), serde.IDInHeader(), inUS))
 	must(0, serializer.SerializeRecord(t.Context(), &kgo.Record{Topic: "t"}, new(1.5)))
+}
+
+func TestAGUIDIsReadFromARegistryThatDoesNotListItsIDs(t *testing.T) {
+	f := newFront(t)
+	f.register(t, "part", sr.Schema{Schema: anyText})
+	f.register(t, "whole", sr.Schema{Schema: `{"$ref":"part.json"}`, References: []sr.SchemaReference{{Name: "part.json", Subject: "part", Version: 1}}})
+	frame := serde.Frame{GUID: must(f.admin.SchemaByVersion(t.Context(), "whole", 1)).GUID}
+	for _, status := range []int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed, http.StatusInternalServerError} {
+		f.set(func(w http.ResponseWriter, r *http.Request) bool {
+			refused := strings.HasSuffix(r.URL.Path, "/ids")
+			if refused {
+				w.WriteHeader(status)
+			}
+			return refused
+		})
+		found, err := f.client().SchemaOf(t.Context(), frame, "whole")
+		if status == http.StatusInternalServerError {
+			// A guess would be cached for good.
+			wantKinds(t, err, serde.ErrUnavailable)
+		} else if err != nil || found.Source.References[0].Source.Text != anyText {
+			t.Errorf("with the status %d, got %v, %v", status, found, err)
+		}
+	}
+}
+
+func TestASubjectOfTheDefaultContextLeavesTheClientsContext(t *testing.T) {
+	f := newFront(t)
+	f.register(t, "part", sr.Schema{Schema: anyText})
+	f.register(t, ":.eu:part", sr.Schema{Schema: wholeNumber})
+	f.register(t, ":.eu:other", sr.Schema{Schema: anyNumber})
+	id := f.register(t, "whole", sr.Schema{Schema: `{"$ref":"part.json"}`, References: []sr.SchemaReference{{Name: "part.json", Subject: "part", Version: 1}}})
+	guid := must(f.admin.SchemaByID(t.Context(), id)).GUID
+	subject := serde.Strategy(func(string, string, bool) (string, error) { return ":.:whole", nil })
+	for _, client := range []*serde.Client{f.client(serde.InContext(".eu")), must(serde.NewClient(f.URL + "/contexts/.eu"))} {
+		latest := must(client.SchemaByVersion(t.Context(), ":.:whole", serde.Latest))
+		if got := latest.Source.References[0].Source.Text; got != anyText {
+			t.Errorf("the reference is %s, want %s", got, anyText)
+		}
+		path := serde.BindRegistry(client)
+		named := must(path.SchemaOf(t.Context(), records.Name{ID: id}, path.Config().Hint(":.:whole")))
+		version, err := path.VersionOf(t.Context(), ":.:whole", named.Name, false)
+		if named.GUID != guid || version != 1 || err != nil {
+			t.Errorf("the ID gives %v, and the version %d, %v", named, version, err)
+		}
+		frame := must(must(newSerializer[string](client, serde.UseGUID(guid), subject)).Serialize(t.Context(), "t", new("a")))
+		if want := framed(id, `"a"`); !slices.Equal(frame, want) {
+			t.Errorf("wrote %q, want %q", frame, want)
+		}
+	}
+}
+
+func TestEachSpellingOfAContextInTheURLHasItsReferences(t *testing.T) {
+	f := newFront(t)
+	f.register(t, "part", sr.Schema{Schema: anyText})
+	f.register(t, ":.eu:part", sr.Schema{Schema: wholeNumber})
+	root := references.Schema{References: []serde.Reference{{Name: "part.json", Subject: "part", Version: 1}}}
+	for spelling, want := range map[string]string{".eu": wholeNumber, "eu": wholeNumber, ":.eu:": wholeNumber, "%3A.eu%3A": wholeNumber, ":.:": anyText} {
+		path := serde.BindRegistry(must(serde.NewClient(f.URL + "/contexts/" + spelling)))
+		source, err := records.Resolve(t.Context(), path, root)
+		if err != nil || source.References[0].Source.Text != want {
+			t.Errorf("under /contexts/%s, got %+v, %v, want %s", spelling, source.References, err, want)
+		}
+	}
 }
 
 func TestContextInTheURLIsLikeInContext(t *testing.T) {

@@ -134,6 +134,20 @@ func TestJSONSchemaValidatesTheCiphertext(t *testing.T) {
 	}
 }
 
+func TestKeysBelongToTheSubjectThatStoodInForAPlainOne(t *testing.T) {
+	r := startRegistry(t)
+	r.register(t, ":.eu:pay-value", map[string]any{"schema": paymentSchema, "ruleSet": json.RawMessage(`{"domainRules":[` + seal + `]}`)})
+	for _, options := range [][]serde.Option{{serde.UseLatest()}, {serde.UseLatest(), serde.IDInHeader()}} {
+		p := r.pair(t, append(r.engines(), options...)...)
+		record, want := &kgo.Record{Topic: "pay"}, payment{1, "4111"}
+		must(t, p.SerializeRecord(t.Context(), record, &want))
+		got, err := p.DeserializeRecord(t.Context(), record)
+		if err != nil || *got != want {
+			t.Errorf("with the headers %q, read %+v, %v", record.Headers, got, err)
+		}
+	}
+}
+
 func TestDeadLetters(t *testing.T) {
 	r := startRegistry(t)
 	r.version(t, paymentSchema, `{"domainRules":[`+positive+`,`+seal+`]}`)

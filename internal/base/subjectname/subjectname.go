@@ -43,6 +43,22 @@ func Context(subject string) string {
 	return context
 }
 
+// ContextOfURL returns the context that a registry's URL ends in, such as
+// http://host/contexts/.eu, or "" if it names none. The URL must be valid.
+func ContextOfURL(address string) string {
+	_, escaped, found := strings.Cut(address, "/contexts/")
+	if !found {
+		return ""
+	}
+	name, _ := url.PathUnescape(escaped)
+	return CleanContext(name)
+}
+
+// CleanContext returns a context's one spelling: ".eu" for "eu" and ":.eu:" too.
+func CleanContext(name string) string {
+	return DefaultContext + strings.TrimPrefix(strings.Trim(name, ":"), ".")
+}
+
 // Join is the inverse of Split.
 func Join(context, name string) string {
 	if context == DefaultContext {

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
@@ -103,7 +102,7 @@ func Resolve(ctx context.Context, registry Registry, root references.Schema) (sc
 	config := registry.Config()
 	root.Subject = config.Qualify(root.Subject)
 	return references.Resolve(root, config.Limits.References, func(subject string, version int) (references.Schema, error) {
-		found, err := registry.Reference(ctx, subjectname.Spell(config.context(), subject), version)
+		found, err := registry.Reference(ctx, config.Spell(subject), version)
 		if errors.Is(err, ErrNotFound) {
 			err = fmt.Errorf("a reference is missing: %w", err)
 		}

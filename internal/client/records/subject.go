@@ -2,12 +2,11 @@ package records
 
 import (
 	"errors"
-	"strings"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 )
 
-func (c Config) context() string { return "." + strings.TrimPrefix(c.Context, ".") }
+func (c Config) context() string { return subjectname.CleanContext(c.Context) }
 
 // Qualify returns a subject with the context that it lies in.
 func (c Config) Qualify(subject string) string { return subjectname.In(c.context(), subject) }
@@ -15,12 +14,26 @@ func (c Config) Qualify(subject string) string { return subjectname.In(c.context
 // Hint says where to look for an ID that belongs to a subject. Inside a context
 // it names no subject, since that subject would then have to hold the ID.
 func (c Config) Hint(subject string) string {
-	context := subjectname.Context(subject)
-	if context != subjectname.DefaultContext || c.Context != "" {
-		return subjectname.Join(context, "")
+	switch context := subjectname.Context(subject); {
+	case context != subjectname.DefaultContext || c.Leaves(subject):
+		return c.Whole(context)
+	case c.Context != "":
+		return ""
+	default:
+		return subject
 	}
-	return subject
 }
+
+// Leaves reports whether a subject names a context other than this one.
+func (c Config) Leaves(subject string) bool {
+	return subjectname.Context(c.Qualify(subject)) != c.context()
+}
+
+// Whole returns the hint that stands for all subjects of a context.
+func (c Config) Whole(context string) string { return c.Spell(subjectname.Join(context, "")) }
+
+// Spell is the inverse of Qualify.
+func (c Config) Spell(qualified string) string { return subjectname.Spell(c.context(), qualified) }
 
 // Side returns "key" or "value".
 func Side(key bool) string {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/url"
 	"strings"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
@@ -17,14 +16,7 @@ import (
 
 // Context returns the context that the client's URL names, as in
 // http://host/contexts/.eu, or "" if it names none.
-func (c *Client) Context() string {
-	_, escaped, found := strings.Cut(c.String(), "/contexts/")
-	if !found {
-		return ""
-	}
-	name, _ := url.PathUnescape(escaped) // The URL has been parsed before.
-	return subjectname.DefaultContext + strings.TrimPrefix(strings.Trim(name, ":"), ".")
-}
+func (c *Client) Context() string { return subjectname.ContextOfURL(c.String()) }
 
 // Name returns the subject, scope or prefix that a user means by a name.
 func (c *Client) Name(written string) string {
