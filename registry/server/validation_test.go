@@ -150,3 +150,39 @@ func TestValidationFollowsAnIDThatIsImportedAnew(t *testing.T) {
 	r.want("POST /subjects/t-value/versions", schemaBody(`"string"`, `"id":1,"version":1`), 200)
 	must(t, produceAfterTombstone(t, client, &kgo.Record{Topic: "t", Value: framed(1, "\x02a")}))
 }
+
+func TestValidationReadsAGUIDWithTheReferencesOfTheDefaultContext(t *testing.T) {
+	r := start(t, server.Config{})
+	client, err := serde.NewClient(r.URL(), serde.NotFoundTTL(0))
+	must(t, err)
+	alone, err := server.StartBroker(server.Config{Broker: server.BrokerConfig{Dir: t.TempDir(), Listen: "127.0.0.1:0"}}, client)
+	must(t, err)
+	defer alone.Close()
+
+	whole := schemaBody(`{"$ref":"part"}`, `"schemaType":"JSON","references":[{"name":"part","subject":"part","version":1}]`)
+	r.want("POST /subjects/part/versions", schemaBody(`{"type":"integer"}`, `"schemaType":"JSON"`), 200)
+	r.want("POST /subjects/:.eu:part/versions", schemaBody(`{"type":"string"}`, `"schemaType":"JSON"`), 200)
+	r.want("POST /subjects/:.eu:t-value/versions", whole, 200)
+	registered, err := client.SchemaByVersion(t.Context(), ":.eu:t-value", 1)
+	must(t, err)
+	guid, err := hex.DecodeString("01" + strings.ReplaceAll(registered.GUID, "-", ""))
+	must(t, err)
+
+	brokers := map[string]*kgo.Client{"bundled": kafkaClient(t, r.BrokerAddr()), "alone": kafkaClient(t, alone.BrokerAddr())}
+	for _, kafka := range brokers {
+		_, err := kadm.NewClient(kafka).CreateTopic(t.Context(), 1, 1, map[string]*string{"kanon.value.validation": new("payload")}, "t")
+		must(t, err)
+	}
+	want := func(value string, wanted error) {
+		for name, kafka := range brokers {
+			record := &kgo.Record{Topic: "t", Value: []byte(value), Headers: []kgo.RecordHeader{{Key: serde.ValueIDHeader, Value: guid}}}
+			if err := produceAfterTombstone(t, kafka, record); !errors.Is(err, wanted) {
+				t.Errorf("%s, %s: got %v, want %v", name, value, err, wanted)
+			}
+		}
+	}
+	want(`"text"`, kerr.InvalidRecord)
+	r.want("POST /subjects/t-value/versions", whole, 200)
+	want(`1`, nil)
+	want(`"text"`, kerr.InvalidRecord)
+}

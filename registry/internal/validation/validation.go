@@ -58,7 +58,7 @@ type message struct {
 func newValidator(registry records.Registry, log *slog.Logger) *validator {
 	// A rule set can be meant for clients alone, or for servers alone.
 	engines := allrules.Config(allrules.Options{Settings: map[string]string{"execution.environment": "SERVER"}})
-	v := &validator{registry: registry, rules: engines, log: log}
+	v := &validator{registry: confine(registry), rules: engines, log: log}
 	v.keys, v.values = v.newReader(true), v.newReader(false)
 	return v
 }
