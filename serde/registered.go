@@ -33,6 +33,7 @@ type Registered struct {
 	// Rules names the enabled rules.
 	Rules []string
 
+	reached  []string
 	limits   schemas.Limits
 	parse    sync.Once
 	parsed   schemas.Schema
@@ -60,7 +61,7 @@ func (r *Registered) String() string { return r.forPath().String() }
 func (r *Registered) forPath() *records.Schema {
 	return &records.Schema{
 		Name: records.Name{ID: r.ID, GUID: r.GUID}, Subject: r.Subject, Version: r.Version,
-		Type: r.Type, Metadata: r.Metadata, RuleSet: r.RuleSet, Parse: r.Parse,
+		Type: r.Type, Metadata: r.Metadata, RuleSet: r.RuleSet, Reached: r.reached, Parse: r.Parse,
 	}
 }
 
@@ -104,13 +105,13 @@ func (a *answer) unresolved() references.Schema {
 
 // resolve fetches all that an answer refers to.
 func (c *Client) resolve(ctx context.Context, found *answer) (*Registered, error) {
-	source, err := records.Resolve(ctx, registry{c}, found.unresolved())
+	source, reached, err := records.Resolve(ctx, registry{c}, found.unresolved())
 	if err != nil {
 		return nil, err
 	}
 	r := &Registered{
 		ID: found.ID, GUID: found.GUID, Type: cmp.Or(found.SchemaType, schemas.Avro), Source: source,
-		Metadata: found.Metadata, RuleSet: found.RuleSet, limits: c.config.limits,
+		Metadata: found.Metadata, RuleSet: found.RuleSet, reached: reached, limits: c.config.limits,
 	}
 	if found.Version > 0 {
 		r.Subject, r.Version = found.Subject, found.Version

@@ -234,7 +234,7 @@ func TestEachSpellingOfAContextInTheURLHasItsReferences(t *testing.T) {
 	root := references.Schema{References: []serde.Reference{{Name: "part.json", Subject: "part", Version: 1}}}
 	for spelling, want := range map[string]string{".eu": wholeNumber, "eu": wholeNumber, ":.eu:": wholeNumber, "%3A.eu%3A": wholeNumber, ":.:": anyText} {
 		path := serde.BindRegistry(must(serde.NewClient(f.URL + "/contexts/" + spelling)))
-		source, err := records.Resolve(t.Context(), path, root)
+		source, _, err := records.Resolve(t.Context(), path, root)
 		if err != nil || source.References[0].Source.Text != want {
 			t.Errorf("under /contexts/%s, got %+v, %v, want %s", spelling, source.References, err, want)
 		}

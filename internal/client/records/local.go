@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/internal/format/references"
 	"github.com/kanon/kanon/schemas"
@@ -90,24 +91,27 @@ func (l *Local) Load(ctx context.Context) (schema schemas.Schema, name string, e
 
 func (l *Local) resolve(ctx context.Context) (schemas.Schema, error) {
 	root := references.Schema{Text: l.Settings.Schema.Text, References: registeredAs(*l.Settings.Schema)}
-	source, err := Resolve(ctx, l.Registry, root)
+	source, _, err := Resolve(ctx, l.Registry, root)
 	if err != nil {
 		return nil, err
 	}
 	return l.parse(source)
 }
 
-// Resolve fetches everything that a schema refers to.
-func Resolve(ctx context.Context, registry Registry, root references.Schema) (schemas.Source, error) {
+// Resolve fetches everything that a schema refers to. It also returns the qualified
+// subjects that it asked for, and those that answered in their place.
+func Resolve(ctx context.Context, registry Registry, root references.Schema) (source schemas.Source, reached []string, err error) {
 	config := registry.Config()
 	root.Subject = config.Qualify(root.Subject)
-	return references.Resolve(root, config.Limits.References, func(subject string, version int) (references.Schema, error) {
+	source, err = references.Resolve(root, config.Limits.References, func(subject string, version int) (references.Schema, error) {
 		found, err := registry.Reference(ctx, config.Spell(subject), version)
 		if errors.Is(err, ErrNotFound) {
 			err = fmt.Errorf("a reference is missing: %w", err)
 		}
+		reached = append(reached, subject, subjectname.Clean(cmp.Or(found.Subject, subject)))
 		return found, err
 	})
+	return source, slices.Compact(reached), err
 }
 
 // registeredAs returns a schema's own references as a registry states them.

@@ -103,6 +103,9 @@ type Schema struct {
 	// Metadata and RuleSet may be nil.
 	Metadata *contract.Metadata
 	RuleSet  *contract.RuleSet
+	// Reached lists the qualified subjects that the references lead to, directly or not.
+	// Only a registry over HTTP sets it.
+	Reached []string
 	// Parse reads the text with all its references. The format is that of Type.
 	Parse func(schemas.Format) (schemas.Schema, error)
 }

@@ -1,6 +1,8 @@
 package proxy_test
 
 import (
+	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"os"
@@ -178,6 +180,79 @@ func TestAProxyInAContextAsksForRightsInThatContext(t *testing.T) {
 	if strings.Contains(sealed, `"4111"`) {
 		t.Errorf("the right to decrypt in the default context gave %s", sealed)
 	}
+}
+
+// register returns the GUID of a new version.
+func (s *site) register(subject, schema string, members ...string) string {
+	s.t.Helper()
+	var version struct{ GUID string }
+	body := `{` + strings.Join(append(members, `"schema":`+quote(schema)), ",") + `}`
+	must(0, json.Unmarshal([]byte(s.want("POST registry/subjects/"+subject+"/versions", body, 200)), &version))
+	return version.GUID
+}
+
+// produceByGUID writes the Avro number 1, and names its schema in a header.
+func (s *site) produceByGUID(topic, guid string) {
+	s.t.Helper()
+	header := must(hex.DecodeString("01" + strings.ReplaceAll(guid, "-", "")))
+	record := &kgo.Record{Topic: topic, Value: []byte{2}, Headers: []kgo.RecordHeader{{Key: serde.ValueIDHeader, Value: header}}}
+	must(0, s.kafka(kgo.SASL(plain.Auth{User: s.user, Pass: s.user}.AsMechanism())).ProduceSync(s.t.Context(), record).FirstErr())
+}
+
+func TestReadingByGUIDNeedsASubjectThatHoldsTheSchema(t *testing.T) {
+	inBothSetUps(t, func(_ *testing.T, s *site) {
+		root, owner := s.as("root"), s.as("owner")
+		root.createTopic("orders", 1)
+		root.createTopic("orders2", 1)
+		root.register("archive", `"int"`)
+		root.produceByGUID("orders2", root.register("orders-placed", `"int"`))
+		root.produceByGUID("orders", root.register("payroll-value", `"long"`))
+		owner.want("GET "+owner.subscribe("g", "a", "avro", "orders2")+"/records", "", 200, `"value":1`)
+		instance := owner.subscribe("h", "a", "avro", "orders")
+		owner.want("GET "+instance+"/records", "", 403, "a subject that holds")
+		root.register("orders-value", `"long"`)
+		owner.want("GET "+instance+"/records", "", 200, `"value":1`)
+	})
+}
+
+func TestAProxyInAContextTakesAnySubjectThatHoldsTheSchema(t *testing.T) {
+	s := startAlone(t, serde.InContext(".eu"))
+	root, european := s.as("root"), s.as("european")
+	root.createTopic("orders", 1)
+	root.register(":.eu:archive", `"int"`)
+	root.register(":.eu:orders-value", `"int"`)
+	european.want("POST /topics/orders avro", `{"value_schema_id":1,"records":[{"value":7}]}`, 200)
+	european.want("GET "+european.subscribe("e", "a", "avro", "orders")+"/records", "", 200, `"value":7`)
+}
+
+func TestAliasesNamesakesAndReferencesGrantNothing(t *testing.T) {
+	inBothSetUps(t, func(t *testing.T, s *site) {
+		root, owner := s.as("root"), s.as("owner")
+		root.createTopic("orders", 1)
+		root.register("payroll", `"int"`)
+		root.want("PUT registry/config/orders-alias", `{"alias":"payroll"}`, 200)
+		root.register(":.eu:orders-abroad", `"int"`)
+		root.register("person", user)
+		root.register("orders-value", `["int","User"]`, `"references":[{"name":"User","subject":"person","version":1}]`)
+
+		records := "POST " + root.cluster() + "/topics/orders/records"
+		for _, value := range []string{
+			`"data":{"int":1}`,
+			`"subject":"orders-alias","data":1`,
+			`"subject":"orders-alias","data":1,"schema_id":1`,
+			`"subject":"orders-alias","data":1,"type":"AVRO","schema":"\"long\""`,
+			`"subject":"orders-abroad","data":1`,
+		} {
+			// The registry does not show a namesake to whoever may not read it.
+			report := owner.want(records, `{"value":{`+value+`}}`, 200)
+			if !strings.Contains(report, `"error_code":40301`) && !strings.Contains(report, "'orders-abroad' not found") {
+				t.Errorf("%s gave %s", value, report)
+			}
+		}
+		root.want("GET registry/subjects/payroll/versions", "", 200, "[1]")
+		root.want(records, `{"value":{"data":{"int":1}}}`, 200, `"offset":0`)
+		owner.want("GET "+owner.subscribe("g", "a", "avro", "orders")+"/records", "", 403, "person")
+	})
 }
 
 func TestTheRegistrysTopicsCannotBeChanged(t *testing.T) {

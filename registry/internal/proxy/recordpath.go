@@ -13,6 +13,7 @@ import (
 
 	"github.com/kanon/kanon/internal/client/recordjson"
 	"github.com/kanon/kanon/internal/client/records"
+	"github.com/kanon/kanon/internal/client/remote"
 	"github.com/kanon/kanon/internal/format/binding"
 	"github.com/kanon/kanon/registry"
 	"github.com/kanon/kanon/schemas"
@@ -28,11 +29,10 @@ const (
 
 // recordPath turns JSON into keys and values with a schema, and back. Its arrays go by sides.
 type recordPath struct {
-	encoders [2]*recordjson.Encoder
-	decoders [2]*recordjson.Decoder
-	made     time.Time
-	// qualify puts a plain subject into the context of the registry's client.
-	qualify func(subject string) string
+	encoders  [2]*recordjson.Encoder
+	decoders  [2]*recordjson.Decoder
+	directory *directory
+	made      time.Time
 }
 
 // recordPaths holds one path for everybody, or one for each user.
@@ -57,8 +57,8 @@ func (p *Proxy) newRecordPath() (*recordPath, error) {
 		return nil, err
 	}
 	source := serde.BindRegistry(client)
-	path := &recordPath{made: time.Now(), qualify: source.Config().Qualify}
-	rules := p.rulesConfig(client, path.qualify)
+	path := &recordPath{made: time.Now(), directory: newDirectory(remote.New(client), source.Config())}
+	rules := p.rulesConfig(client, source.Config().Qualify)
 	asConfluent := recordjson.Options{JSON: schemas.JSONOptions{FillDefaults: true, DropUnknownFields: true}}
 	for side := range sides {
 		settings := binding.Settings{Key: side == 0, Rules: rules, Strategy: records.Strategies[p.config.strategies[side]]}
@@ -104,14 +104,6 @@ func sideOf(key bool) int {
 	return 1
 }
 
-func (c *call) requireSubject(right registry.Right, subject string) error {
-	subject = c.paths.shared.qualify(subject)
-	if c.Allows(right, subject) {
-		return nil
-	}
-	return refuse(registry.CodeForbidden, "This needs the %s right on the subject %q.", right, subject)
-}
-
 // sideEncoding is how the keys or the values of some records are written.
 type sideEncoding struct {
 	format format
@@ -150,7 +142,10 @@ func (c *call) chooseSchema(choice recordjson.Choice) (sideEncoding, error) {
 		return sideEncoding{}, registryError(err, codeRegistryRefused)
 	}
 	encoding := sideEncoding{formatOfSchema(target.Schema().Type), choice.Key, target, true, c.config.nullIsTombstone}
-	return encoding, c.requireSubject(registry.Read, target.Subject())
+	if err := c.requireSubject(registry.Read, target.Subject()); err != nil {
+		return sideEncoding{}, err
+	}
+	return encoding, c.requireSchema(target.Schema(), target.Subject())
 }
 
 // registryError gives an error of the record path a code. otherwise is for one
@@ -202,10 +197,9 @@ func (p *printer) appendBySchema(dst []byte, r *kgo.Record, key bool) (_ []byte,
 	if err != nil {
 		return nil, "", err
 	}
-	if c.Principal != nil && !c.config.RegistryKnowsCaller {
-		// The registry has answered to the proxy's rights, and not to the caller's.
+	if c.standsInForRegistry() {
 		topicSubject, _ := records.TopicName(r.Topic, "", key)
-		if err := c.requireSubject(registry.Read, cmp.Or(decoded.Writer().Subject, topicSubject)); err != nil {
+		if err := c.requireSchema(decoded.Writer(), topicSubject); err != nil {
 			return nil, "", err
 		}
 	}
