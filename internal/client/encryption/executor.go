@@ -134,6 +134,9 @@ func (r *keyring) decrypt(ctx context.Context, dst, sealed []byte) ([]byte, erro
 		return nil, fmt.Errorf("the value does not start with a key version, as it must under a rule with %s", keyset.ParamExpiryDays)
 	}
 	key, err := r.key(ctx, int(version))
+	if guard, guarded := r.source.(Guard); guarded && err == nil {
+		err = guard.Permit(ctx, key.id.Subject)
+	}
 	if err != nil {
 		return nil, err
 	}

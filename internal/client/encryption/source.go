@@ -19,6 +19,13 @@ type Source interface {
 	CreateDEK(ctx context.Context, dek keyset.DEK) (keyset.DEK, error)
 }
 
+// Guard is a [Source] whose keys serve callers with different rights.
+type Guard interface {
+	// Permit is asked before each decryption. The subject is the qualified one that owns
+	// the data key, which an alias makes another than the rule's.
+	Permit(ctx context.Context, subject string) error
+}
+
 var (
 	errNoKey    = errors.New("no such key")
 	errConflict = errors.New("the key exists")

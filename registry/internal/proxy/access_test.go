@@ -26,6 +26,8 @@ grants:
   - {who: [user:root], right: admin, contexts: ["*"], subjects: ["*"], topics: ["*"]}
   - {who: [user:owner], right: write, subjects: ["orders-*"], topics: ["orders*"]}
   - {who: [user:owner], right: decrypt, subjects: ["orders-*"]}
+  - {who: [user:owner], right: read, subjects: [cards]}
+  - {who: [user:cashier], right: decrypt, subjects: [orders-value, cards], topics: [orders]}
   - {who: [user:reader], right: read, subjects: ["orders-*"], topics: [orders]}
   - {who: [user:writer], right: write, topics: [orders]}
   - {who: [user:writer], right: read, subjects: ["orders-*"]}
@@ -39,7 +41,7 @@ grants:
 // secure gives each user of grants their name as a password.
 func secure(t *testing.T) func(*server.Config) {
 	var passwords strings.Builder
-	for _, name := range []string{"root", "owner", "reader", "writer", "bytes", "european", "auditor"} {
+	for _, name := range []string{"root", "owner", "reader", "writer", "bytes", "european", "auditor", "cashier"} {
 		fmt.Fprintf(&passwords, "%s:%s\n", name, must(bcrypt.GenerateFromPassword([]byte(name), bcrypt.MinCost)))
 	}
 	dir := t.TempDir()
@@ -157,6 +159,23 @@ func TestEncryptedFieldsAreShownOnlyToWhoMayDecrypt(t *testing.T) {
 		sealed := reader.want("GET "+reader.subscribe("r", "a", "avro", "orders")+"/records", "", 200, `"cents":1`, `"cents":2`)
 		if strings.Contains(sealed, `"4111"`) || strings.Contains(sealed, `"4222"`) {
 			s.t.Errorf("a reader without the right got %s", sealed)
+		}
+	})
+}
+
+func TestDecryptingNeedsTheRightOnTheSubjectOfTheKey(t *testing.T) {
+	inBothSetUps(t, func(t *testing.T, s *site) {
+		root, owner := s.as("root"), s.as("owner")
+		root.createTopic("orders", 1)
+		root.register("orders-value", `{"type":"record","name":"Order","fields":[{"name":"card","type":"string","confluent:tags":["PII"]}]}`, `"ruleSet":{"domainRules":[
+			{"name":"seal","type":"ENCRYPT","tags":["PII"],"params":{"encrypt.kek.name":"k","encrypt.kms.type":"local-kms","encrypt.kms.key.id":"k"}}]}`)
+		root.want("PUT registry/config/orders-value", `{"aliasForDeks":"cards"}`, 200)
+		root.want("POST /topics/orders avro", `{"value_schema_id":1,"records":[{"value":{"card":"4111"}}]}`, 200, `"offset":0`)
+
+		cashier := s.as("cashier")
+		cashier.want("GET "+cashier.subscribe("c", "a", "avro", "orders")+"/records", "", 200, `"card":"4111"`)
+		if sealed := owner.want("GET "+owner.subscribe("o", "a", "avro", "orders")+"/records", "", 200, `"card"`); strings.Contains(sealed, `"4111"`) {
+			t.Errorf("the right to read the key's subject gave %s", sealed)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package proxy
 
 import (
 	"context"
+	"errors"
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
@@ -20,13 +21,25 @@ import (
 
 func (p *Proxy) rulesConfig(client *serde.Client, qualify func(subject string) string) rulechain.Config {
 	config := allrules.Config(allrules.Options{DeadLetters: deadLetters{p}, Settings: p.config.ruleSettings})
-	for _, executor := range encryption.Executors(encryption.Remote(client), p.config.KMSDrivers...) {
+	for _, executor := range encryption.Executors(guardedKeys{encryption.Remote(client)}, p.config.KMSDrivers...) {
 		config.Executors = append(config.Executors, guardedDecryption{executor, qualify})
 	}
 	return config
 }
 
-// guardedDecryption decrypts only for a caller with that right on the rule's subject.
+var errMayNotDecrypt = errors.New("the caller may not decrypt")
+
+// guardedKeys lends a data key only to a caller who may decrypt the key's own subject.
+type guardedKeys struct{ encryption.Source }
+
+func (guardedKeys) Permit(ctx context.Context, subject string) error {
+	if httpd.Caller(ctx).Principal.MayDecrypt(subject) {
+		return nil
+	}
+	return errMayNotDecrypt
+}
+
+// guardedDecryption decrypts only for a caller who has that right on the rule's subject too.
 type guardedDecryption struct {
 	rules.Executor
 	qualify func(subject string) string
@@ -39,14 +52,19 @@ func (g guardedDecryption) Compile(c *rules.Context) (rules.Func, error) {
 	}
 	subject := g.qualify(c.Subject)
 	return func(ctx context.Context, body []byte) ([]byte, error) {
+		var plain []byte
+		err := errMayNotDecrypt
+		if httpd.Caller(ctx).Principal.MayDecrypt(subject) {
+			plain, err = run(ctx, body)
+		}
 		switch {
-		case httpd.Caller(ctx).Principal.MayDecrypt(subject):
-			return run(ctx, body)
+		case !errors.Is(err, errMayNotDecrypt):
+			return plain, err
 		case g.Type() == "ENCRYPT":
 			// The other fields can still be read.
 			return body, nil
 		}
-		return nil, records.Markf(records.ErrUnauthorized, "this needs the decrypt right on the subject %q", subject)
+		return nil, records.Markf(records.ErrUnauthorized, "this needs the decrypt right on the subject %q, and on any whose keys it uses", subject)
 	}, err
 }
 
