@@ -26,9 +26,6 @@ type Progress func(stage string, done, total int64)
 // ToRegistry restores the state to a Kanon server that has never given an ID, or
 // finishes a restore of it that broke off.
 func (s *State) ToRegistry(ctx context.Context, client *remote.Client, progress Progress) error {
-	if client.Context() != "" {
-		return fmt.Errorf("a backup is restored to a whole registry, and the URL %s names one context; nothing was written", client)
-	}
 	target, err := openTarget(ctx, client)
 	if err != nil {
 		return err
