@@ -65,7 +65,9 @@ func TestStrictPassMeansRecordsAreRead(t *testing.T) {
 func checkExamples(t *testing.T, report compat.Report, writer, reader schemas.Schema) {
 	t.Helper()
 	for _, f := range report.Findings {
-		if f.Message == "" || f.Fix == "" || f.Line == 0 || (f.Example == nil) == (f.NoExample == "") {
+		// A warning about the schema itself has no direction, and concerns no record.
+		unexplained := f.Direction != "" && (f.Example == nil) == (f.NoExample == "")
+		if f.Message == "" || f.Fix == "" || f.Line == 0 || unexplained {
 			t.Errorf("incomplete finding %+v", f)
 		}
 		if f.Example != nil && (codec(writer).Validate([]byte(f.Example.JSON)) != nil || codec(reader).Validate([]byte(f.Example.JSON)) == nil) {
@@ -79,6 +81,7 @@ func FuzzExplain(f *testing.F) {
 		before, after := jsontest.New(seed).Pair()
 		f.Add(before, after)
 	}
+	f.Add(`{}`, `{"properties":{"a":{"additionalItems":{"$ref":"#unknown"}}}}`)
 	f.Fuzz(func(t *testing.T, before, after string) {
 		writer, err := format.Format{}.Parse(schemas.Source{Text: before}, schemas.ParseOptions{Lenient: true})
 		if err != nil {
