@@ -30,6 +30,9 @@ type Context struct {
 	// Settings holds the serializer's properties under Confluent's names. Read
 	// them with [Context.Setting].
 	Settings map[string]string
+	// TopicSubject is set when a record is read whose topic's subject lacks its schema,
+	// as on a copy of a topic. Subject then holds the schema, and this is the topic's.
+	TopicSubject string
 }
 
 // Param returns a parameter from the rule's params, or else from the properties

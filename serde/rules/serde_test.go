@@ -10,6 +10,8 @@ import (
 
 	"github.com/twmb/franz-go/pkg/kgo"
 
+	"github.com/kanon/kanon/internal/client/encryption"
+	"github.com/kanon/kanon/internal/client/keyset"
 	"github.com/kanon/kanon/serde"
 	"github.com/kanon/kanon/serde/avro"
 	"github.com/kanon/kanon/serde/hamba"
@@ -134,17 +136,24 @@ func TestJSONSchemaValidatesTheCiphertext(t *testing.T) {
 	}
 }
 
-func TestKeysBelongToTheSubjectThatStoodInForAPlainOne(t *testing.T) {
+func TestAReaderFindsTheKeyOfAProducerInsideOrOutsideTheSchemasContext(t *testing.T) {
 	r := startRegistry(t)
 	r.register(t, ":.eu:pay-value", map[string]any{"schema": paymentSchema, "ruleSet": json.RawMessage(`{"domainRules":[` + seal + `]}`)})
-	for _, options := range [][]serde.Option{{serde.UseLatest()}, {serde.UseLatest(), serde.IDInHeader()}} {
-		p := r.pair(t, append(r.engines(), options...)...)
-		record, want := &kgo.Record{Topic: "pay"}, payment{1, "4111"}
-		must(t, p.SerializeRecord(t.Context(), record, &want))
-		got, err := p.DeserializeRecord(t.Context(), record)
-		if err != nil || *got != want {
-			t.Errorf("with the headers %q, read %+v, %v", record.Headers, got, err)
+	// The first producer's plain subject is found only in .eu. As in Confluent's clients,
+	// it encrypts with the plain subject's key all the same.
+	for _, subject := range []string{"pay-value", ":.eu:pay-value"} {
+		strategy := serde.Strategy(func(string, string, bool) (string, error) { return subject, nil })
+		for _, options := range [][]serde.Option{{strategy}, {strategy, serde.IDInHeader()}} {
+			producer := r.pair(t, slices.Concat(r.engines(), options, []serde.Option{serde.UseLatest()})...)
+			record, want := &kgo.Record{Topic: "pay"}, payment{1, "4111"}
+			must(t, producer.SerializeRecord(t.Context(), record, &want))
+			got, err := r.pair(t, r.engines()...).DeserializeRecord(t.Context(), record)
+			if err != nil || *got != want {
+				t.Errorf("from %s with the headers %q, read %+v, %v", subject, record.Headers, got, err)
+			}
 		}
+		_, err := encryption.Remote(r.client).DEK(t.Context(), keyset.DEKID{KEK: "k", Subject: subject, Algorithm: "AES256_GCM", Version: 1}, false)
+		must(t, err)
 	}
 }
 

@@ -122,7 +122,21 @@ func (r *keyring) encrypt(ctx context.Context, dst, plain []byte) ([]byte, error
 	return key.seal(dst, plain)
 }
 
+// decrypt may try the keys of two subjects. The wrong one cannot succeed, as every
+// algorithm authenticates.
 func (r *keyring) decrypt(ctx context.Context, dst, sealed []byte) ([]byte, error) {
+	plain, err := r.open(ctx, dst, sealed)
+	if err == nil || r.topics == nil || errors.Is(err, errPassThrough) {
+		return plain, err
+	}
+	plain, second := r.topics.open(ctx, dst, sealed)
+	if second != nil {
+		return nil, fmt.Errorf("%w; and under the topic's own subject, %w", err, second)
+	}
+	return plain, nil
+}
+
+func (r *keyring) open(ctx context.Context, dst, sealed []byte) ([]byte, error) {
 	version := uint32(1)
 	if r.rotates() {
 		version = 0

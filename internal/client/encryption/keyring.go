@@ -40,6 +40,9 @@ type keyring struct {
 	expiryDays  int64
 	cacheTTL    time.Duration
 	passThrough bool
+	// topics, if not nil, holds the keys of the topic's own subject, for a reader whose
+	// rule runs for another. A producer may have used either.
+	topics *keyring
 
 	// last spares nearly every record the lock of keys.
 	last     atomic.Pointer[dataKey]
@@ -95,7 +98,12 @@ func newKeyring(c *rules.Context, source Source, drivers []kms.Driver) (*keyring
 	// These fail only for a size below 1.
 	r.keys, _ = lru.New[int, *dataKey](keptVersions)
 	r.failures, _ = lru.New[int, failure](keptVersions)
-	return r, nil
+	if c.TopicSubject != "" {
+		own := *c
+		own.Subject, own.TopicSubject = c.TopicSubject, ""
+		r.topics, err = newKeyring(&own, source, drivers)
+	}
+	return r, err
 }
 
 // settingsOf returns the settings that apply to a rule, under their plain names.

@@ -1,7 +1,6 @@
 package records
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -29,15 +28,6 @@ func (c choice) head(inHeader bool) ([]byte, error) {
 		return headOfGUID(c.registered.GUID)
 	}
 	return headOfID(c.registered.ID), nil
-}
-
-// ruleSubject returns the subject that rules see, and that data keys belong to. If a
-// namesake in another context has stood in for a plain subject, it will for readers too.
-func (c choice) ruleSubject(config Config) string {
-	if _, name := subjectname.Split(c.registered.Subject); name == c.subject && config.Hint(name) == name {
-		return c.registered.Subject
-	}
-	return cmp.Or(c.subject, c.registered.Subject)
 }
 
 // publishes reports whether the local schema is registered or looked up, as

@@ -262,11 +262,11 @@ func (r *Reader[P]) build(ctx context.Context, topic, hint string, writer *Schem
 			return opening[P]{}, err
 		}
 		// Asked about this very subject, the registry names another only if this one
-		// lacks the schema, as on a copy of the topic. Keys belong to the other.
-		if subject == "" || subject == hint {
-			subject = cmp.Or(writer.Subject, subject)
-		}
+		// lacks the schema, as on a copy of the topic. Rules then run for the other.
 		place := rulechain.Place{Subject: subject, Topic: topic, Key: l.Settings.Key}
+		if writer.Subject != "" && writer.Subject != subject && (subject == "" || subject == hint) {
+			place.Subject, place.TopicSubject = writer.Subject, subject
+		}
 		plan, err := r.config.Plan(ctx, Written{place, writer, way.schema, codec})
 		if Transient(err) || err != nil && len(way.codecs) == 1 {
 			return opening[P]{}, err

@@ -1,6 +1,7 @@
 package records
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -119,7 +120,7 @@ func (w *Writer[T]) build(ctx context.Context, topic string) (*Writing[T], error
 		if w.encoder.Validates {
 			check = chosen.codec.Validate
 		}
-		place := rulechain.Place{Subject: chosen.ruleSubject(w.local.config), Topic: topic, Key: settings.Key}
+		place := rulechain.Place{Subject: cmp.Or(chosen.subject, chosen.registered.Subject), Topic: topic, Key: settings.Key}
 		writing.rules, err = settings.Rules.Write(place, chosen.registered.Contract(chosen.target, chosen.codec), check)
 		if err != nil {
 			return nil, ruleFailure(ctx, fmt.Errorf("cannot write with %s: %w", chosen.registered, err))

@@ -14,6 +14,8 @@ import (
 type Place struct {
 	Subject, Topic string
 	Key            bool
+	// TopicSubject is as in [rules.Context].
+	TopicSubject string
 }
 
 // Write compiles the rules that run between encoding a record and framing it. It
@@ -160,7 +162,7 @@ func (c *Config) compile(place Place, version rules.Contract, phase Phase, mode 
 func (c *Config) context(place Place, version rules.Contract, rule contract.Rule, mode rules.Mode) *rules.Context {
 	return &rules.Context{
 		Rule: rule, Mode: mode, Contract: version,
-		Subject: place.Subject, Topic: place.Topic, Key: place.Key, Settings: c.Settings,
+		Subject: place.Subject, TopicSubject: place.TopicSubject, Topic: place.Topic, Key: place.Key, Settings: c.Settings,
 	}
 }
 
