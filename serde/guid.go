@@ -2,11 +2,14 @@ package serde
 
 import (
 	"context"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
+	"github.com/kanon/kanon/internal/client/records"
 )
 
 // A schema has the same GUID in every context, but its references and its data keys
@@ -18,21 +21,23 @@ func guidRequest(guid, hint string) request {
 	return request{action: "reading schema " + guid, path: guidPath(guid), guid: guid, subject: hint}
 }
 
-// contextID is the ID that a schema has in one context.
-type contextID struct {
-	Context string
-	ID      int
-}
-
-func (c *Client) idsOf(ctx context.Context, guid string) (ids []contextID, err error) {
-	err = c.call(ctx, "reading the IDs of schema "+guid, http.MethodGet, guidPath(guid)+"/ids", nil, nil, &ids)
+// idsOf returns the ID that a schema has in each context.
+func (c *Client) idsOf(ctx context.Context, guid string) (map[string]int, error) {
+	var listed []struct {
+		Context string
+		ID      int
+	}
+	err := c.call(ctx, "reading the IDs of schema "+guid, http.MethodGet, guidPath(guid)+"/ids", nil, nil, &listed)
+	ids := map[string]int{}
+	for _, entry := range listed {
+		ids[entry.Context] = entry.ID
+	}
 	return ids, err
 }
 
-// locate gives the answer to a request by GUID a subject in the right context. That is
-// the hint's if it holds the schema, or else the first that does. But as with an ID, a
-// subject without a context is sought in all, and the first that holds the schema wins.
-// If the registry will not tell, the hint stands.
+// locate gives the answer to a request by GUID a subject in the context that the hint
+// means, or else in the first that has the schema. If the registry will not tell, the
+// hint stands.
 func (c *Client) locate(ctx context.Context, r request, found *answer) error {
 	if len(found.References) == 0 && found.RuleSet == nil {
 		return nil
@@ -41,30 +46,46 @@ func (c *Client) locate(ctx context.Context, r request, found *answer) error {
 	if ShouldRetry(err) {
 		return err
 	}
-	hinted, name := subjectname.Split(c.path.Qualify(r.subject))
-	isHinted := func(id contextID) bool { return id.Context == hinted }
-	if len(ids) == 0 || len(ids) == 1 && isHinted(ids[0]) {
+	subject := c.path.Qualify(r.subject)
+	if _, hinted := ids[subjectname.Context(subject)]; len(ids) == 0 || len(ids) == 1 && hinted {
 		return nil
 	}
-	if !slices.ContainsFunc(ids, isHinted) {
-		found.Subject = subjectname.Whole(ids[0].Context)
+	subject, err = c.dealias(ctx, subject)
+	if ShouldRetry(err) {
+		return err
 	}
-	if name == "" || hinted != subjectname.DefaultContext {
-		return nil
-	}
-	for _, id := range ids {
-		held, err := c.get(ctx, idRequest(id.ID, subjectname.Join(id.Context, name)))
+	var holder *answer
+	meant, err := records.ContextOfGUID(ids, subject, func(subject string, id int) (bool, error) {
+		held, err := c.get(ctx, idRequest(id, c.path.Spell(subject)))
 		if ShouldRetry(err) {
-			return err
-		}
-		if err != nil || held.GUID != found.GUID {
-			continue
+			return false, err
 		}
 		// The default context answers for an ID even if the subject lacks it.
-		if _, holder := subjectname.Split(held.Subject); holder == name {
-			found.Subject, found.Version = held.Subject, held.Version
-			break
+		if err == nil && held.GUID == found.GUID && subjectname.Clean(held.Subject) == subject {
+			holder = held
 		}
+		return holder != nil, nil
+	})
+	if _, has := ids[meant]; !has {
+		meant = slices.Min(slices.Collect(maps.Keys(ids)))
 	}
-	return nil
+	found.Subject = subjectname.Whole(meant)
+	if holder != nil {
+		found.Subject, found.Version = holder.Subject, holder.Version
+	}
+	return err
+}
+
+// dealias returns the subject that a qualified one is an alias of, or else itself.
+func (c *Client) dealias(ctx context.Context, subject string) (string, error) {
+	if _, name := subjectname.Split(subject); name == "" {
+		return subject, nil
+	}
+	var config struct{ Alias string }
+	path := "/config/" + subjectname.Segment(c.path.Spell(subject))
+	err := c.call(ctx, fmt.Sprintf("reading the config of %q", subject), http.MethodGet, path, nil, nil, &config)
+	if config.Alias == "" {
+		return subject, err
+	}
+	return subjectname.In(subjectname.Context(subject), config.Alias), nil
 }

@@ -110,12 +110,7 @@ func (r registry) Reference(ctx context.Context, subject string, version int) (r
 
 func (r registry) IDOf(ctx context.Context, guid, context string) (int, error) {
 	ids, err := r.idsOf(ctx, guid)
-	for _, id := range ids {
-		if id.Context == context {
-			return id.ID, nil
-		}
-	}
-	return 0, err
+	return ids[context], err
 }
 
 func (r registry) Associated(ctx context.Context, cluster, topic string, key bool) (string, error) {

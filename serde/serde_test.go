@@ -166,7 +166,10 @@ func TestAGUIDHasTheReferencesOfItsOwnContext(t *testing.T) {
 	// The default context holds the schema too, but not under the subject, and with another ID.
 	f.register(t, "filler", sr.Schema{Schema: wholeNumber})
 	f.register(t, "notes", sr.Schema{Schema: `{"$ref":"part.json"}`, References: references})
-	for hint, want := range map[string]string{"refunds": anyNumber, "notes": anyText, "other": anyText} {
+	for alias, target := range map[string]string{"to-us": ":.us:refunds", "to-notes": "notes"} {
+		must(0, f.admin.SR().Do(t.Context(), http.MethodPut, "/config/"+alias, map[string]string{"alias": target}, nil))
+	}
+	for hint, want := range map[string]string{"refunds": anyNumber, "notes": anyText, "other": anyText, "to-us": anyNumber, "to-notes": anyText} {
 		if got := must(f.client().SchemaOf(t.Context(), frame, hint)).Source.References[0].Source.Text; got != want {
 			t.Errorf("with the hint %q and a copy in the default context, the reference is %s, want %s", hint, got, want)
 		}

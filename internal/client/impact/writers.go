@@ -3,7 +3,6 @@ package impact
 import (
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -111,21 +110,17 @@ func (w *writers) read(ctx context.Context, key schemaKey) (remote.Version, erro
 	return version, err
 }
 
-// idOf returns the ID that a GUID has in the subject's context, or 0. As with an ID,
-// a subject without a context is sought in all.
+// idOf returns the ID that a GUID has in the context that the subject means, or 0.
 func (w *writers) idOf(ctx context.Context, guid string) (int, error) {
 	ids, err := w.Registry.IDsOf(ctx, guid)
-	hinted, name := subjectname.Split(w.Subject)
-	if err != nil || hinted != subjectname.DefaultContext {
-		return ids[hinted], err
+	if err != nil {
+		return 0, err
 	}
-	for _, context := range slices.Sorted(maps.Keys(ids)) {
-		holders, err := w.Registry.Holders(ctx, ids[context], subjectname.Join(context, ""))
-		if err != nil || slices.ContainsFunc(holders, func(k remote.Key) bool { return k.Subject == subjectname.Join(context, name) }) {
-			return ids[context], err
-		}
-	}
-	return ids[hinted], nil
+	meant, err := records.ContextOfGUID(ids, w.Subject, func(subject string, id int) (bool, error) {
+		holders, err := w.Registry.Holders(ctx, id, records.Config{}.Whole(subjectname.Context(subject)))
+		return slices.ContainsFunc(holders, func(k remote.Key) bool { return k.Subject == subject }), err
+	})
+	return ids[meant], err
 }
 
 // subjectOf returns the qualified subject that a name stands for, since its context

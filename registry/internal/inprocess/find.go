@@ -2,6 +2,7 @@ package inprocess
 
 import (
 	"context"
+	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/records"
@@ -19,32 +20,33 @@ func Find(ctx context.Context, caller registry.Caller, name records.Name, hint s
 	if err != nil {
 		return nil, err
 	}
-
-	// A GUID is the same in every context, but what its references mean is not. The
-	// hinted subject, or the one that it is an alias of, decides. A plain one is sought in all contexts.
-	if config, err := caller.Config(hint); err == nil && config.Alias != "" && hint != "" {
-		hint = subjectname.In(subjectname.Context(hint), config.Alias)
-	}
-	hinted, subject := subjectname.Split(subjectname.Clean(hint))
-	best := anywhere
+	ids := map[string]int{}
 	for _, v := range caller.IDsOf(guid) {
-		context := subjectname.Context(v.Subject)
-		if context != hinted && hinted != subjectname.DefaultContext {
-			continue
-		}
-		holders, err := caller.Holders(ctx, v.ID, subjectname.Join(context, ""), true)
-		if err != nil {
-			return nil, err
-		}
-		for _, holder := range holders {
-			if holder.Subject == subjectname.Join(context, subject) {
-				return holder, nil
-			}
-		}
-		// Where no such subject has the schema, the hinted context comes before the others.
-		if context == hinted && subjectname.Context(best.Subject) != hinted {
-			best = holders[0]
-		}
+		ids[subjectname.Context(v.Subject)] = v.ID
 	}
-	return best, nil
+	subject := subjectname.Clean(hint)
+	config, err := caller.Config(subject)
+	if err == nil && config.Alias != "" && subject != "" {
+		subject = subjectname.In(subjectname.Context(subject), config.Alias)
+	}
+	meant, err := records.ContextOfGUID(ids, subject, func(subject string, id int) (bool, error) {
+		holders, err := caller.Holders(ctx, id, subjectname.Join(subjectname.Context(subject), ""), true)
+		return slices.ContainsFunc(holders, func(v *registry.Version) bool { return v.Subject == subject }), err
+	})
+	id, found := ids[meant]
+	if err != nil || !found {
+		return anywhere, err
+	}
+
+	// The subject's own version is preferred to that of another with the same schema.
+	holders, err := caller.Holders(ctx, id, subjectname.Join(meant, ""), true)
+	if err != nil {
+		return nil, err
+	}
+	_, plain := subjectname.Split(subject)
+	own := slices.IndexFunc(holders, func(v *registry.Version) bool { return v.Subject == subjectname.Join(meant, plain) })
+	if own >= 0 {
+		return holders[own], nil
+	}
+	return caller.ByID(ctx, id, subjectname.Join(meant, ""))
 }
