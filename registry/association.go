@@ -105,7 +105,7 @@ func (s *state) requireReferable(subject string, references []Reference) error {
 	}
 	targets := map[string]bool{}
 	for _, reference := range references {
-		targets[subjectname.In(subjectname.Context(subject), reference.Subject)] = true
+		targets[subjectname.Beside(subject, reference.Subject)] = true
 	}
 	for _, a := range s.findAssociations(func(a *Association) bool { return isStrong(a) && targets[a.Subject] }) {
 		return fail(CodeNotPermitted, "Subject '%s' has a strong association and cannot be referenced.", a.Subject)

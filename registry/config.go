@@ -101,7 +101,7 @@ func (r *Registry) withLevel(stored *Config) (config Config) {
 // dealias follows a subject's alias, once.
 func (s *state) dealias(subject string) string {
 	if config, ok := s.configs.Get(subject); ok && config.Alias != "" && subject != "" {
-		return subjectname.In(subjectname.Context(subject), config.Alias)
+		return subjectname.Beside(subject, config.Alias)
 	}
 	return subject
 }
@@ -112,7 +112,7 @@ func (s *state) dealias(subject string) string {
 func (c Caller) KeySubject(name string) string {
 	s, subject := c.state(), subjectname.Clean(name)
 	if config, ok := s.configs.Get(subject); ok && config.AliasForDEKs != "" && subject != "" {
-		return subjectname.In(subjectname.Context(subject), config.AliasForDEKs)
+		return subjectname.Beside(subject, config.AliasForDEKs)
 	}
 	return s.dealias(subject)
 }
@@ -180,7 +180,7 @@ func (c Caller) updateConfig(s *state, name string, patch map[string]json.RawMes
 		return Config{}, nil, err
 	}
 	if _, changed := patch["alias"]; changed && config.Alias != "" {
-		if err := c.require(Read, subjectname.In(subjectname.Context(scope), config.Alias)); err != nil {
+		if err := c.require(Read, subjectname.Beside(scope, config.Alias)); err != nil {
 			return Config{}, nil, err
 		}
 	}

@@ -93,7 +93,7 @@ func (c Caller) DryRun(ctx context.Context, changes []Change, assumptions Assump
 
 		read := []string{subjectname.Clean(change.Subject)}
 		for _, reference := range change.References {
-			read = append(read, subjectname.In(subjectname.Context(subject), reference.Subject))
+			read = append(read, subjectname.Beside(subject, reference.Subject))
 		}
 		for _, name := range read {
 			if prediction.Basis[name] == "" && validateSubject(name) == nil && c.allows(Read, name) {

@@ -87,5 +87,5 @@ func (c *Client) dealias(ctx context.Context, subject string) (string, error) {
 	if config.Alias == "" {
 		return subject, err
 	}
-	return subjectname.In(subjectname.Context(subject), config.Alias), nil
+	return subjectname.Beside(subject, config.Alias), nil
 }

@@ -23,7 +23,8 @@ func newSubjectsCommand() *cobra.Command {
 	list := family.add("list [PREFIX]", "List subjects", takesArgs(0, 1),
 		func(cmd *cobra.Command, client *remote.Client, args []string) (adminAnswer, error) {
 			subjects, err := client.Subjects(cmd.Context(), deleted)
-			subjects = slices.DeleteFunc(subjects, func(subject string) bool { return !strings.HasPrefix(subject, client.Name(scopeOf(args))) })
+			prefix := client.Name(scopeOf(args))
+			subjects = slices.DeleteFunc(subjects, func(subject string) bool { return !strings.HasPrefix(subject, prefix) })
 			return adminAnswer{subjects, func(out *terminal.Printer) {
 				for _, subject := range subjects {
 					out.Printf("%s\n", subject)

@@ -75,6 +75,9 @@ func In(context, subject string) string {
 	return Join(context, subject)
 }
 
+// Beside returns the subject that a reference or an alias in referrer means.
+func Beside(referrer, subject string) string { return In(Context(referrer), subject) }
+
 // Spell is the inverse of In: it returns how a qualified subject is written within a
 // context. One of the default context has no prefix, and so needs one within another.
 func Spell(context, qualified string) string {

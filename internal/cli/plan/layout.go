@@ -91,7 +91,7 @@ func collectImports(subject string, source *schemas.Source, imports map[string]p
 		if imports[r.Name].key != (remote.Key{}) {
 			continue
 		}
-		target := remote.Qualify(subject, r.Subject)
+		target := subjectname.Beside(subject, r.Subject)
 		imports[r.Name] = placed{remote.Key{Subject: target, Version: r.Version}, r.Source.Text}
 		collectImports(target, r.Source, imports)
 	}

@@ -204,7 +204,7 @@ func (m *manifest) tidy() error {
 		return faultAt(0, "%q is not a naming; the namings are %s", m.Naming, strings.Join(namings, ", "))
 	}
 	if m.Context != "" {
-		m.Context = subjectname.DefaultContext + strings.TrimPrefix(strings.Trim(m.Context, ":"), ".")
+		m.Context = subjectname.CleanContext(m.Context)
 	}
 	if strings.Contains(m.Context, ":") {
 		return faultAt(0, "the context %q has a colon in its name", m.Context)

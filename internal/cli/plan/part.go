@@ -9,8 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/cli/schemafile"
-	"github.com/kanon/kanon/internal/client/remote"
 )
 
 // Part selects one team's share of a folder. The subjects outside it are not read
@@ -105,7 +105,7 @@ func (f *folder) ownSubjects() []string {
 func (f *folder) ownAliases() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(f.aliases)), func(name string) bool {
 		path := f.manifestPath()
-		if target := f.units[remote.Qualify(name, f.aliases[name])]; target != nil {
+		if target := f.units[subjectname.Beside(name, f.aliases[name])]; target != nil {
 			path = target.file.Path
 		}
 		return !f.part.has(name, path)

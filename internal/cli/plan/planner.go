@@ -212,7 +212,7 @@ func (p *planner) resolve(ctx context.Context, u *unit, subject *stored) (*schem
 // read as another. That happens if the unit's subject is an alias into another context.
 func (p *planner) requireOneMeaning(u *unit, step *Step) error {
 	for _, reference := range step.source.References {
-		inFolder, inRegistry := remote.Qualify(u.subject, reference.Subject), remote.Qualify(step.Subject, reference.Subject)
+		inFolder, inRegistry := subjectname.Beside(u.subject, reference.Subject), subjectname.Beside(step.Subject, reference.Subject)
 		if inFolder != inRegistry && p.units[inFolder] != nil {
 			return &schemafile.Error{Path: u.file.Path, Message: fmt.Sprintf(
 				"%q is an alias of %q, where the reference %q would mean %q and not this folder's %q; give the file to the subject itself",
@@ -223,7 +223,7 @@ func (p *planner) requireOneMeaning(u *unit, step *Step) error {
 }
 
 func (p *planner) follow(ctx context.Context, u *unit, subject *stored, l link) (*schemas.Reference, error) {
-	target := p.units[remote.Qualify(u.subject, l.Subject)]
+	target := p.units[subjectname.Beside(u.subject, l.Subject)]
 	if target != nil && target != u && l.Version == 0 && p.inPart(target) {
 		return p.refer(ctx, l.Name, l.Subject, target)
 	}

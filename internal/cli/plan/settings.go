@@ -11,6 +11,7 @@ import (
 
 	"github.com/kanon/kanon/compat"
 	"github.com/kanon/kanon/internal/base/jsontree"
+	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/cli/schemafile"
 	"github.com/kanon/kanon/internal/client/judge"
 	"github.com/kanon/kanon/internal/client/remote"
@@ -190,7 +191,7 @@ func (p *planner) planAlias(ctx context.Context, name, target string) error {
 	step := &Step{Action: Keep, Path: p.manifestPath(), Latest: subject.Latest().Version, PreviousLevel: subject.Options.Level}
 	step.Subject, step.File = p.client.Spell(name), &schemafile.File{Path: step.Path}
 	current := subject.Name
-	if current != p.client.Spell(remote.Qualify(name, target)) {
+	if current != p.client.Spell(subjectname.Beside(name, target)) {
 		step.Config = remote.Config{aliasKey: target}
 		change := SettingChange{Name: aliasKey, To: target}
 		if current != step.Subject {

@@ -165,16 +165,16 @@ func (p *planner) ownership() func(subject string) bool {
 	}
 	for _, step := range p.steps {
 		for _, reference := range step.source.References {
-			known[remote.Qualify(step.Subject, reference.Subject)] = true
+			known[subjectname.Beside(step.Subject, reference.Subject)] = true
 		}
 	}
 	for _, u := range p.units { // Those of other parts have no steps.
 		for _, l := range u.links {
-			known[remote.Qualify(u.subject, l.Subject)] = true
+			known[subjectname.Beside(u.subject, l.Subject)] = true
 		}
 	}
 	for name, target := range p.aliases {
-		known[remote.Qualify(name, target)] = true
+		known[subjectname.Beside(name, target)] = true
 	}
 	for _, r := range p.manifest.Readers {
 		known[p.manifest.qualify(r.Subject)] = true

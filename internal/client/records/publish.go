@@ -191,7 +191,7 @@ func (p publisher) submission(ctx context.Context, subject string, source schema
 		reference := contract.Reference{Name: r.Name, Subject: cmp.Or(r.Subject, r.Name), Version: r.Version}
 		if reference.Version == 0 {
 			var err error
-			reference.Version, err = p.version(ctx, subjectname.In(subjectname.Context(subject), reference.Subject), *r.Source)
+			reference.Version, err = p.version(ctx, subjectname.Beside(subject, reference.Subject), *r.Source)
 			if err != nil {
 				return submission, err
 			}

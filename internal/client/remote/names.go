@@ -10,9 +10,9 @@ import (
 )
 
 // Under a URL such as /contexts/.eu, a plain name has two meanings. From a user, and in a
-// request, it is a subject of .eu. In a registry's answer, and from Qualify, it is one of
-// the default context. Name takes the first kind and Spell the second, and both return
-// a name that means the same to everyone: ":.eu:orders" or ":.:orders".
+// request, it is a subject of .eu. In a registry's answer, and from subjectname.Beside, it is
+// one of the default context. Name takes the first kind and Spell the second, and both
+// return a name that means the same to everyone: ":.eu:orders" or ":.:orders".
 
 // Context returns the context that the client's URL names, as in
 // http://host/contexts/.eu, or "" if it names none.
@@ -40,18 +40,13 @@ func (c *Client) Dealias(ctx context.Context, written string) (subject string, c
 	subject = c.Name(written)
 	config, err = c.EffectiveConfig(ctx, subject)
 	if alias := config.Text("alias"); alias != "" {
-		subject = c.Spell(Qualify(subject, alias))
+		subject = c.Spell(subjectname.Beside(subject, alias))
 		config, err = c.EffectiveConfig(ctx, subject)
 	}
 	if err != nil {
 		err = fmt.Errorf("reading the config of %q: %w", subject, err)
 	}
 	return subject, config, err
-}
-
-// Qualify returns the subject that a reference or an alias in referrer means.
-func Qualify(referrer, subject string) string {
-	return subjectname.In(subjectname.Context(referrer), subject)
 }
 
 // IsSubject reports whether a scope is a subject, not a context or the top level.

@@ -64,7 +64,7 @@ func (v Version) Type() schemas.Type { return cmp.Or(v.SchemaType, schemas.Avro)
 
 // Target returns the version that one of v's references means.
 func (v Version) Target(reference contract.Reference) Key {
-	return Key{Qualify(v.Subject, reference.Subject), reference.Version}
+	return Key{subjectname.Beside(v.Subject, reference.Subject), reference.Version}
 }
 
 // Version reads one version, even a soft-deleted one. Its Subject is as Spell gives it.

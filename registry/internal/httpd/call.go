@@ -106,7 +106,7 @@ func ContextName(name string) (string, error) {
 	if strings.Contains(name, ":") {
 		return "", Errorf(http.StatusBadRequest, "The context name %q contains a colon.", name)
 	}
-	return subjectname.DefaultContext + strings.TrimPrefix(name, "."), nil
+	return subjectname.CleanContext(name), nil
 }
 
 // RequestID is the client's X-Request-Id, or else a random one.

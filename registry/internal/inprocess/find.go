@@ -2,7 +2,6 @@ package inprocess
 
 import (
 	"context"
-	"slices"
 
 	"github.com/kanon/kanon/internal/base/subjectname"
 	"github.com/kanon/kanon/internal/client/records"
@@ -27,11 +26,11 @@ func Find(ctx context.Context, caller registry.Caller, name records.Name, hint s
 	subject := subjectname.Clean(hint)
 	config, err := caller.Config(subject)
 	if err == nil && config.Alias != "" && subject != "" {
-		subject = subjectname.In(subjectname.Context(subject), config.Alias)
+		subject = subjectname.Beside(subject, config.Alias)
 	}
 	meant, err := records.ContextOfGUID(ids, subject, func(subject string, id int) (bool, error) {
-		holders, err := caller.Holders(ctx, id, subjectname.Join(subjectname.Context(subject), ""), true)
-		return slices.ContainsFunc(holders, func(v *registry.Version) bool { return v.Subject == subject }), err
+		held, err := heldBy(ctx, caller, subject, id)
+		return held != nil, err
 	})
 	id, found := ids[meant]
 	if err != nil || !found {
@@ -39,14 +38,21 @@ func Find(ctx context.Context, caller registry.Caller, name records.Name, hint s
 	}
 
 	// The subject's own version is preferred to that of another with the same schema.
-	holders, err := caller.Holders(ctx, id, subjectname.Join(meant, ""), true)
-	if err != nil {
-		return nil, err
-	}
 	_, plain := subjectname.Split(subject)
-	own := slices.IndexFunc(holders, func(v *registry.Version) bool { return v.Subject == subjectname.Join(meant, plain) })
-	if own >= 0 {
-		return holders[own], nil
+	own, err := heldBy(ctx, caller, subjectname.Join(meant, plain), id)
+	if own != nil || err != nil {
+		return own, err
 	}
 	return caller.ByID(ctx, id, subjectname.Join(meant, ""))
+}
+
+// heldBy returns a subject's version with an ID of its context, even a soft-deleted one, or nil.
+func heldBy(ctx context.Context, caller registry.Caller, subject string, id int) (*registry.Version, error) {
+	holders, err := caller.Holders(ctx, id, subjectname.Join(subjectname.Context(subject), ""), true)
+	for _, v := range holders {
+		if v.Subject == subject {
+			return v, nil
+		}
+	}
+	return nil, err
 }

@@ -29,35 +29,37 @@ const (
 
 // recordPath turns JSON into keys and values with a schema, and back. Its arrays go by sides.
 type recordPath struct {
-	encoders  [2]*recordjson.Encoder
-	decoders  [2]*recordjson.Decoder
-	directory *directory
-	made      time.Time
+	encoders [2]*recordjson.Encoder
+	decoders [2]*recordjson.Decoder
+	made     time.Time
 }
 
 // recordPaths holds one path for everybody, or one for each user.
 type recordPaths struct {
 	shared *recordPath
+	// directory is nil without a registry, as shared is.
+	directory *directory
 
 	mu     sync.Mutex
 	byUser *simplelru.LRU[string, *recordPath]
 }
 
-func (p *Proxy) initRecordPaths() (err error) {
+func (p *Proxy) initRecordPaths() error {
 	p.paths.byUser, _ = simplelru.NewLRU[string, *recordPath](cachedUsers, nil) // The size is valid.
-	if p.config.Registry != nil {
-		p.paths.shared, err = p.newRecordPath()
+	if p.config.Registry == nil {
+		return nil
 	}
+	client, err := p.config.Registry()
+	if err != nil {
+		return err
+	}
+	p.paths.directory = newDirectory(remote.New(client), serde.BindRegistry(client).Config())
+	p.paths.shared, err = p.newRecordPath(client)
 	return err
 }
 
-func (p *Proxy) newRecordPath() (*recordPath, error) {
-	client, err := p.config.Registry()
-	if err != nil {
-		return nil, err
-	}
-	source := serde.BindRegistry(client)
-	path := &recordPath{made: time.Now(), directory: newDirectory(remote.New(client), source.Config())}
+func (p *Proxy) newRecordPath(client *serde.Client) (_ *recordPath, err error) {
+	path, source := &recordPath{made: time.Now()}, serde.BindRegistry(client)
 	rules := p.rulesConfig(client, source.Config().Qualify)
 	asConfluent := recordjson.Options{JSON: schemas.JSONOptions{FillDefaults: true, DropUnknownFields: true}}
 	for side := range sides {
@@ -83,7 +85,11 @@ func (c *call) recordPath() (*recordPath, error) {
 	if ok && time.Since(path.made) < userPathTTL {
 		return path, nil
 	}
-	path, err := c.newRecordPath()
+	client, err := c.config.Registry()
+	if err != nil {
+		return nil, err
+	}
+	path, err = c.newRecordPath(client)
 	if err == nil {
 		paths.byUser.Add(c.user(), path)
 	}

@@ -67,7 +67,7 @@ func (d *directory) ask(ctx context.Context, q question) (subjects []string, err
 	if q.alias != "" {
 		config, err := d.client.Config(ctx, d.config.Spell(q.alias))
 		if target := config.Text("alias"); target != "" {
-			subjects = []string{remote.Qualify(q.alias, target)}
+			subjects = []string{subjectname.Beside(q.alias, target)}
 		}
 		return subjects, err
 	}
@@ -106,7 +106,7 @@ func (c *call) requireAll(right registry.Right, subjects ...string) error {
 
 // requireSubject needs the right on a subject, and on the one that it is an alias of.
 func (c *call) requireSubject(right registry.Right, subject string) error {
-	d := c.paths.shared.directory
+	d := c.paths.directory
 	subject = d.config.Qualify(subject)
 	if err := c.requireAll(right, subject); err != nil || !c.standsInForRegistry() {
 		return err
@@ -120,7 +120,7 @@ func (c *call) requireSchema(schema *records.Schema, presumed string) error {
 	if !c.standsInForRegistry() {
 		return nil
 	}
-	d := c.paths.shared.directory
+	d := c.paths.directory
 	named := d.config.Qualify(cmp.Or(schema.Subject, presumed))
 	readable := func(subject string) bool { return c.Allows(registry.Read, subject) }
 	if schema.Subject == "" || !readable(named) {

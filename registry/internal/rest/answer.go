@@ -65,7 +65,7 @@ func (c *call) show(v *registry.Version, shape shape) (*versionAnswer, error) {
 	if c.Query("referenceFormat") == "qualified" {
 		references := slices.Clone(v.References)
 		for i := range references {
-			references[i].Subject = subjectname.In(subjectname.Context(v.Subject), references[i].Subject)
+			references[i].Subject = subjectname.Beside(v.Subject, references[i].Subject)
 		}
 		a.definition.References = references
 	}

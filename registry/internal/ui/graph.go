@@ -65,13 +65,13 @@ type referral struct{ From, To *registry.Version }
 
 // Target returns the subject that one of the shown version's references names.
 func (view referencesView) Target(reference registry.Reference) string {
-	return subjectname.In(subjectname.Context(view.Name), reference.Subject)
+	return subjectname.Beside(view.Name, reference.Subject)
 }
 
 // targets returns what a version refers to, with nil for what cannot be read.
 func (v *visit) targets(version *registry.Version) (targets []*registry.Version) {
 	for _, reference := range version.References {
-		target, _ := v.registry.Version(v.r.Context(), subjectname.In(subjectname.Context(version.Subject), reference.Subject), reference.Version, true)
+		target, _ := v.registry.Version(v.r.Context(), subjectname.Beside(version.Subject, reference.Subject), reference.Version, true)
 		targets = append(targets, target)
 	}
 	return targets

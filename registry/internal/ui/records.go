@@ -125,7 +125,8 @@ func (v *visit) newInspector(topic string, b bounds) *inspector {
 			decrypting: newDecoder(binding.Settings{Key: key, Strategy: strategy, Rules: v.decryption()}),
 		}
 	}
-	return &inspector{v, b, newSide(true), newSide(false), v.latest(v.subjectOf(topic, true)) != nil}
+	key := newSide(true)
+	return &inspector{v, b, key, newSide(false), v.latest(key.subject) != nil}
 }
 
 // subjectOf returns the subject that is associated with a topic, or else named after it.

@@ -165,7 +165,7 @@ func (v *visit) chosenReferences(referrer string) (references []registry.Referen
 		if number, err := strconv.Atoi(numbers[i]); err == nil {
 			reference.Version = number
 		}
-		if target, err := v.registry.Version(v.Context(), subjectname.In(subjectname.Context(referrer), subject), reference.Version, false); err == nil {
+		if target, err := v.registry.Version(v.Context(), subjectname.Beside(referrer, subject), reference.Version, false); err == nil {
 			reference.Version, reference.Name = target.Number, cmp.Or(reference.Name, v.referenceName(target))
 		}
 		references = append(references, reference)
